@@ -1,0 +1,85 @@
+//! The names in an instance's folder, and reading what is there.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{FORMAT, Finding, Setup, Stats};
+
+pub(crate) const MANIFEST: &str = "brink.json";
+pub(crate) const STATS: &str = "stats.json";
+pub(crate) const QUEUE: &str = "queue";
+pub(crate) const CRASHES: &str = "crashes";
+pub(crate) const HANGS: &str = "hangs";
+pub(crate) const FINDINGS: &str = "findings";
+pub(crate) const FINDING: &str = "finding.json";
+pub(crate) const INPUT: &str = "input";
+/// Files are written here and then renamed, so that none is ever seen half written.
+pub(crate) const STAGING: &str = ".staging";
+
+/// What marks a folder as an instance.
+#[derive(Serialize)]
+pub(crate) struct Manifest<'a> {
+    pub(crate) format: u32,
+    pub(crate) setup: &'a Setup,
+}
+
+/// Reads a JSON file, or gives `None` if there is none.
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    let text = match fs::read(path) {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        read => read.with_context(|| format!("cannot read {}; check its permissions", path.display()))?,
+    };
+    serde_json::from_slice(&text)
+        .with_context(|| format!("{} is damaged; restore it, or move it away", path.display()))
+}
+
+/// Whether `folder` is an instance. One of a newer format is an error.
+pub(crate) fn is_instance(folder: &Path) -> Result<bool> {
+    #[derive(Deserialize)]
+    struct Version {
+        format: u32,
+    }
+    let Some(Version { format }) = read_json(&folder.join(MANIFEST))? else { return Ok(false) };
+    ensure!(
+        format <= FORMAT,
+        "{} has format {format}, and this Brink reads up to {FORMAT}; use a newer Brink",
+        folder.display()
+    );
+    Ok(true)
+}
+
+/// The entries of `folder` that are not hidden, by name. A missing folder has none.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let listed = match fs::read_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        listed => listed.and_then(|entries| entries.collect::<Result<Vec<_>, _>>()),
+    };
+    let listed = listed
+        .with_context(|| format!("cannot list {}; name a folder that you may read", folder.display()))?;
+    let mut paths: Vec<_> = listed
+        .iter()
+        .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
+        .map(fs::DirEntry::path)
+        .collect();
+    paths.sort();
+    Ok(paths)
+}
+
+pub(crate) fn read_stats(instance: &Path) -> Result<Stats> {
+    Ok(read_json(&instance.join(STATS))?.unwrap_or_default())
+}
+
+/// The findings of an instance, each with its folder.
+pub(crate) fn read_findings(instance: &Path) -> Result<Vec<(Finding, PathBuf)>> {
+    let read = |folder: PathBuf| {
+        read_json(&folder.join(FINDING)).map(|finding| finding.zip(Some(folder))).transpose()
+    };
+    entries(&instance.join(FINDINGS))?.into_iter().filter_map(read).collect()
+}

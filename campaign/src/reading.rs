@@ -1,0 +1,82 @@
+//! A whole campaign, read for a report. It may be running meanwhile.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+use crate::files::{self, INPUT};
+use crate::{Finding, Stats};
+
+/// A finding and where its input is.
+#[derive(Clone, Debug)]
+pub struct StoredFinding {
+    /// The finding.
+    pub finding: Finding,
+    /// Its input, relative to the campaign's folder.
+    pub input: PathBuf,
+}
+
+/// All the instances in one folder.
+#[derive(Clone, Debug)]
+pub struct Campaign {
+    /// The folder.
+    pub folder: PathBuf,
+    /// The instances' totals. Time and edges are those of the instance that has most, and the rest are sums.
+    pub stats: Stats,
+    /// The findings in source order, each from the instance that found it soonest.
+    pub findings: Vec<StoredFinding>,
+}
+
+impl Campaign {
+    /// Reads the campaign in `out`, which may also be the folder of a single instance.
+    pub fn read(out: &Path) -> Result<Campaign> {
+        ensure!(
+            out.is_dir(),
+            "{} is not a folder; name the one that `brink fuzz` was given with -o",
+            out.display()
+        );
+        let mut campaign = Campaign { folder: out.to_owned(), stats: Stats::default(), findings: Vec::new() };
+        let mut is_campaign = false;
+        for instance in files::entries(out)?.into_iter().chain([out.to_owned()]) {
+            if files::is_instance(&instance)? {
+                is_campaign = true;
+                campaign.add(&instance)?;
+            }
+        }
+        ensure!(
+            is_campaign,
+            "{} holds no Brink campaign; name the folder that `brink fuzz` was given with -o",
+            out.display()
+        );
+
+        let mut seen = HashSet::new();
+        campaign.findings.sort_by(|a, b| a.finding.found_at_seconds.total_cmp(&b.finding.found_at_seconds));
+        campaign.findings.retain(|stored| seen.insert(stored.finding.id()));
+        campaign.findings.sort_by_cached_key(|StoredFinding { finding, .. }| {
+            (finding.place.path.clone(), finding.place.line, finding.place.column, finding.kind)
+        });
+        Ok(campaign)
+    }
+
+    fn add(&mut self, instance: &Path) -> Result<()> {
+        let (total, part) = (&mut self.stats, files::read_stats(instance)?);
+        total.seconds = total.seconds.max(part.seconds);
+        total.edges = total.edges.max(part.edges);
+        for (total, part) in [
+            (&mut total.execs, part.execs),
+            (&mut total.corpus, part.corpus),
+            (&mut total.branches_solved, part.branches_solved),
+            (&mut total.guards_solved, part.guards_solved),
+            (&mut total.twin_execs, part.twin_execs),
+            (&mut total.lost_records, part.lost_records),
+        ] {
+            *total = total.saturating_add(part);
+        }
+        for (finding, folder) in files::read_findings(instance)? {
+            let input = folder.strip_prefix(&self.folder).unwrap_or(&folder).join(INPUT);
+            self.findings.push(StoredFinding { finding, input });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,119 @@
+//! `brink fuzz`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
+
+use anyhow::Result;
+use brink_fuzzer::{Event, Options, Progress};
+use brink_protocol::shared::MAX_INPUT;
+use brink_scheduler::Schedule;
+use brink_solver::{SOLVERS, Solver};
+use clap::{Args, value_parser};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use crate::options::{self, ChecksArgument, TargetArguments};
+use crate::{Flagged, tell};
+
+/// Without a terminal, a line of progress is printed once in this many seconds.
+const LOG_INTERVAL: u64 = 10;
+
+#[derive(Args)]
+pub(crate) struct Arguments {
+    /// A folder of sample inputs, or one such file
+    #[arg(short = 'i', long, value_name = "SEEDS")]
+    seeds: Option<PathBuf>,
+    /// The campaign's folder
+    #[arg(short = 'o', long, value_name = "OUT")]
+    out: PathBuf,
+    /// The number of workers
+    #[arg(short = 'j', long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..=1024))]
+    jobs: u16,
+    /// Stop after this long: 30, 90s, 10m, 2h
+    #[arg(short = 'V', long, value_name = "D", value_parser = options::duration)]
+    time: Option<Duration>,
+    /// Stop after this many runs
+    #[arg(short = 'E', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
+    execs: Option<u64>,
+    /// The seed of the random numbers. With one worker and --execs, it decides the whole campaign
+    #[arg(short = 's', long, value_name = "N")]
+    seed: Option<u64>,
+    /// The longest input
+    #[arg(short = 'G', long, value_name = "BYTES", default_value_t = 1 << 20, value_parser = value_parser!(u32).range(1..=MAX_INPUT as i64))]
+    max_len: u32,
+    /// This instance's name within OUT
+    #[arg(short = 'S', visible_short_alias = 'M', long, value_name = "NAME", default_value = "default")]
+    name: String,
+    #[command(flatten)]
+    checks: ChecksArgument,
+    /// The method of solving
+    #[arg(long, value_name = "NAME", default_value = SOLVERS[0].0, value_parser = options::one_of(SOLVERS))]
+    solver: &'static dyn Solver,
+    /// The order of work
+    #[arg(long, value_name = "NAME", default_value = Schedule::NAMED[0].0, value_parser = options::one_of(Schedule::NAMED))]
+    schedule: Schedule,
+    #[command(flatten)]
+    target: TargetArguments,
+}
+
+fn progress_line(progress: &Progress) -> String {
+    let Progress { stats, speed, findings, waiting } = progress;
+    let time = humantime::format_duration(Duration::from_secs(stats.seconds as u64));
+    format!(
+        "{time}: {} runs ({speed:.0}/s), {} edges, {} inputs, {} solved, {waiting} waiting, {findings} found",
+        stats.execs,
+        stats.edges,
+        stats.corpus,
+        stats.branches_solved + stats.guards_solved
+    )
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
+    let options = Options {
+        running: arguments.target.running(arguments.checks.checks),
+        seeds: arguments.seeds,
+        out: arguments.out,
+        name: arguments.name,
+        workers: arguments.jobs.into(),
+        time: arguments.time,
+        execs: arguments.execs,
+        seed: arguments.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
+        max_len: arguments.max_len as usize,
+        solver: arguments.solver,
+        schedule: arguments.schedule,
+    };
+    let interrupt = Arc::new(AtomicBool::new(false));
+    // Under `nohup` a hang-up is ignored, and must stay so. On a terminal it ends the campaign in good order.
+    let on_terminal = io::stderr().is_terminal();
+    for signal in [SIGINT, SIGTERM].into_iter().chain(on_terminal.then_some(SIGHUP)) {
+        signal_hook::flag::register(signal, interrupt.clone())?;
+    }
+
+    // On a terminal the progress line is redrawn in place, and other lines replace it.
+    let redraw =
+        |line: &str| drop(on_terminal.then(|| write!(io::stderr(), "\r\x1b[K\x1b[?7l{line}\x1b[?7h")));
+    let say = |line: &str| {
+        redraw("");
+        tell(line);
+    };
+    let reports = AtomicU64::new(0);
+    let progress = brink_fuzzer::fuzz(&options, &interrupt, &|event| match event {
+        Event::Progress(progress) if on_terminal => redraw(&progress_line(progress)),
+        Event::Progress(progress) if reports.fetch_add(1, Relaxed).is_multiple_of(LOG_INTERVAL) => {
+            say(&progress_line(progress))
+        }
+        Event::Progress(_) => {}
+        Event::Found(finding) => say(&brink_report::headline(finding)),
+        Event::Warning(text) => say(&format!("brink: warning: {text}")),
+    });
+    redraw("");
+    say(&format!(
+        "{}\nSee the findings with: brink report {}",
+        progress_line(&progress?),
+        options.out.display()
+    ));
+    Ok(false)
+}

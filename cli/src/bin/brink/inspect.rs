@@ -1,0 +1,101 @@
+//! `brink taint` and `brink sites`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use brink_executor::{Executor, Program, Trace, Twin};
+use brink_protocol::Kinds;
+use brink_report::Predicate;
+use clap::{Args, value_parser};
+
+use crate::options::{self, Format, TargetArguments};
+use crate::{Flagged, print, tell};
+
+#[derive(Args)]
+pub(crate) struct TaintArguments {
+    /// The input
+    file: PathBuf,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+    /// The most runs of the twin
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = value_parser!(u16).range(1..))]
+    runs: u16,
+    /// Label eight bytes in each run instead of colouring: slow, and exact for every predicate
+    #[arg(long, conflicts_with = "runs")]
+    exhaustive: bool,
+    #[command(flatten)]
+    target: TargetArguments,
+}
+
+pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
+    let (input, target) = (options::read_input(&arguments.file)?, arguments.target.open()?);
+    // The fast program runs first, to find the libraries that this input loads.
+    let mut executor = Executor::start(target.clone(), Kinds::NONE)?;
+    executor.load(&[&input])?;
+    executor.run(0)?;
+    let mut twin = Twin::start(target.clone())?;
+    let mut trace = Trace::survey(&mut twin, &input)?;
+    if arguments.exhaustive {
+        twin.record_also(trace.records().iter().map(|record| record.at));
+        trace.label_byte_by_byte(&mut twin)?;
+    }
+    while trace.runs() < arguments.runs.into() && !trace.is_all_exact() {
+        trace.refine(&mut twin, None)?;
+    }
+    if !twin.has_read_input() {
+        tell(&format!("brink: warning: {}", target.unread_input_warning()));
+    }
+
+    let program = target.program();
+    let describe = |index: usize| {
+        let record = trace.records()[index];
+        let (site, place, [left, right]) =
+            (program.site(record.at.site), program.place(record.at.site), trace.offsets(index));
+        (site.op.is_branch() || !site.kinds.is_empty()).then(|| Predicate {
+            file: place.file.name,
+            line: place.line,
+            column: place.column,
+            function: place.function,
+            role: if site.op.is_branch() { "branch" } else { "guard" },
+            operation: site.operation(),
+            operands: site.show(&record.operands),
+            context: record.at.context,
+            occurrence: record.at.occurrence,
+            ranges: left.union(right).ranges().iter().map(|range| [range.start, range.end - 1]).collect(),
+            exact: trace.is_exact(index),
+            length: trace.depends_on_length(index),
+        })
+    };
+    let predicates: Vec<_> = (0..trace.records().len()).filter_map(describe).collect();
+    print(|out| match arguments.format {
+        Format::Text => brink_report::taint_text(&predicates, trace.runs(), out),
+        Format::Json => brink_report::taint_json(&predicates, trace.runs(), out),
+    })?;
+    Ok(false)
+}
+
+#[derive(Args)]
+pub(crate) struct SitesArguments {
+    /// A program, shared library or object built with brink-cc
+    program: PathBuf,
+    /// The form of the output
+    #[arg(long, value_enum, default_value_t = Format::Text)]
+    format: Format,
+}
+
+pub(crate) fn sites(arguments: SitesArguments) -> Result<Flagged> {
+    let shown = arguments.program.display();
+    ensure!(arguments.program.is_file(), "{shown} is not a file; name a program, shared library or object");
+    let program = Program::of_file(&arguments.program)?;
+    let modules: Vec<_> = program.modules().collect();
+    ensure!(
+        !modules.is_empty(),
+        "{shown} is not instrumented; build it with CC=brink-cc, and name the real program if this is a script"
+    );
+    print(|out| match arguments.format {
+        Format::Text => brink_report::sites_text(&modules, out),
+        Format::Json => brink_report::sites_json(&modules, out),
+    })?;
+    Ok(false)
+}

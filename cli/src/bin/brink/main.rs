@@ -1,0 +1,69 @@
+//! The `brink` command.
+
+mod fuzz;
+mod inspect;
+mod options;
+mod replay;
+mod report;
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+/// Finds arithmetic errors in C and C++ programs built with brink-cc or brink-c++.
+#[derive(Parser)]
+#[command(name = "brink", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Search for errors. The same command on an existing OUT resumes it
+    Fuzz(fuzz::Arguments),
+    /// Show a campaign's findings
+    Report(report::Arguments),
+    /// Run one input and print each error
+    Replay(replay::Arguments),
+    /// Show the input offsets behind each branch and guard of one run
+    Taint(inspect::TaintArguments),
+    /// List a program's guards
+    Sites(inspect::SitesArguments),
+}
+
+/// Whether a command that did its job has something to flag with exit status 1.
+type Flagged = bool;
+
+/// Has `write` fill standard output. A reader that leaves early, such as `head`, is no error.
+fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(anyhow::Error::from(error).context("cannot write the output"))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes a line to standard error, which may be gone if the terminal is.
+fn tell(text: &str) {
+    let lines: Vec<_> = text.lines().map(brink_report::printable).collect();
+    writeln!(io::stderr(), "{}", lines.join("\n")).ok();
+}
+
+fn main() -> ExitCode {
+    let outcome = match Cli::parse().command {
+        Command::Fuzz(arguments) => fuzz::run(arguments),
+        Command::Report(arguments) => report::run(arguments),
+        Command::Replay(arguments) => replay::run(arguments),
+        Command::Taint(arguments) => inspect::taint(arguments),
+        Command::Sites(arguments) => inspect::sites(arguments),
+    };
+    ExitCode::from(outcome.map(u8::from).unwrap_or_else(|error| {
+        tell(&format!("brink: error: {error:#}"));
+        2
+    }))
+}

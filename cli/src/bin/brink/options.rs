@@ -1,0 +1,107 @@
+//! Options that several commands share, and the parsers of their values.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use brink_executor::{Limits, Target};
+use brink_fuzzer::Running;
+use brink_protocol::shared::MAX_INPUT;
+use brink_protocol::{Kind, Kinds};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, ValueEnum, value_parser};
+
+/// The program to run, and the limits of one run.
+#[derive(Args)]
+pub(crate) struct TargetArguments {
+    /// A run that takes longer than this many milliseconds is a hang
+    #[arg(short = 't', long = "timeout", value_name = "MS", default_value_t = 1000, value_parser = value_parser!(u64).range(1..=86_400_000))]
+    timeout: u64,
+    /// Megabytes that a run may allocate; 0 or `none` for any amount
+    #[arg(short = 'm', long = "memory", value_name = "MB", default_value = "2048", value_parser = megabytes)]
+    memory: u64,
+    /// The program and its arguments. `@@` is the input file; without it the input is standard input
+    #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+impl TargetArguments {
+    pub(crate) fn running(&self, checks: Kinds) -> Running {
+        let limits = Limits { time: Duration::from_millis(self.timeout), memory: self.memory };
+        Running { command: self.command.clone(), limits, checks }
+    }
+
+    pub(crate) fn open(&self) -> Result<Arc<Target>> {
+        Ok(Arc::new(Target::open(&self.command, self.running(Kinds::NONE).limits)?))
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct ChecksArgument {
+    /// The kinds or groups to find, separated by commas. The groups are integer, conversion, float and all
+    #[arg(long, value_name = "LIST", default_value = "integer,float", value_parser = checks)]
+    pub(crate) checks: Kinds,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+fn megabytes(text: &str) -> Result<u64, String> {
+    if text == "none" {
+        Ok(0)
+    } else {
+        text.parse().map_err(|_| "give a whole number of megabytes, or `none`".into())
+    }
+}
+
+fn checks(list: &str) -> Result<Kinds, String> {
+    list.split(',').map(str::trim).try_fold(Kinds::NONE, |all, name| {
+        let known = || {
+            Vec::from_iter(
+                Kinds::GROUPS.iter().map(|(name, _)| *name).chain(Kinds::ALL.iter().map(Kind::name)),
+            )
+        };
+        Ok(all
+            | Kinds::named(name)
+                .ok_or_else(|| format!("`{name}` is no kind or group; choose from {}", known().join(", ")))?)
+    })
+}
+
+/// Reads a number of seconds, or a time with units.
+pub(crate) fn duration(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let time = seconds.or_else(|| humantime::parse_duration(text).ok()).filter(|time| !time.is_zero());
+    time.ok_or_else(|| "give a time above zero, such as 30, 90s, 10m or 2h".into())
+}
+
+/// A parser for the names in `table`.
+pub(crate) fn one_of<T: Copy + Send + Sync>(
+    table: &'static [(&'static str, T)],
+) -> impl TypedValueParser<Value = T> {
+    let lookup = move |chosen: String| {
+        table.iter().find(|(name, _)| *name == chosen).map_or(table[0].1, |(_, value)| *value)
+    };
+    PossibleValuesParser::new(table.iter().map(|(name, _)| *name)).map(lookup)
+}
+
+/// Reads the input that `replay` or `taint` is given.
+pub(crate) fn read_input(path: &Path) -> Result<Vec<u8>> {
+    use std::io::Read;
+    let mut input = Vec::new();
+    let read =
+        std::fs::File::open(path).and_then(|file| file.take(MAX_INPUT as u64 + 1).read_to_end(&mut input));
+    read.with_context(|| {
+        format!("cannot read the input {}; name a file, and put the program after `--`", path.display())
+    })?;
+    ensure!(
+        input.len() <= MAX_INPUT,
+        "{} is over the limit of {MAX_INPUT} bytes; use a smaller input",
+        path.display()
+    );
+    Ok(input)
+}

@@ -1,0 +1,215 @@
+//! The fast program: the path that every run of a search takes. It allocates nothing per run.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use brink_protocol::shared::{Execution, KINDS_PER_SITE, MAX_WATCHES, mode};
+use brink_protocol::{Kind, Kinds, Operands, coverage};
+
+use crate::program::{Program, SiteId};
+use crate::server::{Ending, Role, Server};
+use crate::target::Target;
+
+/// The input of a batch at which running stopped. Those before it were ordinary.
+#[derive(Clone, Copy, Debug)]
+pub struct Stop {
+    /// Its index in the batch.
+    pub index: usize,
+    /// How it ended.
+    pub ending: Ending,
+    /// It finished with no new coverage and no notice.
+    pub is_ordinary: bool,
+    /// The fuel that it spent: one unit for about 128 turns of a loop.
+    pub fuel: u64,
+    /// The fuel that the ordinary inputs before it spent.
+    pub earlier_fuel: u64,
+}
+
+/// Something that a guard has to say.
+#[derive(Clone, Copy, Debug)]
+pub struct Notice {
+    /// The guard.
+    pub site: SiteId,
+    /// The error.
+    pub kind: Kind,
+    /// Whether it occurred. If not, the run came closer to it than any before.
+    pub fired: bool,
+    /// The operands.
+    pub operands: Operands,
+}
+
+/// One fork server of the fast program.
+pub struct Executor {
+    pub(crate) server: Server,
+    checks: Kinds,
+    /// The sites below this have been armed.
+    armed: SiteId,
+    watches: Vec<Execution>,
+    loaded: usize,
+    /// The coverage map still holds the last run.
+    dirty: bool,
+}
+
+impl Executor {
+    /// Starts `target` with a guard armed for each of `checks`.
+    pub fn start(target: Arc<Target>, checks: Kinds) -> Result<Executor> {
+        Executor::with_role(target, checks, Role::Search)
+    }
+
+    pub(crate) fn with_role(target: Arc<Target>, checks: Kinds, role: Role) -> Result<Executor> {
+        let server = Server::new(target, role)?;
+        let mut executor = Executor { server, checks, armed: 0, watches: Vec::new(), loaded: 0, dirty: true };
+        executor.arm_new_sites();
+        Ok(executor)
+    }
+
+    /// The sites that this executor knows.
+    pub fn program(&self) -> &Arc<Program> {
+        &self.server.program
+    }
+
+    /// Whether the target runs many inputs in one process.
+    pub fn is_persistent(&self) -> bool {
+        self.server.is_harness()
+    }
+
+    /// Catches up with libraries that other executors of the target have met.
+    pub fn refresh(&mut self) {
+        if self.server.target.program().site_count() != self.armed {
+            self.server.place_modules();
+            self.arm_new_sites();
+        }
+    }
+
+    fn arm_new_sites(&mut self) {
+        for site in self.armed..self.program().site_count() {
+            self.arm(site, self.program().site(site).kinds & self.checks);
+        }
+        self.armed = self.program().site_count();
+    }
+
+    /// The kinds that `site` will report. A kind leaves the set when it is reported.
+    pub fn armed(&self, site: SiteId) -> Kinds {
+        self.server.memory.wanted[site as usize].get()
+    }
+
+    /// Sets the kinds that `site` will report.
+    pub fn arm(&self, site: SiteId, kinds: Kinds) {
+        let memory = &self.server.memory;
+        // Writing zeros would give memory to pages that need none.
+        if kinds != self.armed(site) || memory.modes[site as usize].get() != 0 {
+            memory.wanted[site as usize].set(kinds);
+            memory.modes[site as usize].set(if kinds.is_empty() { 0 } else { mode::CHECK });
+        }
+    }
+
+    /// Has the armed guards among `sites` report, or no longer report, each run that comes closer than any before.
+    pub fn measure(&self, sites: &[SiteId], on: bool) {
+        for &site in sites.iter().filter(|&&site| !self.armed(site).is_empty()) {
+            self.server.memory.modes[site as usize].set(mode::CHECK | if on { mode::MEASURE } else { 0 });
+        }
+    }
+
+    /// Forgets how close runs have come at `site`.
+    pub fn reset_closest(&self, site: SiteId) {
+        (0..KINDS_PER_SITE).for_each(|kind| self.server.memory.closest[site as usize][kind].set(u16::MAX));
+    }
+
+    /// Stops later runs once they have spent this much fuel.
+    pub fn limit_fuel(&self, fuel: u64) {
+        self.server.memory.control.fuel_limit.set(fuel);
+    }
+
+    /// Has later runs record the operands of these executions, of which there may be [`MAX_WATCHES`].
+    pub fn watch(&mut self, watches: &[Execution]) {
+        let memory = &self.server.memory;
+        for old in self.watches.drain(..) {
+            memory.modes[old.site as usize].set(memory.modes[old.site as usize].get() & !mode::WATCH);
+        }
+        self.watches.extend(watches.iter().take(MAX_WATCHES));
+        memory.watches.iter().zip(&self.watches).for_each(|(slot, &watch)| slot.set(watch));
+        memory.control.watch_len.set(self.watches.len() as u32);
+    }
+
+    /// Offers a batch, which must not be empty. Gives how many of its first inputs [`run`](Self::run) will take.
+    pub fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<usize> {
+        self.loaded = self.server.load(inputs)?;
+        if !self.watches.is_empty() {
+            self.server.memory.reached[..self.loaded].iter().for_each(|bits| bits.set(0));
+        }
+        Ok(self.loaded)
+    }
+
+    /// Runs the loaded inputs from `first` on, until the last or one that is not ordinary.
+    pub fn run(&mut self, first: usize) -> Result<Stop> {
+        let map_len = self.program().map_len();
+        if self.dirty {
+            self.server.memory.coverage.with(map_len, |map| map.fill(0));
+        }
+        let ending = self.server.run(first)?;
+        let control = &self.server.memory.control;
+        let index = (control.current.get() as usize).clamp(first, self.loaded - 1);
+        let (fuel, earlier_fuel) = (control.fuel_spent.get(), control.fuel_earlier.get());
+        let is_ordinary = ending == Ending::Finished && self.server.memory.clear_if_ordinary(map_len);
+        self.dirty = !is_ordinary;
+        if !is_ordinary && self.server.found_modules()? {
+            self.rearm_fired();
+            self.arm_new_sites();
+            self.watch(&self.watches.clone());
+            return self.run(index);
+        }
+        Ok(Stop { index, ending, is_ordinary, fuel, earlier_fuel })
+    }
+
+    /// Arms again the guards that the last run fired.
+    pub fn rearm_fired(&self) {
+        for notice in self.notices().filter(|notice| notice.fired) {
+            self.arm(notice.site, self.armed(notice.site) | Kinds::of(notice.kind));
+        }
+    }
+
+    /// What the guards said in the last run, in order.
+    pub fn notices(&self) -> impl Iterator<Item = Notice> {
+        self.server.records().filter_map(|record| {
+            let guarded = self.program().site(record.at.site).kinds & self.checks;
+            let kind = Kind::ALL.get(usize::from(record.kind)).copied().filter(|&kind| guarded.has(kind))?;
+            Some(Notice {
+                site: record.at.site,
+                kind,
+                fired: record.mode == mode::CHECK,
+                operands: record.operands,
+            })
+        })
+    }
+
+    /// The operands of each watch in the run of the input at `index`, where it was reached.
+    pub fn readings(&self, index: usize) -> impl Iterator<Item = Option<Operands>> {
+        let memory = &self.server.memory;
+        let reached = memory.reached[index].get();
+        (0..self.watches.len())
+            .map(move |watch| (reached >> watch & 1 == 1).then(|| memory.readings[index][watch].get()))
+    }
+
+    /// A number that differs between crashes in different places.
+    pub fn crash_hash(&self) -> u64 {
+        self.server.memory.control.crash_hash.get()
+    }
+
+    /// Calls `each` with the index and bits of all that the last run covered anew, which then counts as seen.
+    pub fn take_new_coverage(&self, mut each: impl FnMut(usize, u8)) {
+        let (memory, len) = (&self.server.memory, self.program().map_len());
+        memory.coverage.with(len, |map| {
+            memory.seen.with(len, |seen| {
+                for (index, (&byte, seen)) in
+                    map.iter().zip(seen).enumerate().filter(|(_, (byte, _))| **byte != 0)
+                {
+                    let new = coverage::features(index, byte) & !*seen;
+                    if new != 0 {
+                        *seen |= new;
+                        each(index, new);
+                    }
+                }
+            })
+        })
+    }
+}

@@ -1,0 +1,70 @@
+//! Reading what the compiler left in a program or shared library.
+
+use std::fs::File;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow};
+use brink_protocol::VERSION;
+use brink_protocol::frame::{self, FrameError, SITES_SECTION, TWIN_SECTION, Tag};
+use brink_protocol::table::ModuleTable;
+use memmap2::Mmap;
+use object::{Object, ObjectSection};
+
+/// A file that may be an executable, a library or a script.
+pub(crate) struct Image<'a> {
+    path: &'a Path,
+    bytes: Mmap,
+}
+
+pub(crate) fn version_mismatch(path: &Path, version: u32) -> anyhow::Error {
+    anyhow!(
+        "{} was built by another version of Brink (protocol {version}, not {VERSION}); rebuild it with this brink-cc",
+        path.display()
+    )
+}
+
+impl<'a> Image<'a> {
+    pub(crate) fn open(path: &'a Path) -> Result<Image<'a>> {
+        // SAFETY: the mapping is read only while it is parsed; linkers replace a file rather than change it.
+        let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
+        Ok(Image {
+            path,
+            bytes: bytes.with_context(|| format!("cannot read {}; check its permissions", path.display()))?,
+        })
+    }
+
+    pub(crate) fn is_script(&self) -> bool {
+        self.bytes.starts_with(b"#!")
+    }
+
+    /// Whether `brink-cc` made it.
+    pub(crate) fn is_instrumented(&self) -> bool {
+        self.section(TWIN_SECTION).or(self.section(SITES_SECTION)).is_some()
+    }
+
+    fn section(&self, name: &str) -> Option<&[u8]> {
+        object::File::parse(&*self.bytes).ok()?.section_by_name(name)?.data().ok()
+    }
+
+    fn damaged(&self) -> anyhow::Error {
+        anyhow!("Brink's sections in {} are damaged; rebuild it", self.path.display())
+    }
+
+    fn pieces(&self, section: &str, wanted: Tag) -> Result<Vec<&[u8]>> {
+        let pieces = frame::pieces(self.section(section).unwrap_or_default()).collect::<Result<Vec<_>, _>>();
+        let pieces = pieces.map_err(|error| match error {
+            FrameError::Version(version) => version_mismatch(self.path, version),
+            FrameError::Damaged => self.damaged(),
+        })?;
+        Ok(pieces.into_iter().filter(|&(tag, _)| tag == wanted).map(|(_, payload)| payload).collect())
+    }
+
+    pub(crate) fn tables(&self) -> Result<Vec<ModuleTable>> {
+        let decode = |bytes| ModuleTable::decode(bytes).ok_or_else(|| self.damaged());
+        self.pieces(SITES_SECTION, Tag::Sites)?.into_iter().map(decode).collect()
+    }
+
+    pub(crate) fn twin(&self) -> Result<Option<&[u8]>> {
+        Ok(self.pieces(TWIN_SECTION, Tag::TwinImage)?.pop())
+    }
+}

@@ -1,0 +1,29 @@
+//! Runs a target or its twin on inputs: bytes in, observations out. What is worth keeping is for the caller.
+//!
+//! A [`Target`] is shared by all workers. Each worker has its own [`Executor`], [`Replayer`] and [`Twin`].
+
+mod colouring;
+mod cores;
+mod executor;
+mod image;
+mod memory;
+mod offsets;
+mod process;
+mod program;
+mod replay;
+mod scratch;
+mod server;
+mod stack;
+mod target;
+mod trace;
+mod twin;
+
+pub use cores::Core;
+pub use executor::{Executor, Notice, Stop};
+pub use offsets::Offsets;
+pub use program::{Place, Program, SiteId};
+pub use replay::{Fault, Replayer};
+pub use server::Ending;
+pub use target::{Limits, Target};
+pub use trace::{Trace, Tracer};
+pub use twin::Twin;

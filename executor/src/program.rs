@@ -1,0 +1,99 @@
+//! All the sites of a program and its libraries, under one numbering.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use brink_protocol::coverage::{BLOCK, CONTEXT_BYTES};
+use brink_protocol::shared::{MAX_MODULES, MAX_SITES, Placement};
+use brink_protocol::table::{ModuleTable, Site, SourceFile};
+
+use crate::image::Image;
+
+/// A site's program-wide number. It holds for one [`Target`](crate::Target), not from one start to the next.
+pub type SiteId = u32;
+
+/// A place in the source.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// The file.
+    pub file: SourceFile,
+    /// The function's name.
+    pub function: String,
+    /// The line, or 0 if unknown.
+    pub line: u32,
+    /// The column, or 0 if unknown.
+    pub column: u32,
+}
+
+/// The instrumented modules that are known so far. More are only ever appended, as libraries load.
+#[derive(Clone, Default)]
+pub struct Program {
+    modules: Vec<(Arc<ModuleTable>, Placement)>,
+    /// For each site, the index of its module.
+    owners: Vec<u32>,
+    edges: usize,
+}
+
+impl Program {
+    /// Reads the sites of one program, library or object, without running anything.
+    pub fn of_file(path: &Path) -> Result<Program> {
+        let mut program = Program::default();
+        program.add(Image::open(path)?.tables()?)?;
+        Ok(program)
+    }
+
+    /// Adds those of `tables` that are new.
+    pub(crate) fn add(&mut self, tables: Vec<ModuleTable>) -> Result<()> {
+        let mut known: rustc_hash::FxHashSet<_> = self.modules.iter().map(|(table, _)| table.hash).collect();
+        for table in tables.into_iter().filter(|table| known.insert(table.hash)) {
+            let (first_site, first_counter) = (self.owners.len() as u32, (CONTEXT_BYTES + self.edges) as u32);
+            self.edges += table.edges as usize;
+            self.owners.resize(self.owners.len() + table.sites.len(), self.modules.len() as u32);
+            ensure!(
+                self.modules.len() < MAX_MODULES && self.owners.len().max(self.map_len()) <= MAX_SITES,
+                "the program has more than {MAX_MODULES} source files or {MAX_SITES} sites; build some of it with plain clang"
+            );
+            let placement = Placement { hash: table.hash, first_site, first_counter };
+            self.modules.push((Arc::new(table), placement));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn placements(&self) -> impl Iterator<Item = Placement> {
+        self.modules.iter().map(|&(_, placement)| placement)
+    }
+
+    /// The site table of each module.
+    pub fn modules(&self) -> impl ExactSizeIterator<Item = &ModuleTable> {
+        self.modules.iter().map(|(table, _)| &**table)
+    }
+
+    /// The length of the coverage map.
+    pub fn map_len(&self) -> usize {
+        (CONTEXT_BYTES + self.edges).next_multiple_of(BLOCK)
+    }
+
+    /// The number of sites.
+    pub fn site_count(&self) -> SiteId {
+        self.owners.len() as SiteId
+    }
+
+    fn find(&self, id: SiteId) -> (&ModuleTable, &Site) {
+        let (table, placement) = &self.modules[self.owners[id as usize] as usize];
+        (table, &table.sites[(id - placement.first_site) as usize])
+    }
+
+    /// The site numbered `id`, which must be below [`site_count`](Self::site_count).
+    pub fn site(&self, id: SiteId) -> &Site {
+        self.find(id).1
+    }
+
+    /// Where the site numbered `id` is.
+    pub fn place(&self, id: SiteId) -> Place {
+        let (table, site) = self.find(id);
+        let (file, function) =
+            (table.files[site.file as usize].clone(), table.functions[site.function as usize].clone());
+        Place { file, function, line: site.line, column: site.column }
+    }
+}

@@ -1,0 +1,103 @@
+//! Temporary folders that do not outlive a fuzzer, even one that was killed.
+
+use std::fs::{self, File};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Once;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use nix::fcntl::{Flock, FlockArg};
+use tempfile::TempDir;
+
+const PREFIX: &str = "brink-scratch-";
+const MEMORY_FOLDER: &str = "/dev/shm";
+
+/// A folder that is locked while in use. An unlocked one is a leftover, which the next start removes.
+pub(crate) struct Scratch {
+    folder: TempDir,
+    _lock: Flock<File>,
+}
+
+fn lock(folder: &Path) -> std::io::Result<Flock<File>> {
+    Ok(Flock::lock(File::open(folder)?, FlockArg::LockExclusiveNonblock).map_err(|(_, errno)| errno)?)
+}
+
+fn remove_leftovers() {
+    let entries = [MEMORY_FOLDER.into(), std::env::temp_dir()]
+        .map(fs::read_dir)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .flatten();
+    for entry in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(PREFIX)) {
+        // Its owner locks a folder before putting anything in it, so a young empty one may be about to be locked.
+        let age = entry.metadata().and_then(|data| data.modified()).ok().and_then(|time| time.elapsed().ok());
+        let is_filled = fs::read_dir(entry.path()).is_ok_and(|mut files| files.next().is_some());
+        if (is_filled || age > Some(Duration::from_secs(60))) && lock(&entry.path()).is_ok() {
+            fs::remove_dir_all(entry.path()).ok();
+        }
+    }
+}
+
+impl Scratch {
+    fn within(parent: &Path) -> std::io::Result<Scratch> {
+        static SWEEP: Once = Once::new();
+        SWEEP.call_once(remove_leftovers);
+        let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
+        Ok(Scratch { _lock: lock(folder.path())?, folder })
+    }
+
+    /// A folder from which programs can run.
+    pub(crate) fn for_programs() -> Result<Scratch> {
+        let parent = std::env::temp_dir();
+        Scratch::within(&parent).with_context(|| {
+            format!("cannot make a folder in {}; set TMPDIR to a writable one", parent.display())
+        })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// The file that holds the current input, in memory if the system allows.
+pub(crate) struct InputFile {
+    pub(crate) path: PathBuf,
+    pub(crate) file: File,
+    /// Its device and inode.
+    pub(crate) identity: [u64; 2],
+    _folder: Scratch,
+}
+
+impl InputFile {
+    pub(crate) fn new() -> Result<InputFile> {
+        let folder = Scratch::within(Path::new(MEMORY_FOLDER)).or_else(|_| Scratch::for_programs())?;
+        let path = folder.path().join("input");
+        let (file, identity) = create(&path)?;
+        Ok(InputFile { path, file, identity, _folder: folder })
+    }
+
+    /// Makes `input` the file's contents, whatever the last run did to the file.
+    pub(crate) fn write(&mut self, input: &[u8]) -> Result<()> {
+        let status = nix::sys::stat::stat(&self.path)
+            .ok()
+            .filter(|status| [status.st_dev, status.st_ino] == self.identity);
+        if status.is_none() {
+            (self.file, self.identity) = create(&self.path)?;
+        }
+        let shrinks = status.is_some_and(|status| status.st_size as usize > input.len());
+        let written = self
+            .file
+            .write_all_at(input, 0)
+            .and_then(|()| if shrinks { self.file.set_len(input.len() as u64) } else { Ok(()) });
+        written.with_context(|| format!("cannot write {}; free some space there", self.path.display()))
+    }
+}
+
+fn create(path: &Path) -> Result<(File, [u64; 2])> {
+    fs::remove_file(path).ok();
+    let file = File::create_new(path).with_context(|| format!("cannot create {}", path.display()))?;
+    let status = file.metadata()?;
+    Ok((file, [status.dev(), status.ino()]))
+}

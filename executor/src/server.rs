@@ -1,0 +1,365 @@
+//! Driving a fork server: starting it, running inputs, timing them out, and placing its modules.
+
+use std::ffi::{CStr, OsStr};
+use std::fs::{self, File};
+use std::io::Seek;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use brink_protocol::VERSION;
+use brink_protocol::shared::{HANG_SIGNAL, MAX_BATCH, MAX_INPUT, MAX_RECORDS, Record, Reply};
+use brink_protocol::symbols::{ATTACH_VARIABLE, TWIN_VARIABLE};
+use nix::errno::Errno;
+use nix::libc;
+
+use crate::image::version_mismatch;
+use crate::memory::Memory;
+use crate::process::{Heard, Process};
+use crate::program::{Program, SiteId};
+use crate::scratch::InputFile;
+use crate::target::Target;
+
+/// How long a program may take to reach its fork server, beyond the limit for a run.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+/// How much slower than the fast program the twin may be.
+const TWIN_SLOWDOWN: u32 = 5;
+const SANITIZER_OPTIONS: &str = "abort_on_error=1:detect_leaks=0:allocator_may_return_null=1";
+
+/// How a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It returned or exited, with any status.
+    Finished,
+    /// It died of this signal.
+    Signalled(i32),
+    /// It was stopped in this loop, for doing far more work than usual.
+    OutOfFuel(SiteId),
+    /// It was stopped at the time limit.
+    TimedOut,
+    /// It took the fork server down with it.
+    Lost,
+}
+
+/// What a server is for.
+pub(crate) enum Role {
+    Search,
+    /// Each input gets a fresh process, and a crash its call stack.
+    Replay {
+        show_errors: bool,
+    },
+    /// The twin, unpacked in this folder.
+    Twin(PathBuf),
+}
+
+pub(crate) struct Server {
+    // Declared first, so that it ends before its input file is removed.
+    process: Option<Process>,
+    pub(crate) target: Arc<Target>,
+    pub(crate) program: Arc<Program>,
+    pub(crate) memory: Memory,
+    role: Role,
+    input: InputFile,
+    /// The target's standard input, if the input goes there. The two share a file offset.
+    stdin: Option<File>,
+    is_harness: bool,
+    sequence: u32,
+}
+
+impl Server {
+    pub(crate) fn new(target: Arc<Target>, role: Role) -> Result<Server> {
+        let (program, memory, input) = (Arc::default(), Memory::new()?, InputFile::new()?);
+        memory.control.fuel_limit.set(u64::MAX);
+        let mut server = Server {
+            process: None,
+            target,
+            program,
+            memory,
+            role,
+            input,
+            stdin: None,
+            is_harness: false,
+            sequence: 0,
+        };
+        server.start()?;
+        Ok(server)
+    }
+
+    pub(crate) fn is_harness(&self) -> bool {
+        self.is_harness
+    }
+
+    /// Starts the server, and again if it turns out to have modules that had no place yet.
+    pub(crate) fn start(&mut self) -> Result<()> {
+        self.place_modules();
+        loop {
+            self.stop();
+            let errors = if matches!(self.role, Role::Replay { show_errors: true }) {
+                Stdio::inherit()
+            } else {
+                Stdio::null()
+            };
+            let mut process = self.spawn(errors)?;
+            match process.listen(START_PATIENCE + self.target.limits.time) {
+                Heard::Reply(Reply { event: Reply::READY, value, .. }) if value as u32 == VERSION => {}
+                Heard::Reply(Reply { event: Reply::READY, value, .. }) => {
+                    return Err(version_mismatch(self.target.name(), value as u32));
+                }
+                heard => return Err(self.explain_failed_start(process, matches!(heard, Heard::Silence))),
+            }
+            self.process = Some(process);
+            self.is_harness = self.memory.control.is_harness.get() != 0;
+            let found_more = self.learn_modules()?;
+            if self.memory.control.unplaced.get() == 0 {
+                return Ok(());
+            }
+            ensure!(
+                found_more,
+                "{} or one of its libraries has lost its site table; rebuild it, and do not run llvm-strip on it",
+                self.target.name().display()
+            );
+        }
+    }
+
+    fn stop(&mut self) {
+        if let Some(process) = self.process.take() {
+            process.signal(self.memory.control.child.get(), libc::SIGKILL);
+        }
+    }
+
+    fn spawn(&mut self, errors: Stdio) -> Result<Process> {
+        let control = &self.memory.control;
+        [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
+        [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
+        control.memory_limit.set(self.target.limits.memory);
+        control.replaying.set(u32::from(!matches!(self.role, Role::Search)));
+
+        let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
+        let mut command = Command::new(&self.target.path);
+        command
+            .arg0(self.target.name())
+            .args(self.target.arguments(&self.input.path))
+            .env(variable(ATTACH_VARIABLE), "1");
+        // Binding once in the server saves doing so in each child.
+        command.env("LD_BIND_NOW", "1").stdout(Stdio::null()).stderr(errors);
+        let quiet = if matches!(self.role, Role::Replay { show_errors: true }) { "" } else { ":symbolize=0" };
+        for name in ["ASAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS"] {
+            command
+                .env(name, format!("{SANITIZER_OPTIONS}{quiet}:{}", std::env::var(name).unwrap_or_default()));
+        }
+        if let Role::Twin(folder) = &self.role {
+            command.env(variable(TWIN_VARIABLE), folder);
+        }
+        self.stdin = (!self.target.takes_input_path()).then(|| File::open(&self.input.path)).transpose()?;
+        command.stdin(
+            self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
+        );
+        Process::start(command, &self.memory.file).with_context(|| {
+            format!("cannot start {}; check that it runs by hand", self.target.name().display())
+        })
+    }
+
+    /// Starts the program once more, to quote what it says.
+    fn explain_failed_start(&mut self, mut process: Process, is_silent: bool) -> anyhow::Error {
+        let name = self.target.name().display().to_string();
+        let status = process.end().map_or(String::new(), |status| format!(" ({status})"));
+        if is_silent {
+            return anyhow!(
+                "{name} did not reach Brink's fork server in time; check that it starts a program built with brink-cc"
+            );
+        }
+        let log = self.input.path.with_file_name("errors");
+        if let Ok(mut again) = File::create(&log).map_err(Into::into).and_then(|file| self.spawn(file.into()))
+        {
+            again.listen(START_PATIENCE);
+        }
+        let said: String =
+            String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim().chars().take(600).collect();
+        let said = if said.is_empty() { said } else { format!(". It said:\n{said}") };
+        match self.role {
+            Role::Twin(_) => anyhow!(
+                "the taint twin of {name} did not start{status}; check that programs may run from TMPDIR{said}"
+            ),
+            _ => anyhow!(
+                "{name} ended before Brink's fork server started{status}; check that it runs by hand, and is instrumented by linking with brink-cc{said}"
+            ),
+        }
+    }
+
+    /// The files that the target last reported as loaded, each with its load bias.
+    pub(crate) fn images(&self) -> Vec<(PathBuf, u64)> {
+        let images = self
+            .memory
+            .images
+            .iter()
+            .take(self.memory.control.image_len.get() as usize)
+            .map(|slot| slot.get());
+        let path = |bytes: &[u8]| {
+            OsStr::from_bytes(CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_bytes()).into()
+        };
+        images.map(|image| (path(&image.path), image.bias)).collect()
+    }
+
+    /// Reads the site tables of what the target has loaded. Gives whether that placed any new module.
+    fn learn_modules(&mut self) -> Result<bool> {
+        if !matches!(self.role, Role::Twin(_)) {
+            self.target.learn(self.images().into_iter().map(|(path, _)| path).collect())?;
+        }
+        Ok(self.place_modules())
+    }
+
+    /// Tells the target of all the modules that are known. Gives whether there are more than before.
+    pub(crate) fn place_modules(&mut self) -> bool {
+        let before = std::mem::replace(&mut self.program, self.target.program());
+        for placement in self.program.placements() {
+            self.memory.placement(placement.hash).inspect(|slot| slot.set(placement));
+        }
+        self.memory.control.map_len.set(self.program.map_len() as u32);
+        self.program.modules().len() > before.modules().len()
+    }
+
+    /// Whether the last run loaded a library whose sites were unknown, and now are known. It is then worth repeating.
+    pub(crate) fn found_modules(&mut self) -> Result<bool> {
+        if self.memory.control.unplaced.get() == 0 {
+            return Ok(false);
+        }
+        self.memory.control.unplaced.set(0);
+        let found = self.learn_modules()?;
+        if found && self.is_harness {
+            self.start()?;
+        }
+        Ok(found)
+    }
+
+    /// Offers `inputs` for the following runs. Gives how many of them fit.
+    pub(crate) fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<usize> {
+        if !self.is_harness {
+            self.input.write(inputs[0].as_ref())?;
+            self.memory.control.input_file.set(self.input.identity);
+            self.memory.control.batch_len.set(1);
+            return Ok(1);
+        }
+        let (mut count, mut end) = (0, 0);
+        self.memory.inputs.with(MAX_INPUT, |room| {
+            for input in inputs.iter().take(MAX_BATCH).map(AsRef::as_ref) {
+                let Some(place) = room.get_mut(end..end + input.len()) else { break };
+                place.copy_from_slice(input);
+                end += input.len();
+                self.memory.input_ends[count].set(end as u32);
+                count += 1;
+            }
+        });
+        ensure!(count > 0, "an input is over the limit of {MAX_INPUT} bytes");
+        self.memory.control.batch_len.set(count as u32);
+        Ok(count)
+    }
+
+    /// Runs the loaded inputs from `first` on, until one needs attention. `control.current` tells which.
+    pub(crate) fn run(&mut self, first: usize) -> Result<Ending> {
+        if self.process.is_none() {
+            let watches = self.memory.control.watch_len.get();
+            self.start()?;
+            self.memory.control.watch_len.set(watches);
+        }
+        let control = &self.memory.control;
+        control.current.set(first as u32);
+        control.record_len.store(0, Relaxed);
+        control.fuel_spent.set(0);
+        control.fuel_earlier.set(0);
+        control.frame_len.set(0);
+        control.crash_hash.set(0);
+        if let Some(stdin) = &mut self.stdin.as_ref().filter(|_| !self.is_harness) {
+            stdin.rewind()?;
+        }
+        self.sequence = self.sequence.wrapping_add(1);
+        let ending = self.command()?;
+        if ending == Ending::Lost {
+            self.stop();
+        }
+        let control = &self.memory.control;
+        let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
+            && control.last_loop.get() < self.program.site_count();
+        Ok(if ending == Ending::Finished && out_of_fuel {
+            Ending::OutOfFuel(control.last_loop.get())
+        } else {
+            ending
+        })
+    }
+
+    fn command(&mut self) -> Result<Ending> {
+        let (control, Some(process)) = (&self.memory.control, &mut self.process) else {
+            return Ok(Ending::Lost);
+        };
+        let limit =
+            self.target.limits.time * if matches!(self.role, Role::Twin(_)) { TWIN_SLOWDOWN } else { 1 };
+        let mut signals = [HANG_SIGNAL, libc::SIGKILL]
+            .into_iter()
+            .skip(usize::from(!matches!(self.role, Role::Replay { .. })));
+        let (mut running, mut timed_out) = (control.current.get(), false);
+        if !process.command(self.sequence) {
+            return Ok(Ending::Lost);
+        }
+        loop {
+            match process.listen(if timed_out { limit.max(Duration::from_secs(2)) } else { limit }) {
+                // A persistent child that died while idle is reported late.
+                Heard::Reply(reply) if reply.sequence != self.sequence => {}
+                Heard::Reply(Reply { event: Reply::PAUSED, .. }) if timed_out => {}
+                Heard::Reply(Reply { event: Reply::FAILED, value, .. }) => {
+                    bail!(
+                        "the fork server cannot fork: {}; free memory or raise `ulimit -u`",
+                        Errno::from_raw(value).desc()
+                    )
+                }
+                Heard::Reply(Reply { event: Reply::ENDED, value, .. }) if libc::WIFSIGNALED(value) => {
+                    return Ok(if timed_out {
+                        Ending::TimedOut
+                    } else {
+                        Ending::Signalled(libc::WTERMSIG(value))
+                    });
+                }
+                Heard::Reply(Reply { event: Reply::ENDED | Reply::PAUSED, .. }) => {
+                    return Ok(Ending::Finished);
+                }
+                Heard::Reply(_) | Heard::Closed => return Ok(Ending::Lost),
+                // A batch gets the limit anew as long as it moves on.
+                Heard::Silence
+                    if !timed_out && (running + 1..MAX_BATCH as u32).contains(&control.current.get()) =>
+                {
+                    running = control.current.get();
+                }
+                Heard::Silence => {
+                    let Some(signal) = signals.next() else { return Ok(Ending::Lost) };
+                    process.signal(control.child.get(), signal);
+                    timed_out = true;
+                }
+            }
+        }
+    }
+
+    /// The records of the last run, less any that name no site.
+    pub(crate) fn records(&self) -> impl Iterator<Item = Record> {
+        let len = self.memory.control.record_len.load(Relaxed) as usize;
+        self.memory
+            .records
+            .iter()
+            .take(len)
+            .map(|slot| slot.get())
+            .filter(|record| record.at.site < self.program.site_count())
+    }
+
+    /// How many records of the last run there was no room for.
+    pub(crate) fn lost_records(&self) -> usize {
+        (self.memory.control.record_len.load(Relaxed) as usize).saturating_sub(MAX_RECORDS)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

@@ -1,0 +1,133 @@
+//! The program under test: its command line, its limits and its sites.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::image::Image;
+use crate::program::Program;
+use crate::twin::UnpackedSlot;
+
+/// What one run may use.
+#[derive(Clone, Copy, Debug)]
+pub struct Limits {
+    /// A run that takes longer is a hang.
+    pub time: Duration,
+    /// Megabytes that it may allocate, or 0 for any amount.
+    pub memory: u64,
+}
+
+#[derive(Default)]
+struct Known {
+    program: Arc<Program>,
+    /// The executable, then each library that it has been seen to load.
+    images: Vec<PathBuf>,
+}
+
+/// A command to run on inputs.
+pub struct Target {
+    pub(crate) path: PathBuf,
+    command: Vec<OsString>,
+    pub(crate) limits: Limits,
+    known: Mutex<Known>,
+    pub(crate) twins: UnpackedSlot,
+}
+
+impl Target {
+    /// Checks that `command` names a program built by `brink-cc`, or a script that may start one.
+    pub fn open(command: &[OsString], limits: Limits) -> Result<Target> {
+        let name = Path::new(command.first().context("no program was given; put it after `--`")?);
+        let path = locate(name)?;
+        let image = Image::open(&path)?;
+        ensure!(
+            image.is_script() || image.is_instrumented(),
+            "{} is not instrumented. Build it with CC=brink-cc CXX=brink-c++, and do not run llvm-strip on it",
+            name.display()
+        );
+        let mut program = Program::default();
+        program.add(image.tables()?)?;
+        let known = Mutex::new(Known { program: Arc::new(program), images: Vec::new() });
+        Ok(Target { path, command: command.to_vec(), limits, known, twins: UnpackedSlot::default() })
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The sites that are known so far. Those of shared libraries are added as runs load them.
+    pub fn program(&self) -> Arc<Program> {
+        self.known().program.clone()
+    }
+
+    pub(crate) fn images(&self) -> Vec<PathBuf> {
+        self.known().images.clone()
+    }
+
+    /// Adds the sites of the files that a process has loaded. The first must be the executable.
+    pub(crate) fn learn(&self, images: Vec<PathBuf>) -> Result<()> {
+        let mut known = self.known();
+        // The list has names that are no files too, such as the kernel's own library.
+        for path in images.into_iter().filter(|path| path.is_file()) {
+            if !known.images.contains(&path) {
+                let tables = Image::open(&path)?.tables()?;
+                if !tables.is_empty() {
+                    Arc::make_mut(&mut known.program).add(tables)?;
+                }
+                known.images.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    /// The program's name as the user gave it.
+    pub(crate) fn name(&self) -> &Path {
+        Path::new(&self.command[0])
+    }
+
+    /// Whether the input is named on the command line, and so is not standard input.
+    pub(crate) fn takes_input_path(&self) -> bool {
+        self.command[1..].iter().any(|word| word.as_bytes().windows(2).any(|pair| pair == b"@@"))
+    }
+
+    /// What to tell the user when the program does not read its input.
+    pub fn unread_input_warning(&self) -> &'static str {
+        if self.takes_input_path() {
+            "the program never reads its input. Check that @@ stands where it expects a file; without @@ it gets standard input"
+        } else {
+            "the program never reads its standard input. If it takes a file, put @@ where the file's name goes"
+        }
+    }
+
+    /// The arguments, with `input` for each `@@`.
+    pub(crate) fn arguments(&self, input: &Path) -> impl Iterator<Item = OsString> {
+        self.command[1..].iter().map(move |word| substitute(word, input.as_os_str()))
+    }
+}
+
+fn locate(name: &Path) -> Result<PathBuf> {
+    let shown = name.display();
+    match which::which(name) {
+        Ok(path) => Ok(path),
+        Err(_) if name.is_dir() => bail!("{shown} is a folder; name the program to run"),
+        Err(_) if which::which(Path::new(".").join(name)).is_ok() => {
+            bail!("{shown} is not on PATH; write ./{shown}")
+        }
+        Err(_) if name.exists() => {
+            bail!("{shown} is not executable; name a linked program, or run `chmod +x` on it")
+        }
+        Err(_) => bail!("the program {shown} does not exist; check the path, or build it with CC=brink-cc"),
+    }
+}
+
+fn substitute(word: &OsStr, input: &OsStr) -> OsString {
+    let (mut rest, mut result) = (word.as_bytes(), Vec::new());
+    while let Some(at) = rest.windows(2).position(|pair| pair == b"@@") {
+        result.extend([&rest[..at], input.as_bytes()].concat());
+        rest = &rest[at + 2..];
+    }
+    OsString::from_vec([&result, rest].concat())
+}

@@ -1,0 +1,143 @@
+//! The twin: unpacking it, and running it under a colouring.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use anyhow::{Context, Result, bail};
+use brink_protocol::shared::{Execution, Record};
+use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
+
+use crate::image::Image;
+use crate::scratch::Scratch;
+use crate::server::{Role, Server};
+use crate::target::Target;
+use crate::trace::Tracer;
+
+static AUDIT_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/audit.so"));
+
+/// The twin records this many tainted executions of a site in one context before it starts to sample.
+const DENSE_RECORDS: u32 = 24;
+
+/// A target's twins, unpacked once for all workers.
+pub(crate) struct Unpacked {
+    folder: Scratch,
+    /// How many of the target's images have been unpacked.
+    images: Mutex<usize>,
+}
+
+/// The place where a [`Target`] remembers its unpacked twins for as long as any is in use.
+pub(crate) type UnpackedSlot = Mutex<Weak<Unpacked>>;
+
+impl Unpacked {
+    fn of(target: &Target) -> Result<Arc<Unpacked>> {
+        let mut slot = target.twins.lock().unwrap_or_else(PoisonError::into_inner);
+        let unpacked = match slot.upgrade() {
+            Some(unpacked) => unpacked,
+            None => Arc::new(Unpacked { folder: Scratch::for_programs()?, images: Mutex::new(0) }),
+        };
+        *slot = Arc::downgrade(&unpacked);
+        unpacked.update(target)?;
+        Ok(unpacked)
+    }
+
+    /// Unpacks the twins of the libraries that the target has loaded since the last time. Gives how many there are.
+    fn update(&self, target: &Target) -> Result<usize> {
+        let mut done = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        let images = target.images();
+        for (index, path) in images.iter().enumerate().skip(*done) {
+            let name =
+                if index == 0 { OsStr::new(TWIN_PROGRAM) } else { path.file_name().unwrap_or_default() };
+            match Image::open(path)?.twin()? {
+                Some(twin) => self.write(name, twin)?,
+                None if index == 0 => bail!(
+                    "{} has no taint twin; link it again with brink-cc and read its warning",
+                    path.display()
+                ),
+                None if ["/lib", "/lib64", "/usr/lib"].iter().any(|folder| path.starts_with(folder)) => {
+                    continue;
+                }
+                // The twin lies elsewhere than the program, so it could not find a plain library through `$ORIGIN`.
+                None => {
+                    symlink(std::path::absolute(path)?, self.folder.path().join(name)).unwrap_or_default()
+                }
+            }
+            if index > 0 && !self.folder.path().join(TWIN_AUDIT).exists() {
+                self.write(TWIN_AUDIT, AUDIT_LIBRARY)?;
+            }
+        }
+        *done = images.len();
+        Ok(*done)
+    }
+
+    fn write(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
+        let path = self.folder.path().join(name);
+        // A process that another thread starts meanwhile would inherit the open file, which then could not run.
+        let _no_starts = crate::process::STARTING.write().unwrap_or_else(PoisonError::into_inner);
+        fs::remove_file(&path).ok();
+        let written = fs::write(&path, bytes)
+            .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o700)));
+        written.with_context(|| format!("cannot write {}; free some space, or set TMPDIR", path.display()))
+    }
+}
+
+/// One fork server of the twin.
+pub struct Twin {
+    server: Server,
+    unpacked: Arc<Unpacked>,
+    /// How many images were unpacked when the server started.
+    images: usize,
+    lost_records: usize,
+}
+
+impl Twin {
+    /// Starts the twin of `target`, whose fast program must have been started before.
+    pub fn start(target: Arc<Target>) -> Result<Twin> {
+        let unpacked = Unpacked::of(&target)?;
+        let images = unpacked.update(&target)?;
+        let server = Server::new(target, Role::Twin(unpacked.folder.path().into()))?;
+        server.memory.control.dense_records.set(DENSE_RECORDS);
+        Ok(Twin { server, unpacked, images, lost_records: 0 })
+    }
+
+    /// Whether any run so far has read from the input.
+    pub fn has_read_input(&self) -> bool {
+        self.server.memory.control.input_reads.get() != 0
+    }
+
+    /// How many records there has been no room for, since this was last asked.
+    pub fn take_lost_records(&mut self) -> usize {
+        std::mem::take(&mut self.lost_records)
+    }
+
+    /// Makes sure that later runs record `executions` whenever they are tainted, however few bytes have a label.
+    pub fn record_also(&mut self, executions: impl Iterator<Item = Execution>) {
+        let latest = executions.map(|execution| execution.occurrence).max().unwrap_or(0);
+        self.server.memory.control.dense_records.set(latest.saturating_add(1));
+    }
+}
+
+impl Tracer for Twin {
+    /// A twin that crashes or times out gives what it had recorded.
+    fn trace(
+        &mut self,
+        input: &[u8],
+        colours: &[u8],
+        length_label: u8,
+        each: &mut dyn FnMut(Record),
+    ) -> Result<()> {
+        let images = self.unpacked.update(&self.server.target)?;
+        if std::mem::replace(&mut self.images, images) != images {
+            self.server.start()?;
+        }
+        self.server.memory.colours.with(colours.len(), |shared| shared.copy_from_slice(colours));
+        self.server.memory.control.length_label.set(length_label);
+        self.server.load(&[input])?;
+        self.server.run(0)?;
+        self.lost_records += self.server.lost_records();
+        self.server.records().for_each(each);
+        Ok(())
+    }
+}

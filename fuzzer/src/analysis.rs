@@ -1,0 +1,128 @@
+//! From the twin's traces to problems for a solver.
+
+use std::collections::VecDeque;
+
+use anyhow::Result;
+use brink_executor::{Offsets, Program, Trace, Twin};
+use brink_protocol::shared::Execution;
+use brink_solver::{Condition, Goal};
+use rustc_hash::FxHashMap;
+
+use crate::corpus::{Entry, EntryId};
+
+/// Traces are kept for reuse until they hold this many records and input bytes in all, or are this many.
+const CACHE_WEIGHT: usize = 1 << 19;
+const CACHE_LEN: usize = 256;
+/// The most runs of the twin for one trace, and for one predicate.
+const MOST_RUNS: [usize; 2] = [96, 10];
+/// The most earlier branches that a solver is told of, and the most bytes that may feed one.
+const MOST_CONSTRAINTS: usize = 23;
+const WIDEST_CONSTRAINT: usize = 256;
+/// The most offsets of one operand that a solver is told of.
+const MOST_OFFSETS: usize = 4096;
+
+/// A worker's twin, and its recent traces.
+pub(crate) struct Analyser {
+    pub(crate) twin: Twin,
+    /// The most recently used is last.
+    traces: VecDeque<(EntryId, Trace)>,
+    /// Runs of the twin that the worker has not yet accounted for.
+    pub(crate) runs: u64,
+}
+
+impl Analyser {
+    pub(crate) fn new(twin: Twin) -> Analyser {
+        Analyser { twin, traces: VecDeque::new(), runs: 0 }
+    }
+
+    /// The trace of `entry`, from the cache or from a first run.
+    pub(crate) fn survey(&mut self, entry: &Entry) -> Result<&Trace> {
+        let cached = self
+            .traces
+            .iter()
+            .rposition(|(id, _)| *id == entry.id)
+            .and_then(|index| self.traces.remove(index));
+        self.runs += u64::from(cached.is_none());
+        let trace =
+            cached.map_or_else(|| Trace::survey(&mut self.twin, &entry.input), |(_, trace)| Ok(trace))?;
+        let weight =
+            |(_, trace): &(EntryId, Trace)| trace.records().len() + trace.input().len() * trace.runs() / 64;
+        while self.traces.len() >= CACHE_LEN || self.traces.iter().map(weight).sum::<usize>() > CACHE_WEIGHT {
+            self.traces.pop_front();
+        }
+        self.traces.push_back((entry.id, trace));
+        Ok(&self.traces[self.traces.len() - 1].1)
+    }
+
+    /// The trace of `entry`, narrowed for the execution `at`, and that execution's index in it.
+    pub(crate) fn focus(&mut self, entry: &Entry, at: Execution) -> Result<Option<(&Trace, usize)>> {
+        self.survey(entry)?;
+        let Some((_, trace)) = self.traces.back_mut() else { return Ok(None) };
+        let Some(index) = trace.find(at) else { return Ok(None) };
+        let width = |trace: &Trace| trace.offsets(index).iter().map(|offsets| offsets.len()).sum::<usize>();
+        let mut stalls = 0;
+        for _ in 0..MOST_RUNS[1] {
+            // A few stray bytes cost the solver less than the runs that would rule them out.
+            let patience = if trace.seems_wide(index) {
+                0
+            } else if width(trace) <= 16 {
+                1
+            } else {
+                2
+            };
+            if trace.is_exact(index) || stalls >= patience || trace.runs() >= MOST_RUNS[0] {
+                break;
+            }
+            let before = width(trace);
+            trace.refine(&mut self.twin, Some(index))?;
+            self.runs += 1;
+            stalls = if width(trace) < before { 0 } else { stalls + 1 };
+        }
+        Ok(Some((trace, index)))
+    }
+}
+
+/// The conditions for reaching `goal` at the record `target` of `trace`, and the execution of each.
+///
+/// They are the earlier branches that share bytes with it, or with each other, and then the predicate itself.
+pub(crate) fn conditions<'a>(
+    trace: &Trace,
+    target: usize,
+    goal: Goal,
+    program: &'a Program,
+) -> (Vec<Condition<'a>>, Vec<Execution>) {
+    let both = |index: usize| -> Offsets { trace.offsets(index)[0].union(trace.offsets(index)[1]) };
+    let (mut chosen, mut involved) = (vec![(target, goal)], both(target));
+    let mut repeats = FxHashMap::default();
+    for (index, record) in trace.records()[..target].iter().enumerate().rev() {
+        let offsets = trace.offsets(index);
+        let is_related = offsets.iter().any(|offsets| offsets.meets(&involved))
+            && offsets[0].len() + offsets[1].len() <= WIDEST_CONSTRAINT
+            || trace.depends_on_length(index) && trace.depends_on_length(target);
+        let Some(site) = is_related.then(|| program.site(record.at.site)).filter(|site| site.op.is_branch())
+        else {
+            continue;
+        };
+        // A loop tests its bound at every turn. Two of those tests are as good as all.
+        let count =
+            repeats.entry((record.at.site, offsets.map(|offsets| offsets.iter().next()))).or_insert(0);
+        *count += 1;
+        if let Some(outcome) = Goal::reached(site, &record.operands).filter(|_| *count <= 2) {
+            chosen.push((index, outcome));
+            involved =
+                Some(involved.union(&both(index))).filter(|wider| wider.len() <= 64).unwrap_or(involved);
+        }
+        if chosen.len() > MOST_CONSTRAINTS {
+            break;
+        }
+    }
+    let describe = |(index, goal): (usize, Goal)| {
+        let record = &trace.records()[index];
+        let offsets = trace
+            .offsets(index)
+            .map(|offsets| offsets.iter().skip(offsets.len().saturating_sub(MOST_OFFSETS)).collect());
+        let (site, by_length) = (program.site(record.at.site), trace.depends_on_length(index));
+        (Condition { site, goal, operands: record.operands, offsets, by_length }, record.at)
+    };
+    chosen.into_iter().rev().map(describe).unzip()
+}

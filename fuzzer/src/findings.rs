@@ -1,0 +1,61 @@
+//! Which errors are known, and the stored form of a new one.
+
+use brink_campaign::{Finding, Frame, Setup};
+use brink_executor::{Fault, Place};
+use brink_protocol::Kind;
+use rustc_hash::FxHashSet;
+
+fn frame(place: &Place) -> Frame {
+    let (file, path) = (place.file.name.clone(), place.file.path.clone());
+    Frame { file, path, line: place.line, column: place.column, function: place.function.clone() }
+}
+
+/// The findings for the `faults` of one run, with no mention yet of when they were found.
+pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
+    let crashes = faults.last().is_some_and(|last| last.signal.is_some());
+    let describe = |fault: &Fault| {
+        let guard = fault.guard.as_ref();
+        Finding {
+            kind: fault.kind,
+            place: frame(&fault.place),
+            operation: guard.map(|(site, _)| site.operation()).unwrap_or_default(),
+            ty: guard.map(|(site, _)| site.judged_type().to_string()).unwrap_or_default(),
+            operands: guard.map(|(site, operands)| site.show(operands)).unwrap_or_default(),
+            signal: fault.signal.clone(),
+            stack: fault.stack.iter().map(frame).collect(),
+            crashes_later: crashes && fault.signal.is_none(),
+            on_seed: false,
+            found_at_seconds: 0.0,
+            found_at_execs: 0,
+            setup: setup.clone(),
+        }
+    };
+    faults.iter().map(describe).collect()
+}
+
+/// The findings of an instance, and the crashes that have been looked at.
+#[derive(Default)]
+pub(crate) struct Known {
+    ids: FxHashSet<String>,
+    crashes: FxHashSet<u64>,
+}
+
+impl Known {
+    pub(crate) fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    pub(crate) fn has(&self, kind: Kind, place: &Place) -> bool {
+        self.ids.contains(&Finding::id_of(kind, &place.file.path, place.line, place.column))
+    }
+
+    /// Gives whether `finding` is new.
+    pub(crate) fn insert(&mut self, finding: &Finding) -> bool {
+        self.ids.insert(finding.id())
+    }
+
+    /// Gives whether no crash with this hash has been seen.
+    pub(crate) fn insert_crash(&mut self, hash: u64) -> bool {
+        self.crashes.insert(hash)
+    }
+}

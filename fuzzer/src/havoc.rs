@@ -1,0 +1,124 @@
+//! Random changes to a whole input, for what taint cannot see.
+
+use brink_solver::{Field, Form, Random};
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+
+/// Small values that programs often single out. Those at the ends of each type's range are made on the spot.
+const INTERESTING: [u128; 12] = [0, 1, 2, 8, 16, 32, 64, 100, 256, 512, 1024, 4096];
+
+/// Makes `input` a mutant of `parent`, of at most `max_len` bytes. Some changes splice in parts of `other`.
+pub(crate) fn mutate(input: &mut Vec<u8>, parent: &[u8], other: &[u8], max_len: usize, rng: &mut Random) {
+    input.clear();
+    input.extend_from_slice(parent);
+    let most_doublings = parent.len().max(8).ilog2().min(6) - 1;
+    for _ in 0..1 << rng.random_range(0..=most_doublings) {
+        match rng.random_range(0..16) {
+            _ if input.is_empty() => input.resize_with(rng.random_range(1..=16), || rng.random()),
+            0..11 => change_number(input, rng),
+            11..14 => change_block(input, rng),
+            _ => splice(input, other, rng),
+        }
+    }
+    input.truncate(max_len);
+}
+
+/// An offset at which `len` bytes fit. Headers matter most, so early offsets are likelier.
+fn place(input: &[u8], len: usize, rng: &mut Random) -> usize {
+    let room = input.len() - len + 1;
+    let reach = if room > 256 && rng.random() { room.min(64 << rng.random_range(0..6)) } else { room };
+    rng.random_range(0..reach)
+}
+
+/// A length of at most `most` bytes, which is usually short.
+fn block_len(most: usize, rng: &mut Random) -> usize {
+    let longest = most.min(4 << rng.random_range(0..9));
+    rng.random_range(1..=longest)
+}
+
+fn change_number(input: &mut [u8], rng: &mut Random) {
+    let len = input.len().min(*[1, 1, 1, 1, 2, 2, 4, 4, 8].choose(rng).unwrap_or(&1));
+    let field = Field {
+        start: place(input, len, rng),
+        len,
+        form: Form::Int { big_endian: rng.random(), signed: false },
+    };
+    let (now, bits) = (field.raw(input), 8 * len as u32);
+    let small = rng.random_range(1..=35);
+    let raw = match rng.random_range(0..8) {
+        0 | 1 => now ^ 1 << rng.random_range(0..bits),
+        2 => now + small,
+        3 => now.wrapping_sub(small),
+        4 => *INTERESTING.choose(rng).unwrap_or(&0),
+        5 => (1u128 << (bits - rng.random_range(0..2))).wrapping_sub(rng.random_range(0..3)),
+        _ => rng.random::<u64>().into(),
+    };
+    field.set_raw(input, raw);
+}
+
+fn change_block(input: &mut Vec<u8>, rng: &mut Random) {
+    let len = block_len(input.len(), rng);
+    let (from, to) = (place(input, len, rng), place(input, len, rng));
+    let byte = if rng.random() { input[from] } else { rng.random() };
+    match rng.random_range(0..7) {
+        0 | 1 => drop(input.drain(from..from + len)),
+        2 | 3 => input.copy_within(from..from + len, to),
+        4 => input[to..to + len].fill(byte),
+        5 => insert(input, to, |input| input.extend_from_within(from..from + len)),
+        _ => {
+            let (at, count) = (rng.random_range(0..=input.len()), block_len(256, rng));
+            insert(input, at, |input| input.extend(std::iter::repeat_n(byte, count)));
+        }
+    }
+}
+
+/// Moves what `append` adds at the end of `input` to the offset `at`.
+fn insert(input: &mut Vec<u8>, at: usize, append: impl FnOnce(&mut Vec<u8>)) {
+    let before = input.len();
+    append(input);
+    input[at..].rotate_left(before - at);
+}
+
+fn splice(input: &mut Vec<u8>, other: &[u8], rng: &mut Random) {
+    if other.is_empty() {
+        return;
+    }
+    let len = block_len(input.len().min(other.len()), rng);
+    let (from, to) = (place(other, len, rng), place(input, len, rng));
+    match rng.random_range(0..6) {
+        // Related inputs have the same structures at the same offsets.
+        0 | 1 if from + len <= input.len() => {
+            input[from..from + len].copy_from_slice(&other[from..from + len])
+        }
+        2 if from <= input.len() => drop(input.splice(from.., other[from..].iter().copied())),
+        3 => insert(input, to, |input| input.extend_from_slice(&other[from..from + len])),
+        _ => input[to..to + len].copy_from_slice(&other[from..from + len]),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn mutants_reach_each_sort_of_change_within_the_limit() {
+        let (mut rng, mut mutant) = (Random::seed_from_u64(1), Vec::new());
+        let mut missing: Vec<&[u8]> =
+            vec![b"abcdefgh", b"abgh", b"abcdabcdefgh", b"abc\x7f\xff\xff\xffh", b"abcdWXYZ!", b"abcdefgi"];
+        for _ in 0..300_000 {
+            mutate(&mut mutant, b"abcdefgh", b"stuvWXYZ!", 12, &mut rng);
+            assert!(mutant.len() <= 12);
+            missing.retain(|wanted| **wanted != mutant);
+        }
+        assert!(missing.is_empty(), "{missing:?}");
+    }
+
+    #[test]
+    fn an_empty_input_grows() {
+        let mut mutant = Vec::new();
+        mutate(&mut mutant, b"", b"", 8, &mut Random::seed_from_u64(1));
+        assert!(!mutant.is_empty());
+    }
+}

@@ -1,0 +1,112 @@
+//! The search loop: workers take predicates from one queue, solve them, run havoc in between, and keep what is new.
+
+mod analysis;
+mod corpus;
+mod findings;
+mod havoc;
+mod meter;
+mod pool;
+mod predicates;
+mod runner;
+mod seeds;
+mod worker;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use anyhow::Result;
+use brink_campaign::{Finding, Setup, Stats};
+use brink_executor::Limits;
+use brink_protocol::Kinds;
+use brink_scheduler::Schedule;
+use brink_solver::Solver;
+
+pub use findings::describe;
+
+use crate::pool::Pool;
+
+/// How a target is run.
+#[derive(Clone)]
+pub struct Running {
+    /// The program and its arguments, with `@@` for the input's path.
+    pub command: Vec<OsString>,
+    /// The limits of one run.
+    pub limits: Limits,
+    /// The kinds to find.
+    pub checks: Kinds,
+}
+
+impl Running {
+    /// The form in which campaigns and findings keep this.
+    pub fn setup(&self) -> Setup {
+        Setup {
+            command: self.command.iter().map(|word| word.to_string_lossy().into()).collect(),
+            folder: std::env::current_dir().unwrap_or_default().to_string_lossy().into(),
+            checks: self.checks.iter().collect(),
+            timeout_ms: self.limits.time.as_millis() as u64,
+            memory_mb: self.limits.memory,
+        }
+    }
+}
+
+/// What to fuzz, and how.
+#[derive(Clone)]
+pub struct Options {
+    /// How the target is run.
+    pub running: Running,
+    /// A folder of inputs to start from, or one such file.
+    pub seeds: Option<PathBuf>,
+    /// The campaign's folder.
+    pub out: PathBuf,
+    /// The instance's name.
+    pub name: String,
+    /// The number of workers.
+    pub workers: usize,
+    /// Stop after this long.
+    pub time: Option<Duration>,
+    /// Stop after this many runs. With one worker, the campaign then depends on `seed` alone.
+    pub execs: Option<u64>,
+    /// The seed of the random numbers.
+    pub seed: u64,
+    /// The longest input.
+    pub max_len: usize,
+    /// The solver.
+    pub solver: &'static dyn Solver,
+    /// The order of work.
+    pub schedule: Schedule,
+}
+
+/// The state of a campaign.
+#[derive(Clone, Debug)]
+pub struct Progress {
+    /// The totals, including those of earlier starts.
+    pub stats: Stats,
+    /// Runs per second since this start.
+    pub speed: f64,
+    /// The number of findings.
+    pub findings: usize,
+    /// The number of predicates in the queue.
+    pub waiting: usize,
+}
+
+/// Something for the user to see.
+pub enum Event<'a> {
+    /// Sent about once a second.
+    Progress(&'a Progress),
+    /// A new finding has been stored.
+    Found(&'a Finding),
+    /// Something is amiss, but the campaign goes on.
+    Warning(&'a str),
+}
+
+/// Runs or resumes a campaign until its budget is spent or `interrupt` is set.
+pub fn fuzz(
+    options: &Options,
+    interrupt: &AtomicBool,
+    observer: &(dyn Fn(Event<'_>) + Sync),
+) -> Result<Progress> {
+    let pool = Pool::open(options, interrupt, observer)?;
+    pool.run()
+}

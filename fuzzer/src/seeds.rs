@@ -1,0 +1,70 @@
+//! Reading the user's seeds.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use walkdir::WalkDir;
+
+/// An input to start from.
+pub(crate) struct Seed {
+    /// Its file's name, made fit to be part of another.
+    pub(crate) name: String,
+    pub(crate) input: Vec<u8>,
+}
+
+/// Reads the file `path`, or all files under it by name. Those over `max_len` bytes are skipped with a warning.
+pub(crate) fn read(path: &Path, max_len: usize, warn: impl Fn(&str)) -> Result<Vec<Seed>> {
+    let mut seeds = Vec::new();
+    // Hidden folders hold the state of other tools, such as AFL's or git's.
+    let is_tool_state = |entry: &walkdir::DirEntry| {
+        entry.depth() > 0
+            && entry.file_type().is_dir()
+            && entry.file_name().as_encoded_bytes().starts_with(b".")
+    };
+    for entry in WalkDir::new(path)
+        .follow_links(true)
+        .sort_by_file_name()
+        .into_iter()
+        .filter_entry(|entry| !is_tool_state(entry))
+    {
+        let entry = match entry {
+            Err(error)
+                if error.depth() > 0
+                    && (error.loop_ancestor().is_some() || error.path().is_some_and(Path::is_symlink)) =>
+            {
+                warn(&format!("skipping a link among the seeds: {error}"));
+                continue;
+            }
+            entry => entry.map_err(|error| {
+                let place = format!(
+                    "cannot read the seeds in {}; give -i a folder or file that you may read",
+                    error.path().unwrap_or(path).display()
+                );
+                anyhow::Error::from(error.into_io_error().unwrap_or(std::io::ErrorKind::Other.into()))
+                    .context(place)
+            })?,
+        };
+        let shown = entry.path().display();
+        if !entry.file_type().is_file() {
+            continue;
+        }
+        if entry.metadata().is_ok_and(|data| data.len() > max_len as u64) {
+            warn(&format!(
+                "skipping the seed {shown}, which is over the limit of {max_len} bytes; raise it with -G"
+            ));
+            continue;
+        }
+        let input = fs::read(entry.path())
+            .with_context(|| format!("cannot read the seed {shown}; check its permissions, or remove it"))?;
+        let plain = |c: char| if c.is_ascii_alphanumeric() || ".-".contains(c) { c } else { '_' };
+        seeds.push(Seed {
+            name: entry.file_name().to_string_lossy().chars().map(plain).take(64).collect(),
+            input,
+        });
+    }
+    if seeds.is_empty() {
+        warn(&format!("{} holds no seed to use; starting from nothing", path.display()));
+    }
+    Ok(seeds)
+}

@@ -1,0 +1,184 @@
+//! One worker's loop: survey a new input, solve a predicate, or run havoc.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use anyhow::Result;
+use brink_executor::Twin;
+use brink_protocol::Operands;
+use brink_scheduler::Tier;
+use brink_solver::{Goal, Objective, Problem, Random};
+
+use crate::analysis::{self, Analyser};
+use crate::corpus::Entry;
+use crate::havoc;
+use crate::pool::{Pool, lock};
+use crate::predicates::{Survey, Task};
+use crate::runner::Runner;
+
+/// The runs for a first attempt at a predicate. Most end far sooner, for want of a slope.
+const FIRST_BUDGET: usize = 400;
+/// Later attempts spend all their runs: this many for each failure so far, up to the second figure.
+const RETRY_BUDGET: [usize; 2] = [150, 3000];
+/// The most batches of havoc for one entry at a time.
+const HAVOC_BATCHES: usize = 96;
+
+pub(crate) struct Worker<'p> {
+    pool: &'p Pool<'p>,
+    runner: Runner<'p>,
+    /// `None` if the twin does not work.
+    analyser: Option<Analyser>,
+    rng: Random,
+    mutants: Vec<Vec<u8>>,
+}
+
+/// The fast program as a solver sees it.
+struct Attempt<'a, 'p> {
+    runner: &'a mut Runner<'p>,
+    /// The attempt ends when the meter reads this, however few runs it has made.
+    deadline: u64,
+    failure: Option<anyhow::Error>,
+}
+
+impl Objective for Attempt<'_, '_> {
+    fn read(&mut self, inputs: &[Vec<u8>], readings: &mut Vec<Option<Operands>>) -> bool {
+        self.runner.meter.now() < self.deadline
+            && self.runner.run(inputs, readings).map_err(|error| self.failure = Some(error)) == Ok(true)
+    }
+
+    fn batch_size(&self) -> usize {
+        self.runner.batch_size()
+    }
+}
+
+impl<'p> Worker<'p> {
+    pub(crate) fn new(pool: &'p Pool<'p>, runner: Runner<'p>, rng: Random) -> Worker<'p> {
+        let twin = Twin::start(pool.target.clone())
+            .map_err(|error| pool.warn_once(&format!("fuzzing without a solver, because {error:#}")));
+        Worker {
+            pool,
+            mutants: vec![Vec::new(); runner.batch_size()],
+            runner,
+            analyser: twin.ok().map(Analyser::new),
+            rng,
+        }
+    }
+
+    /// Surveys the first inputs, and gives whether the target read any of them. `None` if there is no telling.
+    pub(crate) fn reads_input(&mut self) -> Result<Option<bool>> {
+        let mut verdict = None;
+        while verdict != Some(true) && !self.pool.is_stopping() && self.survey_next()? {
+            verdict = self.analyser.as_ref().map(|analyser| analyser.twin.has_read_input());
+        }
+        Ok(verdict)
+    }
+
+    pub(crate) fn work(&mut self) -> Result<()> {
+        while self.pool.runs_left() > 0 {
+            if self.survey_next()? {
+                continue;
+            }
+            let before = self.runner.meter.now();
+            let task = lock(&self.pool.predicates).take();
+            match task {
+                Some(task) => {
+                    let is_done = self.attempt(&task)?;
+                    lock(&self.pool.predicates).finish(task, is_done, self.runner.meter.now() - before);
+                }
+                None => {
+                    self.havoc()?;
+                    lock(&self.pool.predicates).charge_havoc(self.runner.meter.now() - before);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Queues the predicates of the next new entry. Gives `false` if there is none.
+    fn survey_next(&mut self) -> Result<bool> {
+        let entry = lock(&self.pool.corpus).next_unsurveyed();
+        let (Some(entry), Some(analyser)) = (entry, &mut self.analyser) else { return Ok(false) };
+        let survey = Survey::of(
+            entry.id,
+            analyser.survey(&entry)?,
+            &self.runner.program(),
+            self.pool.options.running.checks,
+        );
+        lock(&self.pool.predicates).absorb(survey);
+        self.account_for_twin(&entry);
+        Ok(true)
+    }
+
+    fn account_for_twin(&mut self, entry: &Entry) {
+        let Some(analyser) = &mut self.analyser else { return };
+        let runs = std::mem::take(&mut analyser.runs);
+        (0..runs).for_each(|_| self.runner.meter.count_twin_run(entry.fuel));
+        self.pool.twin_execs.fetch_add(runs, Relaxed);
+        self.pool.lost_records.fetch_add(analyser.twin.take_lost_records() as u64, Relaxed);
+    }
+
+    /// Makes one attempt at a predicate. Gives whether it needs no more.
+    fn attempt(&mut self, task: &Task) -> Result<bool> {
+        let (goal, options, program) = (task.ticket.key.goal, self.pool.options, self.runner.program());
+        if let Goal::Fire(kind) = goal
+            && lock(&self.pool.known).has(kind, &program.place(task.origin.at.site))
+        {
+            return Ok(true);
+        }
+        let entry = lock(&self.pool.corpus).get(task.origin.entry);
+        let Some(analyser) = &mut self.analyser else { return Ok(false) };
+        let found = analyser
+            .focus(&entry, task.origin.at)?
+            .map(|(trace, index)| analysis::conditions(trace, index, goal, &program));
+        self.account_for_twin(&entry);
+        let Some((conditions, watches)) = found else { return Ok(false) };
+
+        let budget = if task.origin.is_fresh { FIRST_BUDGET } else { 0 }
+            .max(RETRY_BUDGET[0] * task.attempt as usize)
+            .min(RETRY_BUDGET[1]);
+        let (attempt, is_fresh) = (task.attempt, task.origin.is_fresh);
+        let problem = Problem {
+            input: &entry.input,
+            conditions,
+            known_fields: &[],
+            max_len: options.max_len,
+            attempt,
+            is_fresh,
+            budget,
+        };
+        self.runner.begin(&entry, "solve", &watches);
+        let deadline = self.runner.meter.now() + self.runner.meter.per_run().max(20) * 2 * budget as u64;
+        let mut objective = Attempt { runner: &mut self.runner, deadline, failure: None };
+        let solution = brink_solver::solve(options.solver, &problem, &mut objective, &mut self.rng);
+        objective.failure.map_or(Ok(()), Err)?;
+
+        let Some(solution) = solution else { return Ok(false) };
+        self.pool.solved[task.ticket.tier as usize].fetch_add(1, Relaxed);
+        if task.is_novel && task.ticket.tier == Tier::Original {
+            self.runner.keep(&solution)?;
+        }
+        Ok(true)
+    }
+
+    fn havoc(&mut self) -> Result<()> {
+        let entry = lock(&self.pool.corpus).choose(&mut self.rng);
+        let (before, finds) = (self.runner.meter.now(), self.runner.finds);
+        // A slow entry gets fewer runs, and a persistent target only a few of its long batches.
+        let deadline =
+            before + self.runner.meter.per_run() * (2 * HAVOC_BATCHES).max(4 * self.mutants.len()) as u64;
+        self.runner.begin(&entry, "havoc", &[]);
+        let mut other = entry.clone();
+        for batch in 0..HAVOC_BATCHES.div_ceil(self.mutants.len()).max(4) {
+            if batch % 8 == 0 || self.mutants.len() > 1 {
+                other = lock(&self.pool.corpus).any(&mut self.rng);
+            }
+            for mutant in &mut self.mutants {
+                havoc::mutate(mutant, &entry.input, &other.input, self.pool.options.max_len, &mut self.rng);
+            }
+            if !self.runner.run(&self.mutants, &mut Vec::new())? || self.runner.meter.now() > deadline {
+                break;
+            }
+        }
+        lock(&self.pool.corpus).credit(entry.id, self.runner.meter.now() - before, self.runner.finds - finds);
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! The runtimes' objects, which the build script compiled.
+
+use anyhow::Result;
+use brink_protocol::symbols::MODEL_PREFIX;
+use object::{Object, ObjectSymbol};
+
+macro_rules! built {
+    ($file:literal) => {
+        include_bytes!(concat!(env!("OUT_DIR"), "/", $file))
+    };
+}
+
+/// What goes into each fast program.
+pub(super) static FAST: [&[u8]; 1] = [built!("brink_runtime.o")];
+/// What goes into each twin program.
+pub(super) static TWIN: [&[u8]; 2] = [built!("brink_taint_rt.o"), built!("shim.o")];
+/// The `main` of a harness, for both.
+pub(super) static HARNESS_MAIN: &[u8] = built!("harness_main.o");
+
+/// The library functions that the twin's runtime stands in for.
+pub(super) fn modelled() -> Result<Vec<&'static str>> {
+    let mut names = Vec::new();
+    for bytes in TWIN {
+        let object = object::File::parse(bytes)?;
+        names.extend(object.symbols().filter_map(|symbol| symbol.name().ok()?.strip_prefix(MODEL_PREFIX)));
+    }
+    Ok(names)
+}

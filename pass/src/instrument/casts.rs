@@ -1,0 +1,86 @@
+//! Guards on explicit narrowing casts, which clang does not check, and the signs that they need.
+
+use brink_protocol::{Action, Class, Op, Type};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::checks::Pending;
+use super::sites::Probe;
+use crate::ir::{Node, Opcode};
+
+/// What clang's checks have told about the signs of values.
+#[derive(Default)]
+pub(super) struct Signs<'c> {
+    signed: FxHashMap<Node<'c>, bool>,
+}
+
+impl<'c> Signs<'c> {
+    pub(super) fn learn(&mut self, guard: &Pending<'c>) {
+        let op = guard.op;
+        let result = if op.action == Action::Convert { op.result } else { op.left };
+        let typed =
+            guard.operands().into_iter().zip([op.left, op.right]).chain(guard.result.zip(Some(result)));
+        for (value, ty) in typed.filter(|(value, _)| !value.is_constant()) {
+            self.signed.entry(value).or_insert(ty.is_signed());
+        }
+    }
+
+    /// Whether `value` is signed, if a check or the instruction that makes it tells.
+    pub(super) fn of(&self, value: Node<'c>) -> Option<bool> {
+        self.signed.get(&value).copied().or(match value.opcode() {
+            Some(Opcode::LLVMSExt | Opcode::LLVMFPToSI) => Some(true),
+            Some(Opcode::LLVMFPToUI) => Some(false),
+            _ => None,
+        })
+    }
+
+    /// Whether `value` is signed, if all the uses that tell agree. This is Integrity's inference from casts.
+    fn by_uses(&self, value: Node<'c>) -> Option<bool> {
+        let mut votes = [false; 2];
+        let mut seen = FxHashSet::from_iter([value]);
+        let mut copies = vec![value];
+        while let Some(copy) = copies.pop().filter(|_| seen.len() < 64) {
+            let told = copy.users().filter_map(|user| sign_of_use(user, copy));
+            told.chain(self.signed.get(&copy).copied()).for_each(|signed| votes[usize::from(signed)] = true);
+            let onward = copy.users().flat_map(|user| match user.opcode() {
+                Some(Opcode::LLVMPHI | Opcode::LLVMSelect) => vec![user],
+                Some(Opcode::LLVMStore) => {
+                    user.operand(1).users().filter(|load| load.has(Opcode::LLVMLoad)).collect()
+                }
+                _ => Vec::new(),
+            });
+            copies.extend(onward.filter(|&next| next.int_bits() == value.int_bits() && seen.insert(next)));
+        }
+        (votes[0] != votes[1]).then_some(votes[1])
+    }
+}
+
+fn sign_of_use(user: Node<'_>, value: Node<'_>) -> Option<bool> {
+    let extension = |owner: Node, index| {
+        owner.attribute(index, "signext").map(|_| true).or(owner.attribute(index, "zeroext").map(|_| false))
+    };
+    match user.opcode().filter(|_| !user.is_check_code())? {
+        Opcode::LLVMSExt | Opcode::LLVMSIToFP => Some(true),
+        Opcode::LLVMZExt | Opcode::LLVMUIToFP => Some(false),
+        Opcode::LLVMICmp => user.comparison()?.signed,
+        Opcode::LLVMRet => extension(Node::of(user.enclosing_function()), 0),
+        Opcode::LLVMCall | Opcode::LLVMInvoke => {
+            extension(user, 1 + user.arguments().iter().position(|&argument| argument == value)? as u32)
+        }
+        _ => None,
+    }
+}
+
+/// The guard for `at`, if it is an explicit cast to a narrower integer type.
+pub(super) fn explicit<'c>(at: Node<'c>, signs: &Signs<'c>) -> Option<Probe<'c>> {
+    // Clang names the source's conversions so, but not the truncations that it adds for bit-fields or the ABI.
+    if !at.has(Opcode::LLVMTrunc) || at.stem() != "conv" {
+        return None;
+    }
+    let source = at.operand(0);
+    // A source of unknown sign counts as signed, which fires only where both signs would.
+    let left = Type::int(signs.of(source).unwrap_or(true), source.int_bits()?);
+    let bits = at.int_bits().filter(|&bits| bits >= 8)?;
+    let result =
+        signs.by_uses(at).map_or(Type { class: Class::Either, bits }, |signed| Type::int(signed, bits));
+    Some(Probe::new(Op { action: Action::Convert, left, right: left, result }, &[source], at))
+}

@@ -1,0 +1,303 @@
+//! Turning clang's own arithmetic checks into guards.
+//!
+//! Unoptimised IR does not always tell the C type of an operation, but each of UBSan's checks does:
+//!
+//! ```text
+//!   %pair = call {i32, i1} @llvm.sadd.with.overflow.i32(i32 %a, i32 %b)
+//!   br i1 %fine, label %next, label %handler                                  %sum = add i32 %a, %b
+//! handler:                                                               =>   call void @brink.pending(%a, %b)
+//!   call void @__ubsan_handle_add_overflow(ptr @where_and_type, %a, %b)       br label %next
+//!   br label %next
+//! ```
+//!
+//! The pending call holds the operands while variables are promoted to registers.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+
+use anyhow::Result;
+use brink_protocol::{Action, Kind, Kinds, Op, Type};
+use inkwell::builder::Builder;
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+
+use super::Rules;
+use super::sites::Probe;
+use crate::ir::{self, Location, Node, Opcode};
+
+/// The checks that clang is asked for, besides `signed-integer-overflow`, which `-fwrapv` rules out.
+pub(crate) const CLANG_CHECKS: &str = "unsigned-integer-overflow,shift,unsigned-shift-base,integer-divide-by-zero,\
+                                       implicit-integer-truncation,implicit-integer-sign-change";
+
+/// A guard whose operands are the arguments of `holder`.
+pub(super) struct Pending<'c> {
+    pub(super) op: Op,
+    kinds: Kinds,
+    location: Location,
+    holder: Node<'c>,
+    /// The instruction that computes the result, if there is one.
+    pub(super) result: Option<Node<'c>>,
+}
+
+impl<'c> Pending<'c> {
+    pub(super) fn operands(&self) -> Vec<Node<'c>> {
+        self.holder.arguments()
+    }
+
+    pub(super) fn resolve(&self) -> Probe<'c> {
+        Probe {
+            kinds: self.kinds,
+            location: self.location.clone(),
+            ..Probe::new(self.op, &self.operands(), self.holder)
+        }
+    }
+
+    pub(super) fn remove(self) {
+        self.holder.erase();
+    }
+}
+
+struct Rewriter<'m, 'c> {
+    module: &'m Module<'c>,
+    builder: Builder<'c>,
+    rules: Rules,
+    guards: Vec<Pending<'c>>,
+}
+
+/// Removes clang's arithmetic checks from `function`, and gives a guard for each.
+pub(super) fn take<'c>(
+    module: &Module<'c>,
+    function: FunctionValue<'c>,
+    rules: Rules,
+) -> Result<Vec<Pending<'c>>> {
+    let mut rewriter =
+        Rewriter { module, builder: module.get_context().create_builder(), rules, guards: Vec::new() };
+    let is_handler = |call: &Node| call.callee_name().is_some_and(|name| name.starts_with("__ubsan_handle_"));
+    for handler in ir::instructions(function).into_iter().filter(is_handler).collect::<Vec<_>>() {
+        rewriter.rewrite(handler)?;
+    }
+    Ok(rewriter.guards)
+}
+
+/// The integer type that one of UBSan's type descriptors describes.
+fn described(descriptor: Node<'_>) -> Option<Type> {
+    let [kind, info] = [0, 1].map(|index| descriptor.member(index).and_then(Node::constant));
+    let (log_bits, signed) = (info? >> 1, info? & 1 == 1);
+    (kind? == 0 && log_bits <= 7).then(|| Type::int(signed, 1 << log_bits))
+}
+
+fn described_location(data: Node<'_>) -> Option<Location> {
+    let place = data.member(0)?;
+    let [line, column] = [1, 2].map(|index| place.member(index).and_then(Node::constant));
+    let file = OsStr::from_bytes(place.member(0)?.string()?.to_bytes()).into();
+    Some(Location { file, line: line? as u32, column: column? as u32 })
+}
+
+impl<'c> Rewriter<'_, 'c> {
+    fn rewrite(&mut self, handler: Node<'c>) -> Result<()> {
+        let action = match handler.callee_name().unwrap_or_default().trim_start_matches("__ubsan_handle_") {
+            "add_overflow" => Action::Add,
+            "sub_overflow" | "negate_overflow" => Action::Sub,
+            "mul_overflow" => Action::Mul,
+            "divrem_overflow" => Action::Div,
+            "shift_out_of_bounds" => Action::Shl,
+            "implicit_conversion" => Action::Convert,
+            _ => return Ok(()),
+        };
+        let [test] = ir::jumps_to(handler.block())[..] else { return Ok(()) };
+        let [next, _] = test.successors()[..] else { return Ok(()) };
+        test.insert_before(&self.builder);
+        self.read(handler, action, test)?;
+
+        test.insert_before(&self.builder);
+        self.builder.build_unconditional_branch(next)?;
+        let condition = test.operand(0);
+        test.erase();
+        ir::delete_block(handler.block());
+        self.remove_check_code(condition)
+    }
+
+    /// Adds the guard for the check that ends in `test`. Types that guards do not cover get none.
+    fn read(&mut self, handler: Node<'c>, action: Action, test: Node<'c>) -> Result<()> {
+        let arguments = handler.arguments();
+        let data = arguments[0];
+        let left = data.member(1).and_then(described);
+        let two_types = matches!(action, Action::Shl | Action::Convert);
+        let right = if two_types { data.member(2).and_then(described) } else { left };
+        let (Some(left), Some(right), Some(location)) = (left, right, described_location(data)) else {
+            return Ok(());
+        };
+        let values = match arguments[1..] {
+            [negated] => [self.constant(0, left), self.original(negated, left)],
+            [a, b] => [self.original(a, left), self.original(b, right)],
+            _ => return Ok(()),
+        };
+        let [Some(a), Some(b)] = values else { return Ok(()) };
+
+        let mut op = Op { action, left, right, result: left };
+        let mut kinds = op.kinds();
+        // Clang emits a shift or division just after its check, unless it folds it to a constant.
+        let following = ir::instructions_in(test.successors()[0]).next();
+        let mut result = following.filter(|next| next.operands().next() == Some(a));
+        match action {
+            Action::Convert => {
+                return self.add_conversion(Op { right: left, result: right, ..op }, a, b, location);
+            }
+            Action::Div => {
+                result = result.filter(|next| matches!(next.stem(), "div" | "rem"));
+                op.action =
+                    if result.is_some_and(|next| next.stem() == "rem") { Action::Rem } else { Action::Div };
+                kinds = if self.rules.wraps { kinds.without(Kind::DivisionOverflow) } else { kinds };
+            }
+            Action::Shl => {
+                result = result.filter(|next| matches!(next.stem(), "shl" | "shr"));
+                // The check looks at the shifted value, in a block of its own, only where the language limits it.
+                if !ir::instructions_in(test.block())
+                    .next()
+                    .is_some_and(|at| at.has(Opcode::LLVMPHI) && at.is_check_code())
+                {
+                    kinds = Kinds::of(Kind::ShiftAmount);
+                    op.action = if result.is_some_and(|next| next.stem() == "shl") {
+                        Action::Shl
+                    } else {
+                        Action::Shr
+                    };
+                } else if self.rules.cxx {
+                    op.result = Type::int(false, left.bits);
+                }
+            }
+            _ => result = self.make_plain(test, action, [a, b])?,
+        }
+        test.insert_before(&self.builder);
+        self.hold(op, kinds, &[a, b], location, result)
+    }
+
+    fn hold(
+        &mut self,
+        op: Op,
+        kinds: Kinds,
+        of: &[Node<'c>],
+        location: Location,
+        result: Option<Node<'c>>,
+    ) -> Result<()> {
+        let any_arguments = self.module.get_context().void_type().fn_type(&[], true);
+        let name = "brink.pending";
+        let function = self
+            .module
+            .get_function(name)
+            .unwrap_or_else(|| self.module.add_function(name, any_arguments, None));
+        let arguments: Vec<_> = of.iter().map(|operand| operand.basic().into()).collect();
+        let holder = Node::of(self.builder.build_call(function, &arguments, "")?);
+        self.guards.push(Pending { op, kinds, location, holder, result });
+        Ok(())
+    }
+
+    /// Adds the guard for an implicit conversion, or judges the operation that it narrows at the narrow type.
+    fn add_conversion(&mut self, op: Op, from: Node<'c>, to: Node<'c>, location: Location) -> Result<()> {
+        if to.has(Opcode::LLVMTrunc) && to.operand(0) == from && op.result.bits < op.left.bits {
+            to.rename("implicit");
+            let checked = self.guards.iter().rposition(|guard| guard.result == Some(from));
+            let action = checked.map(|index| self.guards[index].op.action).or_else(|| unchecked_action(from));
+            let direct = from.users().all(|user| user == to || user.is_check_code());
+            let may_overflow = !(self.rules.wraps && op.result.is_signed());
+            match (action.filter(|_| direct && may_overflow), checked) {
+                (Some(Action::Add | Action::Sub | Action::Mul), Some(index)) => {
+                    let guard = &mut self.guards[index];
+                    guard.op.result = op.result;
+                    guard.kinds = guard.op.kinds();
+                    return Ok(());
+                }
+                (Some(Action::Shl), Some(index)) if self.guards[index].kinds.has(Kind::ShiftOverflow) => {
+                    self.guards[index].op.result = op.result;
+                    return Ok(());
+                }
+                (Some(action), None) => {
+                    let op = Op { action, ..op };
+                    return self.hold(
+                        op,
+                        op.kinds(),
+                        &[from.operand(0), from.operand(1)],
+                        from.location(),
+                        Some(from),
+                    );
+                }
+                _ => {}
+            }
+        }
+        self.hold(
+            op,
+            op.kinds(),
+            &[from],
+            location,
+            Some(to).filter(|to| to.opcode().is_some() && *to != from),
+        )
+    }
+
+    /// Replaces the overflow intrinsic of the check that ends in `test` by plain wrapping arithmetic.
+    fn make_plain(&self, test: Node<'c>, action: Action, [a, b]: [Node<'c>; 2]) -> Result<Option<Node<'c>>> {
+        let is_pair = |at: &Node| at.callee_name().is_some_and(|name| name.contains(".with.overflow."));
+        let Some(pair) = std::iter::successors(test.previous(), |at| at.previous()).find(is_pair) else {
+            return Ok(None);
+        };
+        pair.insert_before(&self.builder);
+        let plain = Node::of(match action {
+            Action::Add => self.builder.build_int_add(a.int(), b.int(), "checked")?,
+            Action::Sub => self.builder.build_int_sub(a.int(), b.int(), "checked")?,
+            _ => self.builder.build_int_mul(a.int(), b.int(), "checked")?,
+        });
+        for value in pair.users().filter(|part| part.int_bits() == a.int_bits()).collect::<Vec<_>>() {
+            value.replace_uses(plain);
+            value.erase();
+        }
+        Ok(Some(plain).filter(|plain| plain.opcode().is_some()))
+    }
+
+    fn constant(&self, value: u128, ty: Type) -> Option<Node<'c>> {
+        Some(Node::of(crate::lower::constant(self.module.get_context(), ty.bits, value)))
+    }
+
+    /// The value that a handler's 64-bit argument stands for: it is widened, or if too wide, stored.
+    fn original(&self, argument: Node<'c>, ty: Type) -> Option<Node<'c>> {
+        let value = match argument.opcode().filter(|_| argument.is_check_code()) {
+            Some(Opcode::LLVMZExt) if ty.bits < 64 => argument.operand(0),
+            Some(Opcode::LLVMPtrToInt) => {
+                argument.operand(0).users().find(|user| user.has(Opcode::LLVMStore))?.operand(0)
+            }
+            _ => argument.constant().map_or(Some(argument), |value| self.constant(value, ty))?,
+        };
+        (value.int_bits() == Some(ty.bits)).then_some(value)
+    }
+
+    /// Erases what only computed a check's condition, so that none of it counts as the program's.
+    fn remove_check_code(&self, at: Node<'c>) -> Result<()> {
+        if !at.is_check_code() || at.users().next().is_some() {
+            return Ok(());
+        }
+        let mut operands: Vec<_> = at.operands().filter(|operand| operand.is_check_code()).collect();
+        operands.dedup();
+        if let Some([(_, before), (_, detour)]) = at.has(Opcode::LLVMPHI).then(|| at.incoming()).as_deref() {
+            // The detour looks at a shifted value when the amount is valid.
+            let (fork, block) = (ir::terminator(*before), at.block());
+            fork.insert_before(&self.builder);
+            self.builder.build_unconditional_branch(block)?;
+            fork.erase();
+            at.erase();
+            ir::delete_block(*detour);
+            return Ok(());
+        }
+        at.erase();
+        // The last operand first: a shift's phi frees the test of the amount that the first one is.
+        operands.into_iter().rev().try_for_each(|operand| self.remove_check_code(operand))
+    }
+}
+
+/// The action of arithmetic that clang left unchecked because it cannot overflow `int`.
+fn unchecked_action(value: Node<'_>) -> Option<Action> {
+    // The name tells the user's arithmetic from, for one, the subtraction of pointers.
+    match (value.opcode()?, value.stem()) {
+        (Opcode::LLVMAdd, "add" | "inc" | "dec") => Some(Action::Add),
+        (Opcode::LLVMSub, "sub") => Some(Action::Sub),
+        (Opcode::LLVMMul, "mul") => Some(Action::Mul),
+        _ => None,
+    }
+}

@@ -1,0 +1,98 @@
+//! Finding a module's sites, and marking each with a call that both variants then lower in their own way.
+//!
+//! ```text
+//! %sum = add i32 %a, %b        call void @brink.site.0(i32 17, i32 %context, i32 %a, i32 %b)
+//!                         =>   %sum = add i32 %a, %b
+//! ```
+//!
+//! A marker touches no memory of the program's, so the optimiser works around it, but it is never
+//! moved or dropped. Both variants therefore execute the same markers in the same order.
+
+mod branches;
+mod casts;
+mod checks;
+mod context;
+mod edges;
+mod floats;
+mod flow;
+mod linkage;
+mod ranges;
+mod reduce;
+mod sites;
+mod sizes;
+
+use anyhow::Result;
+use brink_protocol::table::ModuleTable;
+use inkwell::module::Module;
+use inkwell::values::FunctionValue;
+
+pub(crate) use checks::CLANG_CHECKS;
+pub(crate) use edges::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER};
+pub(crate) use sites::Shape;
+
+use crate::ir::{self, Node};
+use crate::lower::Machine;
+
+/// What the command line says about the source's rules.
+#[derive(Clone, Copy)]
+pub(crate) struct Rules {
+    /// C++ allows a shift into the sign bit.
+    pub(crate) cxx: bool,
+    /// `-fwrapv`: signed arithmetic wraps.
+    pub(crate) wraps: bool,
+    /// The user asked for optimisation.
+    pub(crate) optimised: bool,
+}
+
+/// What instrumenting a module leaves for the lowering.
+pub(crate) struct Marked {
+    pub(crate) table: ModuleTable,
+    /// The site markers that the module now declares.
+    pub(crate) shapes: Vec<Shape>,
+}
+
+/// Marks every site and edge of `module`, which is clang's unoptimised output. `hash` identifies it.
+pub(crate) fn mark(module: &Module<'_>, machine: &Machine, rules: Rules, hash: u64) -> Result<Marked> {
+    let mut sites = sites::Sites::new(module, hash)?;
+    let functions: Vec<_> = ir::definitions(module).into_iter().filter(|&f| is_instrumented(f)).collect();
+    linkage::pin_copies(module, rules);
+
+    // Clang's checks are read first, while an expression can still be told from a variable.
+    let mut guards = Vec::new();
+    for function in ir::definitions(module) {
+        guards.push((function, checks::take(module, function, rules)?));
+    }
+    machine.run(module, "function(sroa<preserve-cfg>,break-crit-edges)")?;
+
+    let mut known = casts::Signs::default();
+    guards.iter().flat_map(|(_, guards)| guards).for_each(|guard| known.learn(guard));
+    for (function, typed) in guards.iter().filter(|(function, _)| functions.contains(function)) {
+        let body = ir::instructions(*function);
+        let flow = flow::Flow::of(*function);
+        sites.enter(*function);
+        if !sites::is_system_header(&Node::of(*function).location().file) {
+            let mut ranges = ranges::Ranges::new(&flow);
+            let mut guards: Vec<_> = typed.iter().map(checks::Pending::resolve).collect();
+            guards.extend(body.iter().filter_map(|&at| casts::explicit(at, &known)));
+            guards.extend(body.iter().flat_map(|&at| sizes::guards(at, &known)));
+            for guard in guards {
+                let kinds = reduce::possible(&guard, &mut ranges);
+                sites.add_guard(guard, kinds)?;
+            }
+            floats::mark(&mut sites, &body)?;
+        }
+        branches::mark(&mut sites, &body, &known)?;
+        edges::mark(&mut sites, *function, &flow)?;
+        context::mark(&mut sites, &body)?;
+    }
+    guards.into_iter().flat_map(|(_, guards)| guards).for_each(checks::Pending::remove);
+    Ok(sites.finish())
+}
+
+fn is_instrumented(function: FunctionValue<'_>) -> bool {
+    let node = Node::of(function);
+    // An ifunc's resolver runs before any constructor. A library's inline copy may or may not be used.
+    node.function_attribute("naked").is_none()
+        && !node.users().any(Node::is_ifunc)
+        && !linkage::is_library_copy(node)
+}

@@ -1,0 +1,209 @@
+//! The site table under construction, and the marker calls that go with it.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::Result;
+use brink_protocol::table::{ModuleTable, Site, SourceFile, is_system_path};
+use brink_protocol::{Action, Kinds, Op};
+use inkwell::attributes::AttributeLoc;
+use inkwell::builder::Builder;
+use inkwell::module::Module;
+use inkwell::types::BasicMetadataTypeEnum;
+use inkwell::values::{BasicMetadataValueEnum, FunctionValue, IntValue};
+use rustc_hash::FxHashMap;
+
+use super::{Marked, context};
+use crate::ir::{Location, Node};
+use crate::lower::add_attribute;
+
+/// An operation to mark.
+pub(super) struct Probe<'c> {
+    pub(super) op: Op,
+    /// The errors to guard for, before reduction.
+    pub(super) kinds: Kinds,
+    pub(super) operands: Vec<Node<'c>>,
+    /// The marker goes before this instruction.
+    pub(super) before: Node<'c>,
+    pub(super) location: Location,
+    pub(super) callee: Option<&'c str>,
+    pub(super) cases: Vec<u128>,
+}
+
+impl<'c> Probe<'c> {
+    /// A probe just before the instruction `at`, guarding for all that `op` can do.
+    pub(super) fn new(op: Op, operands: &[Node<'c>], at: Node<'c>) -> Probe<'c> {
+        let (operands, location) = (operands.to_vec(), at.location());
+        Probe { op, kinds: op.kinds(), operands, before: at, location, callee: None, cases: Vec::new() }
+    }
+}
+
+/// A marker function. Sites that need the same inline test share one.
+pub(crate) struct Shape {
+    pub(crate) name: String,
+    pub(crate) op: Op,
+    pub(crate) kinds: Kinds,
+}
+
+pub(super) struct Sites<'m, 'c> {
+    pub(super) module: &'m Module<'c>,
+    pub(super) builder: Builder<'c>,
+    pub(super) table: ModuleTable,
+    shapes: Vec<Shape>,
+    markers: FxHashMap<(Op, Kinds), FunctionValue<'c>>,
+    files: FxHashMap<PathBuf, u32>,
+    folder: PathBuf,
+    function: Option<FunctionValue<'c>>,
+    context: Option<IntValue<'c>>,
+}
+
+impl<'m, 'c> Sites<'m, 'c> {
+    pub(super) fn new(module: &'m Module<'c>, hash: u64) -> Result<Self> {
+        Ok(Sites {
+            module,
+            builder: module.get_context().create_builder(),
+            table: ModuleTable { hash, ..ModuleTable::default() },
+            shapes: Vec::new(),
+            markers: FxHashMap::default(),
+            files: FxHashMap::default(),
+            folder: std::env::current_dir()?,
+            function: None,
+            context: None,
+        })
+    }
+
+    /// Makes `function` the one that later sites lie in.
+    pub(super) fn enter(&mut self, function: FunctionValue<'c>) {
+        let symbol = Node::of(function).name().trim_start_matches('\u{1}');
+        let brief = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        let parsed = Some(symbol)
+            .filter(|name| name.starts_with("_Z"))
+            .and_then(|n| cpp_demangle::Symbol::new(n).ok());
+        let name = parsed.and_then(|parsed| parsed.demangle_with_options(&brief).ok());
+        self.table.functions.push(name.unwrap_or_else(|| symbol.to_owned()));
+        (self.function, self.context) = (Some(function), None);
+        // The table lists a file even if it has no site, so that a crash there is known to be in the user's source.
+        self.file(&Node::of(function).location().file);
+    }
+
+    /// The calling context as it was on entry to the current function.
+    pub(super) fn context(&mut self) -> Result<IntValue<'c>> {
+        if self.context.is_none() {
+            self.context = Some(context::load(self.module, self.function.expect("a function was entered"))?);
+        }
+        Ok(self.context.expect("it was just loaded"))
+    }
+
+    /// A number that is the same for each build of this source, and unlike that of any other `index` or function.
+    pub(super) fn salt(&self, index: usize) -> IntValue<'c> {
+        let words = [self.table.functions.len(), index].map(usize::to_le_bytes);
+        self.number(twox_hash::XxHash64::oneshot(self.table.hash, words.as_flattened()) as u32)
+    }
+
+    pub(super) fn number(&self, value: u32) -> IntValue<'c> {
+        self.module.get_context().i32_type().const_int(value.into(), false)
+    }
+
+    /// Counts a guard, and marks it for the `kinds` that reduction left.
+    pub(super) fn add_guard(&mut self, guard: Probe<'c>, kinds: Kinds) -> Result<()> {
+        self.table.guards_before_reduction += guard.kinds.len() as u32;
+        if kinds.is_empty() { Ok(()) } else { self.add(Probe { kinds, ..guard }) }
+    }
+
+    /// Adds a site and its marker.
+    pub(super) fn add(&mut self, probe: Probe<'c>) -> Result<()> {
+        let context = self.context()?;
+        let mut arguments: Vec<BasicMetadataValueEnum> = vec![self.describe(&probe).into(), context.into()];
+        arguments.extend(probe.operands.iter().map(|operand| BasicMetadataValueEnum::from(operand.basic())));
+        let marker = match self.markers.get(&(probe.op, probe.kinds)) {
+            Some(&marker) => marker,
+            None => {
+                let name = format!("brink.site.{}", self.shapes.len());
+                let marker = declare_marker(self.module, &name, &arguments, probe.op.action == Action::Bytes);
+                self.markers.insert((probe.op, probe.kinds), marker);
+                self.shapes.push(Shape { name, op: probe.op, kinds: probe.kinds });
+                marker
+            }
+        };
+        probe.before.insert_before(&self.builder);
+        self.builder.build_call(marker, &arguments, "")?;
+        Ok(())
+    }
+
+    /// Adds a site to the table alone, and gives its number.
+    pub(super) fn describe(&mut self, probe: &Probe<'c>) -> IntValue<'c> {
+        let function = Node::of(probe.before.enclosing_function());
+        let location = if probe.location.line == 0 { &function.location() } else { &probe.location };
+        let file = self.file(&location.file);
+        self.table.sites.push(Site {
+            op: probe.op,
+            kinds: probe.kinds,
+            file,
+            function: self.table.functions.len() as u32 - 1,
+            line: location.line,
+            column: location.column,
+            callee: probe.callee.map(str::to_owned),
+            cases: probe.cases.clone(),
+        });
+        self.number(self.table.sites.len() as u32 - 1)
+    }
+
+    fn file(&mut self, spelled: &Path) -> u32 {
+        if let Some(&index) = self.files.get(spelled) {
+            return index;
+        }
+        let path = normalised(&self.folder.join(spelled));
+        let name = path.strip_prefix(&self.folder).unwrap_or(&path);
+        let file = SourceFile { name: name.to_string_lossy().into(), path: path.to_string_lossy().into() };
+        let files = &mut self.table.files;
+        let index = files.iter().position(|known| *known == file).unwrap_or_else(|| {
+            files.push(file);
+            files.len() - 1
+        });
+        *self.files.entry(spelled.to_owned()).or_insert(index as u32)
+    }
+
+    pub(super) fn finish(self) -> Marked {
+        Marked { table: self.table, shapes: self.shapes }
+    }
+}
+
+/// Declares a function that the optimiser must call in order, but that is not in its way otherwise.
+pub(super) fn declare_marker<'c>(
+    module: &Module<'c>,
+    name: &str,
+    arguments: &[BasicMetadataValueEnum<'c>],
+    reads_arguments: bool,
+) -> FunctionValue<'c> {
+    /// `memory(inaccessiblemem: readwrite)`; the lowest bit adds `argmem: read`.
+    const OWN_MEMORY_ONLY: u64 = 0b1100;
+    module.get_function(name).unwrap_or_else(|| {
+        let context = module.get_context();
+        let types = arguments
+            .iter()
+            .map(|&argument| BasicMetadataTypeEnum::from(Node::of(argument).basic().get_type()));
+        let marker =
+            module.add_function(name, context.void_type().fn_type(&types.collect::<Vec<_>>(), false), None);
+        add_attribute(marker, "memory", OWN_MEMORY_ONLY | u64::from(reads_arguments));
+        for attribute in ["nounwind", "nomerge", "nocallback", "nofree", "nosync"] {
+            add_attribute(marker, attribute, 0);
+        }
+        // Priced as a call, a few markers would stop the inlining of any function.
+        marker
+            .add_attribute(AttributeLoc::Function, context.create_string_attribute("call-inline-cost", "15"));
+        marker
+    })
+}
+
+/// `path` with its `.` and `..` resolved.
+fn normalised(path: &Path) -> PathBuf {
+    if path.components().any(|part| part == Component::ParentDir)
+        && let Ok(real) = path.canonicalize()
+    {
+        return real;
+    }
+    path.components().collect()
+}
+
+pub(super) fn is_system_header(file: &Path) -> bool {
+    is_system_path(&normalised(file).to_string_lossy())
+}

@@ -1,0 +1,149 @@
+//! When an integer operation is an error, by exact arithmetic.
+
+use core::cmp::Ordering;
+use core::fmt;
+
+use crate::{Action, Class, Kind, Kinds, Op, Operands, Type};
+
+/// Any value of any integer type: a sign and a magnitude.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Int {
+    /// Never set for zero.
+    pub negative: bool,
+    /// The absolute value.
+    pub magnitude: u128,
+}
+
+/// A result whose magnitude needs more than 128 bits.
+struct Beyond {
+    negative: bool,
+}
+
+impl Int {
+    const fn new(negative: bool, magnitude: u128) -> Int {
+        Int { negative: negative && magnitude != 0, magnitude }
+    }
+
+    fn add(self, other: Int) -> Result<Int, Beyond> {
+        if self.negative == other.negative {
+            return Int::checked(self.negative, self.magnitude.checked_add(other.magnitude));
+        }
+        let larger = if self.magnitude >= other.magnitude { self } else { other };
+        Ok(Int::new(larger.negative, self.magnitude.abs_diff(other.magnitude)))
+    }
+
+    fn checked(negative: bool, magnitude: Option<u128>) -> Result<Int, Beyond> {
+        magnitude.map(|magnitude| Int::new(negative, magnitude)).ok_or(Beyond { negative })
+    }
+}
+
+impl Ord for Int {
+    fn cmp(&self, other: &Int) -> Ordering {
+        let by_magnitude = self.magnitude.cmp(&other.magnitude);
+        other.negative.cmp(&self.negative).then(if self.negative {
+            by_magnitude.reverse()
+        } else {
+            by_magnitude
+        })
+    }
+}
+
+impl PartialOrd for Int {
+    fn partial_cmp(&self, other: &Int) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Int {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.negative { "-" } else { "" }, self.magnitude)
+    }
+}
+
+impl Type {
+    /// The integer that `raw` holds in this type.
+    pub const fn read(self, raw: u128) -> Int {
+        let raw = raw & self.mask();
+        let negative = self.is_signed() && raw > self.mask() >> 1;
+        Int::new(negative, if negative { raw.wrapping_neg() & self.mask() } else { raw })
+    }
+
+    /// The least integer of this type.
+    pub const fn min(self) -> Int {
+        Int::new(true, if matches!(self.class, Class::Unsigned) { 0 } else { (self.mask() >> 1) + 1 })
+    }
+
+    /// The greatest integer of this type.
+    pub const fn max(self) -> Int {
+        Int::new(false, if self.is_signed() { self.mask() >> 1 } else { self.mask() })
+    }
+
+    /// Where an exact result lies: below this type's range, within it, or above it.
+    fn place(self, exact: Result<Int, Beyond>) -> Ordering {
+        match exact {
+            Err(Beyond { negative: true }) => Ordering::Less,
+            Ok(value) if value < self.min() => Ordering::Less,
+            Ok(value) if value <= self.max() => Ordering::Equal,
+            _ => Ordering::Greater,
+        }
+    }
+}
+
+/// The kinds for a result above and below the range of `result`.
+const fn range_kinds(result: Type) -> [Kind; 2] {
+    if result.is_signed() {
+        [Kind::SignedOverflow, Kind::SignedUnderflow]
+    } else {
+        [Kind::UnsignedOverflow, Kind::UnsignedUnderflow]
+    }
+}
+
+const fn conversion_kind(op: Op) -> Kind {
+    if op.result.bits < op.left.bits { Kind::Truncation } else { Kind::SignConversion }
+}
+
+pub(crate) fn kinds(op: Op) -> Kinds {
+    match op.action {
+        Action::Add | Action::Sub | Action::Mul => range_kinds(op.result).into_iter().collect(),
+        Action::Div | Action::Rem if op.left.is_signed() => {
+            Kinds::of(Kind::DivideByZero) | Kinds::of(Kind::DivisionOverflow)
+        }
+        Action::Div | Action::Rem => Kinds::of(Kind::DivideByZero),
+        Action::Shl => Kinds::of(Kind::ShiftOverflow) | Kinds::of(Kind::ShiftAmount),
+        Action::Shr => Kinds::of(Kind::ShiftAmount),
+        Action::Convert => Kinds::of(conversion_kind(op)),
+        Action::Size => Kinds::of(Kind::NegativeSize),
+        _ => Kinds::NONE,
+    }
+}
+
+pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {
+    let (left, right) = (op.left.read(operands[0]), op.right.read(operands[1]));
+    let out_of_range = |exact| {
+        let [above, below] = range_kinds(op.result);
+        match op.result.place(exact) {
+            Ordering::Greater => Some(above),
+            Ordering::Equal => None,
+            Ordering::Less => Some(below),
+        }
+    };
+    match op.action {
+        Action::Add => out_of_range(left.add(right)),
+        Action::Sub => out_of_range(left.add(Int::new(!right.negative, right.magnitude))),
+        Action::Mul => out_of_range(Int::checked(
+            left.negative != right.negative,
+            left.magnitude.checked_mul(right.magnitude),
+        )),
+        Action::Div | Action::Rem if right.magnitude == 0 => Some(Kind::DivideByZero),
+        Action::Div | Action::Rem => (left.negative && left == op.left.min() && right == Int::new(true, 1))
+            .then_some(Kind::DivisionOverflow),
+        Action::Shl | Action::Shr if right.negative || right.magnitude >= op.left.bits.into() => {
+            Some(Kind::ShiftAmount)
+        }
+        Action::Shl => (left.negative || left.magnitude > op.result.max().magnitude >> right.magnitude)
+            .then_some(Kind::ShiftOverflow),
+        Action::Convert => op.result.place(Ok(left)).is_ne().then_some(conversion_kind(op)),
+        Action::Size => left.negative.then_some(Kind::NegativeSize),
+        _ => None,
+    }
+}

@@ -1,0 +1,30 @@
+//! What a target and the fuzzer share, declared once: the kinds of finding, the meaning of each
+//! operation, the shared memory, and the sections of an executable.
+//!
+//! The runtimes compile this crate without Cargo, so only the `table` feature may use other crates.
+
+#![no_std]
+
+#[cfg(feature = "table")]
+extern crate alloc;
+
+pub mod coverage;
+#[cfg(feature = "table")]
+mod describe;
+pub mod float;
+pub mod frame;
+mod integer;
+mod kind;
+mod op;
+pub mod shared;
+pub mod symbols;
+#[cfg(feature = "table")]
+pub mod table;
+
+pub use integer::Int;
+pub use kind::{Kind, Kinds};
+pub use op::{Action, Class, Op, Operands, Type};
+
+/// Raised on any change to the shared memory, the site table or the runtime's entry points.
+/// A target works only with a fuzzer of its own version.
+pub const VERSION: u32 = 1;

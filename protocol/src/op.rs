@@ -1,0 +1,233 @@
+//! What happens at a site: the action, and the types that it is judged at.
+
+use core::fmt;
+
+use crate::{Kind, Kinds, float, integer};
+
+/// The raw bits of a site's operands, each widened with zeros: left, right, and a third value.
+///
+/// The third is the result of a float operation, or the progress of an [`Action::Bytes`].
+pub type Operands = [u128; 3];
+
+/// How the bits of a value are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "table", derive(serde::Serialize, serde::Deserialize))]
+#[repr(u8)]
+pub enum Class {
+    /// Two's complement.
+    Signed,
+    /// Plain binary.
+    Unsigned,
+    /// An integer of unknown sign: it can hold what either sign can.
+    Either,
+    /// IEEE 754 binary32 or binary64, or the x87's 80-bit format.
+    Float,
+}
+
+/// The type of an operand or result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "table", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct Type {
+    /// How its bits are read.
+    pub class: Class,
+    /// Its width, from 1 to 128.
+    pub bits: u8,
+}
+
+impl Type {
+    /// An integer type.
+    pub const fn int(signed: bool, bits: u8) -> Type {
+        Type { class: if signed { Class::Signed } else { Class::Unsigned }, bits }
+    }
+
+    /// A float type.
+    pub const fn float(bits: u8) -> Type {
+        Type { class: Class::Float, bits }
+    }
+
+    /// Whether this is a signed integer type.
+    pub const fn is_signed(self) -> bool {
+        matches!(self.class, Class::Signed)
+    }
+
+    /// Whether this is a float type.
+    pub const fn is_float(self) -> bool {
+        matches!(self.class, Class::Float)
+    }
+
+    /// The bits that a value of this type occupies.
+    pub const fn mask(self) -> u128 {
+        u128::MAX >> (128 - self.bits as u32)
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let prefix = match self.class {
+            Class::Signed => "i",
+            Class::Unsigned => "u",
+            Class::Either => "int",
+            Class::Float => "f",
+        };
+        write!(f, "{prefix}{}", self.bits)
+    }
+}
+
+/// What a site does with its operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "table", derive(serde::Serialize, serde::Deserialize))]
+#[repr(u8)]
+pub enum Action {
+    /// `left + right`.
+    Add,
+    /// `left - right`; a negation has zero on the left.
+    Sub,
+    /// `left * right`.
+    Mul,
+    /// `left / right`.
+    Div,
+    /// `left % right`, or `fmod` and `remainder` on floats.
+    Rem,
+    /// `left << right`.
+    Shl,
+    /// `left >> right`.
+    Shr,
+    /// `left` converted to the result's type.
+    Convert,
+    /// `left` used as the size of an allocation or copy.
+    Size,
+
+    /// `left * right + addend`. An addend that is not finite stands in for `left`.
+    Fma,
+    /// `sqrt`.
+    Sqrt,
+    /// `log`, `log2` and `log10`.
+    Log,
+    /// `log1p`.
+    Log1p,
+    /// Functions that can overflow, and vanish without ever being zero: `exp`, `erfc` and the like.
+    Exp,
+    /// Functions that can overflow, and are tiny only near zero: `sinh`, `cosh` and `expm1`.
+    Sinh,
+    /// `pow`.
+    Pow,
+    /// `asin` and `acos`.
+    Asin,
+    /// `acosh`.
+    Acosh,
+    /// `atanh`.
+    Atanh,
+    /// `sin`, `cos` and `tan`.
+    Sin,
+    /// Functions defined everywhere, and tiny only near zero: `atan`, `tanh`, `asinh` and `erf`.
+    Atan,
+    /// `atan2`.
+    Atan2,
+    /// `tgamma`.
+    Gamma,
+    /// `lgamma`.
+    LogGamma,
+    /// `hypot`.
+    Hypot,
+    /// `ldexp` and `scalbn`, with an integer on the right.
+    Scale,
+
+    /// The branch `left == right`.
+    Equal,
+    /// The branch `left < right`.
+    Less,
+    /// The branch `left <= right`.
+    LessOrEqual,
+    /// A switch on `left`, whose cases are in the site table.
+    Switch,
+    /// A comparison of byte strings. The operands are up to 16 bytes of each, from their first
+    /// difference on; the third value is a [`BytesProgress`](crate::shared::BytesProgress).
+    Bytes,
+
+    /// The head of a loop, where a run spends its fuel.
+    Loop,
+    /// A float that the program takes apart as an integer. Only the twin records it.
+    Reinterpret,
+}
+
+/// An action with its types.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "table", derive(serde::Serialize, serde::Deserialize))]
+#[repr(C)]
+pub struct Op {
+    /// What is done.
+    pub action: Action,
+    /// The type of the left operand.
+    pub left: Type,
+    /// The type of the right operand.
+    pub right: Type,
+    /// The type that the exact result must fit.
+    pub result: Type,
+}
+
+impl Op {
+    /// An operation whose operands and result share one type.
+    pub const fn uniform(action: Action, ty: Type) -> Op {
+        Op { action, left: ty, right: ty, result: ty }
+    }
+
+    /// The bytes of this value in memory, as the pass lays them out for the runtime.
+    pub const fn to_bytes(self) -> [u8; size_of::<Op>()] {
+        let Op { action, left, right, result } = self;
+        [
+            action as u8,
+            left.class as u8,
+            left.bits,
+            right.class as u8,
+            right.bits,
+            result.class as u8,
+            result.bits,
+        ]
+    }
+
+    /// Whether this is one of the program's own branches.
+    pub const fn is_branch(self) -> bool {
+        use Action::*;
+        matches!(self.action, Equal | Less | LessOrEqual | Switch | Bytes)
+    }
+
+    /// Every kind of error that this operation could have, whatever its operands.
+    pub fn kinds(self) -> Kinds {
+        if self.left.is_float() { float::kinds(self) } else { integer::kinds(self) }
+    }
+
+    /// The error that these operands cause, if any.
+    pub fn fired(self, operands: &Operands) -> Option<Kind> {
+        if self.left.is_float() { float::fired(self, operands) } else { integer::fired(self, operands) }
+    }
+
+    /// Which way a two-way branch goes. A switch has no such outcome, and gives `false`.
+    pub fn taken(self, operands: &Operands) -> bool {
+        let [left, right, _] = *operands;
+        let order = if self.action == Action::Bytes {
+            return crate::shared::BytesProgress::unpack(operands[2]).is_equal();
+        } else if self.left.is_float() {
+            float::Float::new(self.left, left).compare(float::Float::new(self.right, right))
+        } else {
+            Some(self.left.read(left).cmp(&self.right.read(right)))
+        };
+        order.is_some_and(|order| match self.action {
+            Action::Equal => order.is_eq(),
+            Action::Less => order.is_lt(),
+            Action::LessOrEqual => order.is_le(),
+            _ => false,
+        })
+    }
+
+    /// How many of the operands the source shows.
+    pub const fn arity(self) -> usize {
+        use Action::*;
+        match self.action {
+            Add | Sub | Mul | Div | Rem | Shl | Shr | Fma | Pow | Atan2 | Hypot | Scale => 2,
+            Equal | Less | LessOrEqual | Bytes => 2,
+            Loop => 0,
+            _ => 1,
+        }
+    }
+}

@@ -1,0 +1,310 @@
+//! The memory and messages that pass between the fuzzer and one fork server.
+//!
+//! ```text
+//! fuzzer ── command pipe: sequence number ──► server ── fork ──► child
+//!        ◄─ reply pipe: Reply ─────────────── server, or a persistent child
+//!        ◄─ Shared ─────────────────────────────────────────────► all three
+//! ```
+//!
+//! The two sides take turns, so plain reads and writes suffice. A faulty target can write anything
+//! here: every field is valid for all bit patterns, and the fuzzer checks each index before use.
+
+use core::cell::UnsafeCell;
+use core::sync::atomic::AtomicU32;
+
+use crate::{Kinds, Operands};
+
+/// The descriptor on which a target finds the shared memory.
+pub const MEMORY_FD: i32 = 190;
+/// The descriptor on which the fork server reads commands.
+pub const COMMAND_FD: i32 = 191;
+/// The descriptor on which the fork server replies.
+pub const REPLY_FD: i32 = 192;
+
+/// The signal by which the fuzzer ends a run that hangs, when it wants the call stack.
+pub const HANG_SIGNAL: i32 = 61;
+
+/// The most source files in one program.
+pub const MAX_MODULES: usize = 1 << 15;
+/// The most sites in one program, and the most bytes in its coverage map.
+pub const MAX_SITES: usize = 1 << 23;
+/// The most predicates that one run can watch.
+pub const MAX_WATCHES: usize = 32;
+/// The most inputs in a batch.
+pub const MAX_BATCH: usize = 256;
+/// The most bytes in an input, and in all the inputs of a batch.
+pub const MAX_INPUT: usize = 1 << 24;
+/// The most records that one run keeps.
+pub const MAX_RECORDS: usize = 1 << 20;
+/// The most frames kept of a call stack.
+pub const MAX_FRAMES: usize = 48;
+/// The most programs and libraries that one process reports.
+pub const MAX_IMAGES: usize = 256;
+/// The most kinds that one site is guarded for.
+pub const KINDS_PER_SITE: usize = 4;
+
+/// What the fast program does at a site. Its inline test is `mode + fired >= 2`.
+pub mod mode {
+    /// Report the guard when it fires.
+    pub const CHECK: u8 = 1;
+    /// Keep the least distance from each kind.
+    pub const MEASURE: u8 = 2;
+    /// Record the operands for a solver.
+    pub const WATCH: u8 = 4;
+}
+
+/// A value in shared memory.
+#[repr(transparent)]
+pub struct Slot<T>(UnsafeCell<T>);
+
+impl<T: Copy> Slot<T> {
+    /// Reads the value.
+    #[inline]
+    pub fn get(&self) -> T {
+        // SAFETY: the cell is valid, and slots hold only types for which any bytes are a value.
+        unsafe { self.0.get().read_volatile() }
+    }
+
+    /// Writes the value.
+    #[inline]
+    pub fn set(&self, value: T) {
+        // SAFETY: the cell is valid, and no reference to its contents outlives a turn.
+        unsafe { self.0.get().write_volatile(value) }
+    }
+}
+
+/// A run of bytes in shared memory.
+#[repr(C, align(64))]
+pub struct Bytes<const N: usize>(UnsafeCell<[u8; N]>);
+
+impl<const N: usize> Bytes<N> {
+    /// The address of the first byte.
+    pub const fn as_ptr(&self) -> *mut u8 {
+        self.0.get().cast()
+    }
+
+    /// Lends the first `len` bytes to `work`, which must not reach them in any other way.
+    #[inline]
+    pub fn with<R>(&self, len: usize, work: impl FnOnce(&mut [u8]) -> R) -> R {
+        // SAFETY: the length is within the array, and the other side waits for its turn.
+        work(unsafe { core::slice::from_raw_parts_mut(self.as_ptr(), len.min(N)) })
+    }
+}
+
+/// One execution of a site.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[repr(C)]
+pub struct Execution {
+    /// The site's program-wide number.
+    pub site: u32,
+    /// The hash of the calls under way.
+    pub context: u32,
+    /// How often the run had executed this site in this context before.
+    pub occurrence: u32,
+}
+
+/// Something that a run observed at a site.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Record {
+    /// Where. Only the twin counts occurrences.
+    pub at: Execution,
+    /// In the twin, the labels of the left and right operands.
+    pub labels: [u8; 2],
+    /// In the fast program, the [`Kind`](crate::Kind) that fired or came closer.
+    pub kind: u8,
+    /// In the fast program, [`mode::CHECK`] for a guard that fired and [`mode::MEASURE`] for one that came closer.
+    pub mode: u8,
+    /// The operands.
+    pub operands: Operands,
+}
+
+/// How far a comparison of byte strings got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BytesProgress {
+    /// The number of leading bytes that match.
+    pub matched: u32,
+    /// How many bytes of each operand's window are in use; none if the strings are equal.
+    pub window: [u8; 2],
+}
+
+impl BytesProgress {
+    /// This as a site's third operand.
+    pub const fn pack(self) -> u128 {
+        (self.matched as u128) << 16 | (self.window[1] as u128) << 8 | self.window[0] as u128
+    }
+
+    /// The reverse of [`pack`](Self::pack).
+    pub fn unpack(raw: u128) -> BytesProgress {
+        BytesProgress {
+            matched: (raw >> 16) as u32,
+            window: [raw as u8, (raw >> 8) as u8].map(|len| len.min(16)),
+        }
+    }
+
+    /// Whether the strings are equal.
+    pub const fn is_equal(self) -> bool {
+        self.window[0] == 0 && self.window[1] == 0
+    }
+}
+
+/// Where the fuzzer has put a module's sites and counters.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Placement {
+    /// The module's hash; zero in an empty slot.
+    pub hash: u64,
+    /// The program-wide number of its first site.
+    pub first_site: u32,
+    /// The index of its first counter in the coverage map.
+    pub first_counter: u32,
+}
+
+/// A program or shared library in the target's process.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Image {
+    /// What was added to its addresses when it was loaded.
+    pub bias: u64,
+    /// Its path, ended by a zero byte.
+    pub path: [u8; 1016],
+}
+
+/// A return address, or the address of the instruction that faulted.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Frame {
+    /// An index into [`Shared::images`].
+    pub image: u64,
+    /// The address in the process.
+    pub address: u64,
+}
+
+/// A message from the target.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Reply {
+    /// One of the constants below.
+    pub event: u32,
+    /// The command that this answers.
+    pub sequence: u32,
+    /// The event's detail.
+    pub value: i32,
+}
+
+impl Reply {
+    /// The server is ready. The value is its [`VERSION`](crate::VERSION). This layout never changes.
+    pub const READY: u32 = u32::from_le_bytes(*b"BRNK");
+    /// The child ended. The value is its wait status.
+    pub const ENDED: u32 = 1;
+    /// A persistent child finished its batch, or stopped at an input that the fuzzer must see.
+    pub const PAUSED: u32 = 2;
+    /// The server could not fork. The value is `errno`.
+    pub const FAILED: u32 = 3;
+}
+
+/// The small values, which share the page before the coverage map.
+#[repr(C)]
+pub struct Control {
+    /// Set by the fuzzer: megabytes that a run may allocate, or 0 for any amount.
+    pub memory_limit: Slot<u64>,
+    /// Set by the fuzzer: the fuel that a run may spend before it is stopped.
+    pub fuel_limit: Slot<u64>,
+    /// Set by the fuzzer: nonzero to have a crash's whole call stack, and a fresh process for each input.
+    pub replaying: Slot<u32>,
+    /// Set by the fuzzer: the length of the coverage map.
+    pub map_len: Slot<u32>,
+    /// Set by the fuzzer: the number of inputs in the batch.
+    pub batch_len: Slot<u32>,
+    /// Set by the fuzzer: the number of watches in use.
+    pub watch_len: Slot<u32>,
+    /// Set by the fuzzer: the twin records this many tainted executions of a site in one context, then ever fewer.
+    pub dense_records: Slot<u32>,
+    /// Set by the fuzzer: the label for values that tell the input's length, or 0.
+    pub length_label: Slot<u8>,
+    /// Set by the fuzzer: the device and inode of the input file.
+    pub input_file: Slot<[u64; 2]>,
+
+    /// Nonzero if the target is a harness, which takes its inputs from [`Shared::inputs`].
+    pub is_harness: Slot<u32>,
+    /// The process id of the server.
+    pub server: Slot<i32>,
+    /// The process id of the running child.
+    pub child: Slot<i32>,
+    /// The command that is being carried out.
+    pub sequence: Slot<u32>,
+    /// The index in the batch of the input that is running. The fuzzer sets it to the first one.
+    pub current: Slot<u32>,
+    /// The fuel that the current input has spent.
+    pub fuel_spent: Slot<u64>,
+    /// The fuel that the inputs before it spent, since the fuzzer last cleared this.
+    pub fuel_earlier: Slot<u64>,
+    /// The site of the loop that last spent fuel.
+    pub last_loop: Slot<u32>,
+    /// The number of records, which may pass [`MAX_RECORDS`] when some were lost.
+    pub record_len: AtomicU32,
+    /// Nonzero once a module that has no [`Placement`] has loaded.
+    pub unplaced: Slot<u32>,
+    /// How often the twin has read from the input.
+    pub input_reads: Slot<u32>,
+    /// A hash of where the run crashed, to tell crashes apart cheaply.
+    pub crash_hash: Slot<u64>,
+    /// The number of [`Shared::frames`].
+    pub frame_len: Slot<u32>,
+    /// The number of [`Shared::images`].
+    pub image_len: Slot<u32>,
+}
+
+/// The whole shared memory. Pages that are never touched cost nothing.
+#[repr(C)]
+pub struct Shared {
+    /// The small values.
+    pub control: Control,
+    /// The executions to watch.
+    pub watches: [Slot<Execution>; MAX_WATCHES],
+    /// For each input of the batch, a bit for each watch that it reached.
+    pub reached: [Slot<u32>; MAX_BATCH],
+    /// For each input of the batch, where it ends in [`inputs`](Self::inputs).
+    pub input_ends: [Slot<u32>; MAX_BATCH],
+    /// The coverage map of the current input.
+    pub coverage: Bytes<MAX_SITES>,
+    /// For each input of the batch, the operands of each watch that it reached.
+    pub readings: [[Slot<Operands>; MAX_WATCHES]; MAX_BATCH],
+    /// The [`mode`] of each site.
+    pub modes: [Slot<u8>; MAX_SITES],
+    /// For each site, the kinds to report. The runtime removes a kind as it reports it.
+    pub wanted: [Slot<Kinds>; MAX_SITES],
+    /// For each site and each kind of its operation, the [`error_bits`](crate::float::error_bits) to beat.
+    pub closest: [[Slot<u16>; KINDS_PER_SITE]; MAX_SITES],
+    /// The coverage that the fuzzer has seen.
+    pub seen: Bytes<MAX_SITES>,
+    /// A hash table of the modules, probed linearly.
+    pub placements: [Slot<Placement>; 2 * MAX_MODULES],
+    /// The inputs of the batch, one after another. Only a harness reads them here.
+    pub inputs: Bytes<MAX_INPUT>,
+    /// The label that the twin gives each byte of the input.
+    pub colours: Bytes<MAX_INPUT>,
+    /// What the run observed, in order.
+    pub records: [Slot<Record>; MAX_RECORDS],
+    /// The call stack of a crash or hang, innermost first.
+    pub frames: [Slot<Frame>; MAX_FRAMES],
+    /// The programs and libraries that were loaded when the target last listed them. The program is first.
+    pub images: [Slot<Image>; MAX_IMAGES],
+}
+
+impl Shared {
+    /// The slot of the module with this hash, or the empty one where it belongs.
+    pub fn placement(&self, hash: u64) -> Option<&Slot<Placement>> {
+        let (before, after) = self.placements.split_at(hash as usize % self.placements.len());
+        after.iter().chain(before).find(|slot| [0, hash].contains(&slot.get().hash))
+    }
+
+    /// Whether the run that just ended has nothing to tell the fuzzer. If so, its coverage is cleared.
+    pub fn clear_if_ordinary(&self, map_len: usize) -> bool {
+        self.control.record_len.load(core::sync::atomic::Ordering::Relaxed) == 0
+            && self.control.unplaced.get() == 0
+            && self.coverage.with(map_len, |map| {
+                self.seen.with(map_len, |seen| crate::coverage::clear_if_known(map, seen))
+            })
+    }
+}

@@ -1,0 +1,88 @@
+//! The site table: what the compiler tells the fuzzer about one source file.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Class, Kinds, Op};
+
+/// Everything known about one compiled source file.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ModuleTable {
+    /// Identifies the module, in the fast program and the twin alike. Never zero.
+    pub hash: u64,
+    /// The files that its sites lie in.
+    pub files: Vec<SourceFile>,
+    /// The names of the functions that its sites lie in.
+    pub functions: Vec<String>,
+    /// Its sites; the index is the number that the code passes to the runtime.
+    pub sites: Vec<Site>,
+    /// The number of its edge counters.
+    pub edges: u32,
+    /// The number of guards before reduction, counting each kind of each operation.
+    pub guards_before_reduction: u32,
+}
+
+/// A source file or header.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct SourceFile {
+    /// The name to show: relative to the compiler's folder if the file lies beneath it.
+    pub name: String,
+    /// The absolute path.
+    pub path: String,
+}
+
+impl SourceFile {
+    /// Whether it belongs to the system's or the compiler's libraries, whose arithmetic is not the user's.
+    pub fn is_system_header(&self) -> bool {
+        is_system_path(&self.path)
+    }
+}
+
+/// Whether the absolute path `path` is that of a [system header](SourceFile::is_system_header).
+pub fn is_system_path(path: &str) -> bool {
+    path.starts_with("/usr/include/") || path.starts_with("/usr/lib/")
+}
+
+/// One instrumented operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Site {
+    /// What it does.
+    pub op: Op,
+    /// The errors that it is guarded for, after reduction. Empty for a branch.
+    pub kinds: Kinds,
+    /// An index into [`ModuleTable::files`].
+    pub file: u32,
+    /// An index into [`ModuleTable::functions`].
+    pub function: u32,
+    /// The line, from 1; 0 if unknown.
+    pub line: u32,
+    /// The column, from 1; 0 if unknown.
+    pub column: u32,
+    /// The function that it calls, if it is a call.
+    pub callee: Option<String>,
+    /// The values of a switch's cases.
+    pub cases: Vec<u128>,
+}
+
+impl ModuleTable {
+    /// The bytes that the compiler stores.
+    pub fn encode(&self) -> Vec<u8> {
+        postcard::to_allocvec(self).expect("plain data always serialises")
+    }
+
+    /// Reads a stored table, or gives `None` if it is damaged. Its indices and widths are then valid.
+    pub fn decode(bytes: &[u8]) -> Option<ModuleTable> {
+        let table: ModuleTable = postcard::from_bytes(bytes).ok()?;
+        let valid = |site: &Site| {
+            (site.file as usize) < table.files.len()
+                && (site.function as usize) < table.functions.len()
+                && [site.op.left, site.op.right, site.op.result].iter().all(|ty| match ty.class {
+                    Class::Float => matches!(ty.bits, 32 | 64 | 80),
+                    _ => matches!(ty.bits, 1..=128),
+                })
+        };
+        (table.hash != 0 && table.sites.iter().all(valid)).then_some(table)
+    }
+}

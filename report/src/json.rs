@@ -1,0 +1,21 @@
+//! A campaign as JSON.
+
+use std::io::{self, Write};
+
+use brink_campaign::{Campaign, StoredFinding};
+use serde_json::{Value, json};
+
+/// Writes the statistics and every finding of `campaign`.
+pub fn json(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
+    let describe = |StoredFinding { finding, input }: &StoredFinding| {
+        let (verdict, reasons) = brink_triage::judge(finding);
+        let mut members = json!(finding);
+        members["id"] = finding.id().into();
+        members["input"] = input.to_string_lossy().into();
+        members["verdict"] = verdict.name().into();
+        members["reasons"] = reasons.into();
+        members
+    };
+    let findings: Vec<Value> = campaign.findings.iter().map(describe).collect();
+    crate::write_json(&json!({ "format": crate::FORMAT, "stats": campaign.stats, "findings": findings }), out)
+}

@@ -1,0 +1,96 @@
+//! Noting where a run crashed or hung, before it dies.
+
+use core::ffi::{c_int, c_void};
+use core::ptr::null_mut;
+
+use brink_protocol::shared::{Frame, HANG_SIGNAL, MAX_FRAMES, Shared};
+
+use crate::{link, sys};
+
+/// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE and SIGSEGV, and the fuzzer's own.
+const SIGNALS: [c_int; 7] = [4, 5, 6, 7, 8, 11, HANG_SIGNAL];
+const STACK_SIZE: usize = 1 << 16;
+/// The index of the instruction pointer among the 64-bit words of a `ucontext_t`.
+const INSTRUCTION_POINTER: usize = 21;
+const LOADED_SEGMENT: u32 = 1;
+
+pub(crate) fn install(shared: &Shared) {
+    let flags = sys::SA_SIGINFO | sys::SA_ONSTACK | sys::SA_RESETHAND | sys::SA_NODEFER;
+    let action =
+        sys::SigAction { handler: on_signal as *const () as usize, mask: [0; 16], flags, restorer: 0 };
+    // SAFETY: the stack is fresh memory of the stated size, and the handler has the signature for `SA_SIGINFO`.
+    unsafe {
+        if let Some(base) = sys::map(STACK_SIZE, sys::MAP_PRIVATE_ANONYMOUS, -1) {
+            sys::sigaltstack(&sys::SigStack { base: base.cast(), flags: 0, size: STACK_SIZE }, null_mut());
+        }
+        for signal in SIGNALS {
+            sys::sigaction(signal, &action, null_mut());
+        }
+        if shared.control.replaying.get() != 0 {
+            // The first call loads the unwinder, which a broken heap would not allow later.
+            sys::backtrace(&mut 0, 1);
+        }
+    }
+}
+
+extern "C" fn on_signal(signal: c_int, _: *const c_void, registers: &[u64; INSTRUCTION_POINTER + 1]) {
+    if let Some(shared) = link::shared() {
+        let address = registers[INSTRUCTION_POINTER];
+        shared.control.crash_hash.set(address ^ u64::from(context()) << 32);
+        if shared.control.replaying.get() != 0 {
+            link::list_images(shared);
+            note_frame(shared, address);
+            let mut stack = [0; MAX_FRAMES];
+            // SAFETY: the array has room for that many addresses.
+            let depth = unsafe { sys::backtrace(stack.as_mut_ptr(), MAX_FRAMES as c_int) };
+            let callers = stack.iter().take(depth as usize).skip_while(|&&frame| frame != address).skip(1);
+            // One byte back from a return address lies within the call.
+            callers.for_each(|caller| note_frame(shared, caller.wrapping_sub(1)));
+        }
+    }
+    // A core dump would be slow, and a system that pipes them to a crash reporter ignores their size limit.
+    sys::prctl(sys::PR_SET_DUMPABLE, 0);
+    sys::raise(signal);
+}
+
+// Every instrumented module defines this variable too; stable Rust cannot name a thread-local of C's.
+core::arch::global_asm!(
+    ".pushsection .tbss.__brink_context,\"awTG\",@nobits,__brink_context,comdat",
+    ".weak __brink_context",
+    ".type __brink_context,@object",
+    ".size __brink_context,4",
+    ".balign 4",
+    "__brink_context: .zero 4",
+    ".popsection",
+);
+
+/// The calling context, which tells apart crashes at one address inside the C library.
+fn context() -> u32 {
+    let context: u32;
+    // SAFETY: this reads the thread's own copy of the variable above.
+    unsafe {
+        core::arch::asm!(
+            "mov {0:r}, qword ptr [rip + __brink_context@GOTTPOFF]",
+            "mov {0:e}, dword ptr fs:[{0:r}]",
+            out(reg) context,
+            options(nostack, readonly),
+        );
+    }
+    context
+}
+
+fn note_frame(shared: &Shared, address: u64) {
+    link::each_image(|image, object| {
+        // SAFETY: the loader describes each object by an array of this length.
+        let headers = unsafe { core::slice::from_raw_parts(object.headers, object.header_count.into()) };
+        let holds = |header: &sys::ProgramHeader| {
+            header.kind == LOADED_SEGMENT
+                && address.wrapping_sub(object.bias).wrapping_sub(header.address) < header.memory_size
+        };
+        let len = shared.control.frame_len.get();
+        if let Some(slot) = shared.frames.get(len as usize).filter(|_| headers.iter().any(holds)) {
+            slot.set(Frame { image: image as u64, address });
+            shared.control.frame_len.set(len + 1);
+        }
+    });
+}

@@ -1,0 +1,99 @@
+//! The entry points of the fast program.
+
+use core::ffi::{CStr, c_char, c_int};
+
+use brink_protocol::shared::{MAX_SITES, Shared};
+use brink_protocol::symbols::{Module, TWIN_AUDIT, TWIN_PROGRAM, TWIN_VARIABLE};
+
+use crate::harness::TestOneInput;
+use crate::{Variant, crash, harness, link, probe, server, sys};
+
+struct Fast;
+
+impl Variant for Fast {
+    fn prepare(shared: &Shared) {
+        crash::install(shared);
+    }
+
+    fn begin_run(shared: &Shared) {
+        probe::begin_run(shared);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __brink_register(module: &mut Module) {
+    if let Some((shared, placement)) = sys::keeping_errno(|| link::place(module)) {
+        module.modes =
+            shared.modes.as_ptr().cast::<u8>().cast_mut().wrapping_add(placement.first_site as usize);
+        module.counters = shared.coverage.as_ptr().wrapping_add(placement.first_counter as usize % MAX_SITES);
+        module.contexts = shared.coverage.as_ptr();
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __brink_harness_main(arguments: *const *const c_char, test: TestOneInput) -> c_int {
+    // SAFETY: the harness's `main` passes its `argv`.
+    unsafe { harness::main::<Fast>(arguments, test) }
+}
+
+/// Runs after every module has registered, and before the program's own constructors.
+#[cfg_attr(brink_embedded, unsafe(link_section = ".init_array.00003"))]
+#[used]
+static START_SERVER: extern "C" fn() = {
+    extern "C" fn start() {
+        server::start_before_main::<Fast>();
+    }
+    start
+};
+
+#[cfg_attr(brink_embedded, unsafe(link_section = ".preinit_array"))]
+#[used]
+static START_TWIN: unsafe extern "C" fn(c_int, *const *const c_char, *mut *mut c_char) = become_twin_if_asked;
+
+/// Replaces this process by its twin when the fuzzer asks for that.
+///
+/// Starting the twin from here, and not from the fuzzer, keeps whatever a wrapper script such as
+/// libtool's has done to the arguments and the environment.
+unsafe extern "C" fn become_twin_if_asked(
+    _: c_int,
+    arguments: *const *const c_char,
+    environment: *mut *mut c_char,
+) {
+    // The C library has not started yet, and a sanitizer may not have either, so the list is searched by hand.
+    // SAFETY: the loader passes a list of C strings that ends in a null pointer.
+    let variables = (0..).map_while(|index| unsafe { (*environment.add(index)).as_ref() });
+    let name = TWIN_VARIABLE.to_bytes().iter().chain(b"=");
+    let folder = variables.map(core::ptr::from_ref).find_map(|variable| {
+        // SAFETY: the comparison stops at the first difference, at the latest on the string's zero byte.
+        let matches = name.clone().enumerate().all(|(at, &byte)| unsafe { *variable.add(at) } as u8 == byte);
+        matches.then(|| variable.wrapping_add(name.clone().count()))
+    });
+    let Some(folder) = folder else { return };
+    // SAFETY: all strings end in a zero byte, and the process has one thread.
+    unsafe {
+        let path = |file: &str| {
+            let mut path = [0; 4096];
+            let parts = CStr::from_ptr(folder).to_bytes().iter().chain(b"/").chain(file.as_bytes());
+            path.iter_mut().take(4095).zip(parts).for_each(|(to, &from)| *to = from as c_char);
+            path
+        };
+        sys::environ = environment;
+        if let Some(audit) = sys::open(CStr::from_ptr(path(TWIN_AUDIT).as_ptr())) {
+            sys::close(audit);
+            sys::setenv(c"LD_AUDIT".as_ptr(), path(TWIN_AUDIT).as_ptr(), 1);
+        }
+        sys::execv(path(TWIN_PROGRAM).as_ptr(), arguments);
+    }
+    sys::_exit(127);
+}
+
+// An empty piece, so that the program has a section for its twin even if only its libraries are instrumented.
+core::arch::global_asm!(
+    ".pushsection .brink.twin,\"\",@progbits",
+    ".ascii \"BRNK\"",
+    ".long {version}, {tag}",
+    ".quad 0",
+    ".popsection",
+    version = const brink_protocol::VERSION,
+    tag = const brink_protocol::frame::Tag::Runtime as u32,
+);

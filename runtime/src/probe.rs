@@ -1,0 +1,109 @@
+//! The slow path of a site in the fast program: check, measure and watch.
+
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Record, Shared, mode};
+use brink_protocol::symbols::Module;
+use brink_protocol::{Action, Kind, Op, Operands, float};
+
+use crate::{bytes, link, sys};
+
+/// For each watch, how often this run has executed its site in its context.
+static PASSES: [AtomicU32; MAX_WATCHES] = [const { AtomicU32::new(0) }; MAX_WATCHES];
+
+fn watches(shared: &Shared) -> impl Iterator<Item = (usize, Execution)> {
+    shared.watches.iter().take(shared.control.watch_len.get() as usize).map(|slot| slot.get()).enumerate()
+}
+
+/// Arms the watches, which switch themselves off once they have their operands.
+pub(crate) fn begin_run(shared: &Shared) {
+    for (index, watch) in watches(shared) {
+        PASSES[index].store(0, Relaxed);
+        let mode = &shared.modes[watch.site as usize % MAX_SITES];
+        mode.set(mode.get() | mode::WATCH);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, operands: &Operands) {
+    let Some(shared) = link::shared().filter(|_| module.first_site != Module::UNPLACED) else { return };
+    // SAFETY: the pass numbers a module's sites by their place in this array.
+    let op = unsafe { *module.ops.add(local_site as usize) };
+    let at = Execution { site: (module.first_site + local_site) % MAX_SITES as u32, context, occurrence: 0 };
+    if op.action == Action::Loop {
+        return spend_fuel(shared, at.site);
+    }
+    let modes = shared.modes[at.site as usize].get();
+    if modes & mode::WATCH != 0 {
+        watch(shared, at, op, operands);
+    }
+    if modes & mode::CHECK != 0 {
+        check(shared, at, op, operands);
+    }
+    if modes & mode::MEASURE != 0 {
+        measure(shared, at, op, operands);
+    }
+}
+
+fn spend_fuel(shared: &Shared, site: u32) {
+    let control = &shared.control;
+    let spent = control.fuel_spent.get().wrapping_add(1);
+    control.fuel_spent.set(spent);
+    control.last_loop.set(site);
+    if spent > control.fuel_limit.get() && control.server.get() != 0 {
+        sys::_exit(0);
+    }
+}
+
+fn watch(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
+    let input = shared.control.current.get() as usize % MAX_BATCH;
+    let mut waiting = false;
+    for (index, watch) in watches(shared).filter(|(_, watch)| watch.site == at.site) {
+        let mut passes = PASSES[index].load(Relaxed);
+        if watch.context == at.context {
+            if passes == watch.occurrence {
+                // SAFETY: the program is about to compare these strings itself.
+                let operands =
+                    if op.action == Action::Bytes { unsafe { bytes::compare(operands) } } else { *operands };
+                shared.readings[input][index].set(operands);
+                shared.reached[input].set(shared.reached[input].get() | 1 << index);
+            }
+            passes = passes.saturating_add(1);
+            PASSES[index].store(passes, Relaxed);
+        }
+        waiting |= passes <= watch.occurrence;
+    }
+    if !waiting {
+        let mode = &shared.modes[at.site as usize];
+        mode.set(mode.get() & !mode::WATCH);
+    }
+}
+
+fn report(shared: &Shared, at: Execution, kind: Kind, mode: u8, operands: &Operands) {
+    link::record(shared, Record { at, labels: [0; 2], kind: kind as u8, mode, operands: *operands });
+}
+
+fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
+    let wanted = &shared.wanted[at.site as usize];
+    if let Some(kind) = op.fired(operands).filter(|&kind| wanted.get().has(kind)) {
+        wanted.set(wanted.get().without(kind));
+        if wanted.get().is_empty() {
+            let mode = &shared.modes[at.site as usize];
+            mode.set(mode.get() & mode::WATCH);
+        }
+        report(shared, at, kind, mode::CHECK, operands);
+    }
+}
+
+fn measure(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
+    let wanted = shared.wanted[at.site as usize].get();
+    for (kind, closest) in op.kinds().iter().zip(&shared.closest[at.site as usize]) {
+        if wanted.has(kind)
+            && let Some(distance @ 1..) = float::shortfall(op, kind, operands).distance()
+            && float::error_bits(distance) < closest.get()
+        {
+            closest.set(float::error_bits(distance));
+            report(shared, at, kind, mode::MEASURE, operands);
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The fork server: a fresh copy of the started program for each command, and no process left behind.
+
+use core::ffi::c_int;
+use core::ptr::null_mut;
+use core::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
+
+use brink_protocol::VERSION;
+use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, Shared};
+
+use crate::{Variant, link, sys};
+
+/// The signal that the server gets when the fuzzer dies. Programs rarely use it.
+const ORPHANED: c_int = 62;
+
+static SERVER: AtomicI32 = AtomicI32::new(0);
+static DEFERRED: AtomicBool = AtomicBool::new(false);
+
+/// Called by a harness's `main` before the constructors, since it starts the server itself.
+#[unsafe(no_mangle)]
+extern "C" fn __brink_defer_server() {
+    DEFERRED.store(true, Relaxed);
+}
+
+/// Starts the server from a constructor. Returns in each child, and at once without a fuzzer.
+pub fn start_before_main<V: Variant>() {
+    if let Some(shared) = link::attach().filter(|_| !DEFERRED.load(Relaxed)) {
+        sys::keeping_errno(|| {
+            serve::<V>(shared);
+            sys::close(COMMAND_FD);
+            sys::close(REPLY_FD);
+            V::begin_run(shared);
+        });
+    }
+}
+
+/// Forks once for each command. Returns only in a child.
+pub(crate) fn serve<V: Variant>(shared: &Shared) {
+    adopt_descendants();
+    limit_memory(shared.control.memory_limit.get());
+    V::prepare(shared);
+    link::list_images(shared);
+    shared.control.server.set(sys::getpid());
+    reply(shared, Reply::READY, VERSION as i32);
+    loop {
+        await_command(shared);
+        // SAFETY: the child goes on with the program, as after any `fork`.
+        match unsafe { sys::fork() } {
+            0 => return sys::prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL.into()),
+            -1 => reply(shared, Reply::FAILED, sys::errno()),
+            child => {
+                shared.control.child.set(child);
+                let (_, status) = sys::wait(child, 0);
+                shared.control.child.set(0);
+                end_descendants();
+                reply(shared, Reply::ENDED, status);
+            }
+        }
+    }
+}
+
+/// Waits until the fuzzer wants a run. Exits if the fuzzer is gone.
+pub(crate) fn await_command(shared: &Shared) {
+    let mut sequence = [0; 4];
+    if sys::read(COMMAND_FD, &mut sequence) != Some(sequence.len()) {
+        sys::_exit(0);
+    }
+    shared.control.sequence.set(u32::from_ne_bytes(sequence));
+}
+
+pub(crate) fn reply(shared: &Shared, event: u32, value: i32) {
+    let words = [event, shared.control.sequence.get(), value as u32].map(u32::to_ne_bytes);
+    if sys::write(REPLY_FD, words.as_flattened()).is_none() {
+        sys::_exit(0);
+    }
+}
+
+/// Makes every orphan of a run a child of the server, and has the server end them all if the fuzzer dies.
+fn adopt_descendants() {
+    extern "C" fn orphaned(_: c_int) {
+        if sys::getpid() == SERVER.load(Relaxed) {
+            end_descendants();
+        }
+        sys::_exit(0);
+    }
+    SERVER.store(sys::getpid(), Relaxed);
+    let action =
+        sys::SigAction { handler: orphaned as *const () as usize, mask: [0; 16], flags: 0, restorer: 0 };
+    // SAFETY: the handler makes only system calls, and marking a descriptor involves no memory.
+    unsafe {
+        sys::sigaction(ORPHANED, &action, null_mut());
+        for fd in [COMMAND_FD, REPLY_FD] {
+            sys::syscall(sys::call::FCNTL, fd, sys::F_SETFD, 1);
+        }
+    }
+    sys::prctl(sys::PR_SET_CHILD_SUBREAPER, 1);
+    sys::prctl(sys::PR_SET_PDEATHSIG, ORPHANED.into());
+}
+
+fn end_descendants() {
+    loop {
+        match sys::wait(-1, sys::WNOHANG).0 {
+            -1 => return,
+            0 => {
+                let mut any = false;
+                sys::numbers_in(c"/proc/thread-self/children", |_, child| {
+                    any |= child > 1 && sys::kill(child as c_int, sys::SIGKILL) == 0;
+                });
+                if !any {
+                    return;
+                }
+                sys::wait(-1, 0);
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Limits what a run may allocate beyond what is mapped now, which includes any sanitizer's shadow memory.
+fn limit_memory(megabytes: u64) {
+    const DATA_PAGES_COLUMN: usize = 5;
+    sys::numbers_in(c"/proc/self/statm", |column, pages| {
+        if column == DATA_PAGES_COLUMN && megabytes != 0 {
+            let limit = (pages * 4096).saturating_add(megabytes.saturating_mul(1 << 20));
+            sys::setrlimit(sys::RLIMIT_DATA, &[limit; 2]);
+        }
+    });
+}

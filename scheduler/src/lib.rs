@@ -1,0 +1,197 @@
+//! Which predicate to try next: Integrity's Algorithm 1, and a fair share of the work for guards and havoc.
+//!
+//! The scheduler knows a predicate only as a key.
+
+use std::cmp::Reverse;
+use std::hash::Hash;
+
+use priority_queue::PriorityQueue;
+use rustc_hash::FxBuildHasher;
+
+/// The priority of a newly found branch of the program's own.
+pub const MAX_PRIORITY: u16 = 65_535;
+/// The priority of a newly found guard.
+pub const GUARD_INIT_PRIORITY: u16 = 65_534;
+
+/// In [`Schedule::Auto`], the least share of the solver's work that guards get while any are waiting, in percent.
+const GUARD_SHARE: u64 = 40;
+/// In [`Schedule::Auto`], havoc's share of all work while untried predicates are waiting, and once none are.
+const HAVOC_SHARES: [u64; 2] = [30, 65];
+/// How far an activity may fall behind its share and still make up for it, in hundredths of a microsecond.
+const MOST_ARREARS: i64 = 100 * 2_000_000;
+
+/// The order of work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Schedule {
+    /// Algorithm 1, with a least share for guards and havoc, and familiar predicates after unfamiliar ones.
+    Auto,
+    /// Algorithm 1 and nothing else. Havoc runs only while the queue is empty.
+    Integrity,
+}
+
+impl Schedule {
+    /// The schedules that users can name. The first is the default.
+    pub const NAMED: &[(&str, Schedule)] = &[("auto", Schedule::Auto), ("integrity", Schedule::Integrity)];
+}
+
+/// Whose predicate it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tier {
+    /// One of the program's own branches.
+    Original,
+    /// A guard.
+    Guard,
+}
+
+/// A predicate that has left the queue. It comes back only through [`Scheduler::retry`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Ticket<K> {
+    /// The predicate.
+    pub key: K,
+    /// Its tier.
+    pub tier: Tier,
+    /// The priority that it had.
+    pub priority: u16,
+}
+
+/// The queue of predicates.
+pub struct Scheduler<K: Hash + Eq> {
+    schedule: Schedule,
+    /// One for each tier. Among equal priorities, the first in is the first out.
+    queues: [PriorityQueue<K, (u16, Reverse<u64>), FxBuildHasher>; 2],
+    pushes: u64,
+    /// A hundred times the work that is owed to guards, and to havoc.
+    guard_arrears: i64,
+    havoc_arrears: i64,
+}
+
+impl<K: Hash + Eq> Scheduler<K> {
+    /// An empty queue.
+    pub fn new(schedule: Schedule) -> Self {
+        let queues = [(); 2].map(|()| PriorityQueue::with_default_hasher());
+        Scheduler { schedule, queues, pushes: 0, guard_arrears: 0, havoc_arrears: 0 }
+    }
+
+    fn insert(&mut self, Ticket { key, tier, priority }: Ticket<K>) {
+        self.pushes += 1;
+        self.queues[tier as usize].push(key, (priority, Reverse(self.pushes)));
+    }
+
+    /// Adds a newly found predicate. It is `familiar` if the same outcome has been reached or tried in another context.
+    pub fn push(&mut self, key: K, tier: Tier, familiar: bool) {
+        let first = if tier == Tier::Original { MAX_PRIORITY } else { GUARD_INIT_PRIORITY };
+        self.insert(Ticket {
+            key,
+            tier,
+            priority: first - u16::from(familiar && self.schedule == Schedule::Auto),
+        });
+    }
+
+    /// Puts a predicate back after a failed attempt, one priority lower, down to zero.
+    pub fn retry(&mut self, ticket: Ticket<K>) {
+        self.insert(Ticket { priority: ticket.priority.saturating_sub(1), ..ticket });
+    }
+
+    /// Takes the next predicate, or gives `None` if it is havoc's turn.
+    pub fn pop(&mut self) -> Option<Ticket<K>> {
+        let [original, guard] = self.queues.each_ref().map(|queue| queue.peek().map(|(_, &rank)| rank));
+        let is_fair = self.schedule == Schedule::Auto;
+        if is_fair && self.havoc_arrears > 0 {
+            return None;
+        }
+        // A guard that has failed often does not hold up a branch that has not.
+        let is_owed = |(priority, _): (u16, _)| {
+            self.guard_arrears > 0 && priority >= original.map_or(0, |(other, _)| other.saturating_sub(3))
+        };
+        let tier = if guard > original || is_fair && guard.is_some_and(is_owed) {
+            Tier::Guard
+        } else {
+            Tier::Original
+        };
+        self.queues[tier as usize].pop().map(|(key, (priority, _))| Ticket { key, tier, priority })
+    }
+
+    /// Records `work` done on a predicate of `tier`, or by havoc if that is `None`. The unit is a microsecond.
+    pub fn charge(&mut self, tier: Option<Tier>, work: u64) {
+        let owe = |arrears: &mut i64, share: u64, is_own: bool| {
+            let change = (share as i64 - if is_own { 100 } else { 0 })
+                .saturating_mul(work.min(u32::MAX.into()) as i64);
+            *arrears = (*arrears + change).clamp(-MOST_ARREARS, MOST_ARREARS);
+        };
+        let best =
+            self.queues.iter().filter_map(|queue| queue.peek()).map(|(_, &(priority, _))| priority).max();
+        let all_tried = best.is_none_or(|priority| priority < GUARD_INIT_PRIORITY - 1);
+        // Havoc that only fills idle time is not held against it later.
+        if tier.is_some() || self.havoc_arrears > 0 {
+            owe(&mut self.havoc_arrears, HAVOC_SHARES[usize::from(all_tried)], tier.is_none());
+        }
+        if tier.is_some() {
+            owe(&mut self.guard_arrears, GUARD_SHARE, tier == Some(Tier::Guard));
+        }
+    }
+
+    /// The number of waiting predicates.
+    pub fn len(&self) -> usize {
+        self.queues.iter().map(PriorityQueue::len).sum()
+    }
+
+    /// Whether none are waiting.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn algorithm_1_orders_by_tier_then_failures_then_arrival() {
+        let mut scheduler = Scheduler::new(Schedule::Integrity);
+        scheduler.push("guard", Tier::Guard, false);
+        scheduler.push("first", Tier::Original, true);
+        scheduler.push("second", Tier::Original, false);
+        let mut order = Vec::new();
+        for _ in 0..6 {
+            let ticket = scheduler.pop().unwrap();
+            order.push((ticket.key, ticket.priority));
+            scheduler.charge(Some(ticket.tier), 100);
+            scheduler.retry(ticket);
+        }
+        let expected = [
+            ("first", 65_535),
+            ("second", 65_535),
+            ("guard", 65_534),
+            ("first", 65_534),
+            ("second", 65_534),
+            ("guard", 65_533),
+        ];
+        assert_eq!(order, expected);
+    }
+
+    #[test]
+    fn a_priority_stops_at_zero() {
+        let mut scheduler = Scheduler::new(Schedule::Integrity);
+        scheduler.retry(Ticket { key: 1, tier: Tier::Guard, priority: 0 });
+        assert_eq!(scheduler.pop().map(|ticket| ticket.priority), Some(0));
+    }
+
+    /// The turns that branches, guards and havoc get while new branches and guards keep arriving.
+    fn turns_under_a_flood(schedule: Schedule) -> [u32; 3] {
+        let (mut scheduler, mut turns) = (Scheduler::new(schedule), [0; 3]);
+        for key in 0..1000 {
+            scheduler.push(2 * key, Tier::Original, false);
+            scheduler.push(2 * key + 1, Tier::Guard, false);
+            let tier = scheduler.pop().map(|ticket| ticket.tier);
+            scheduler.charge(tier, 50);
+            turns[tier.map_or(2, |tier| tier as usize)] += 1;
+        }
+        turns
+    }
+
+    #[test]
+    fn only_the_default_schedule_keeps_guards_and_havoc_from_starving() {
+        assert_eq!(turns_under_a_flood(Schedule::Integrity), [1000, 0, 0]);
+        assert_eq!(turns_under_a_flood(Schedule::Auto), [420, 280, 300]);
+    }
+}

@@ -1,0 +1,29 @@
+//! The default mix: cheap steps first, and dearer ones only for predicates that have resisted.
+
+use crate::search::{Halt, Search};
+use crate::{Random, Solver, bits, descent, magic, random};
+
+pub(crate) struct Auto;
+
+impl Solver for Auto {
+    fn search(&self, search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
+        let (attempt, offsets) = (search.problem.attempt, search.target().all_offsets());
+        // The direct methods would only repeat themselves, unless they now have a larger budget or a longer reach.
+        if search.problem.is_fresh || attempt.is_power_of_two() && (attempt > 2 || search.target().by_length)
+        {
+            magic::Magic.search(search, rng)?;
+            descent::from_input(search, rng)?;
+        }
+        match (attempt, &offsets[..]) {
+            (0, _) => return random::try_bytes(search, 4, rng),
+            (1, &[only]) => {
+                bits::match_bits(search, &offsets)?;
+                return random::try_every_value(search, only);
+            }
+            (1, _) if offsets.len() <= 8 => bits::match_bits(search, &offsets)?,
+            _ => {}
+        }
+        random::try_bytes(search, search.problem.budget / 8, rng)?;
+        descent::with_restarts(search, rng)
+    }
+}

@@ -1,0 +1,208 @@
+//! What is wanted of a site, and how far its operands are from that.
+
+use brink_protocol::float::{self, Float, Shortfall};
+use brink_protocol::shared::BytesProgress;
+use brink_protocol::table::Site;
+use brink_protocol::{Action, Int, Kind, Op, Operands, Type};
+use ethnum::I256;
+
+/// An outcome of a site.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Goal {
+    /// A comparison is true, or false.
+    Taken(bool),
+    /// A switch takes the case with this index.
+    Case(u32),
+    /// A switch takes none of its cases.
+    Default,
+    /// A guard fires.
+    Fire(Kind),
+}
+
+impl Goal {
+    /// Every outcome that is worth reaching at `site`.
+    pub fn all(site: &Site) -> Vec<Goal> {
+        match site.op.action {
+            Action::Switch => (0..site.cases.len() as u32).map(Goal::Case).chain([Goal::Default]).collect(),
+            _ if site.op.is_branch() => vec![Goal::Taken(true), Goal::Taken(false)],
+            _ => site.kinds.iter().map(Goal::Fire).collect(),
+        }
+    }
+
+    /// The outcome that `operands` give at `site`. A guard that does not fire has none.
+    pub fn reached(site: &Site, operands: &Operands) -> Option<Goal> {
+        match site.op.action {
+            Action::Switch => Some(
+                site.cases
+                    .iter()
+                    .position(|&case| case == operands[0])
+                    .map_or(Goal::Default, |index| Goal::Case(index as u32)),
+            ),
+            _ if site.op.is_branch() => Some(Goal::Taken(site.op.taken(operands))),
+            _ => site.op.fired(operands).map(Goal::Fire),
+        }
+    }
+
+    /// How far `operands` are from this outcome at `site`, as a count of bits. Less is nearer.
+    pub fn remoteness(self, site: &Site, operands: &Operands) -> u32 {
+        self.gap(site, operands, false).map_or(u32::MAX, |gap| 256 - gap.distance().leading_zeros())
+    }
+
+    fn gap(self, site: &Site, operands: &Operands, low: bool) -> Option<Gap> {
+        let op = site.op;
+        let is_met = Goal::reached(site, operands) == Some(self);
+        let gap = match self {
+            Goal::Case(index) => {
+                Gap::root(value(op.left, operands[0]) - value(op.left, *site.cases.get(index as usize)?))
+            }
+            Goal::Taken(true) if op.action == Action::Bytes && !is_met => {
+                let unmatched = u32::MAX - BytesProgress::unpack(operands[2]).matched;
+                Gap::bound(
+                    (I256::from(unmatched) << 8)
+                        + I256::from((operands[0] as u8).abs_diff(operands[1] as u8)),
+                )
+            }
+            Goal::Taken(wanted) if op.action != Action::Bytes && (wanted || op.action != Action::Equal) => {
+                comparison_gap(op, wanted, operands).unwrap_or(Gap::bound(I256::ZERO))
+            }
+            Goal::Fire(kind) if op.left.is_float() => float_gap(op, kind, operands)?,
+            Goal::Fire(kind) => integer_gap(op, kind, operands, low),
+            // A wish for inequality has no slope.
+            _ => Gap::bound(I256::from(!is_met)),
+        };
+        // A formula can mislead where another error comes first, or an operand is a NaN.
+        if gap.is_met() == is_met { Some(gap) } else { is_met.then_some(Gap::bound(I256::ZERO)) }
+    }
+}
+
+/// A signed measure of how far a condition is from holding. It is exact for integers.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Gap {
+    /// For floats, this counts representable values.
+    pub(crate) value: I256,
+    /// The condition holds where the value is zero. Otherwise it holds where the value is zero or less.
+    pub(crate) is_root: bool,
+    /// For floats, a real number that is zero at the same place.
+    pub(crate) real: Option<f64>,
+}
+
+impl Gap {
+    fn root(value: I256) -> Gap {
+        Gap { value, is_root: true, real: None }
+    }
+
+    fn bound(value: I256) -> Gap {
+        Gap { value, is_root: false, real: None }
+    }
+
+    pub(crate) fn distance(self) -> I256 {
+        if self.is_root { self.value.saturating_abs() } else { self.value.max(I256::ZERO) }
+    }
+
+    pub(crate) fn is_met(self) -> bool {
+        self.distance() == 0
+    }
+}
+
+fn wide(int: Int) -> I256 {
+    if int.negative { -I256::from(int.magnitude) } else { int.magnitude.into() }
+}
+
+/// An integer's value, or a float's rank.
+pub(crate) fn value(ty: Type, raw: u128) -> I256 {
+    if ty.is_float() { Float::new(ty, raw).rank().into() } else { wide(ty.read(raw)) }
+}
+
+fn comparison_gap(op: Op, wanted: bool, operands: &Operands) -> Option<Gap> {
+    let [left, right] = [operands[0], operands[1]];
+    let difference = value(op.left, left) - value(op.right, right);
+    let gap = match (op.action, wanted) {
+        (Action::Equal, _) => Gap::root(difference),
+        (Action::Less, true) => Gap::bound(difference + 1),
+        (Action::Less, false) => Gap::bound(-difference),
+        (_, true) => Gap::bound(difference),
+        (_, false) => Gap::bound(1 - difference),
+    };
+    if !op.left.is_float() {
+        return Some(gap);
+    }
+    let [left, right] = [left, right].map(|raw| Float::new(op.left, raw));
+    left.compare(right).map(|_| Gap { real: Some(left.to_f64() - right.to_f64()), ..gap })
+}
+
+fn integer_gap(op: Op, kind: Kind, operands: &Operands, low: bool) -> Gap {
+    let (left, right) = (value(op.left, operands[0]), value(op.right, operands[1]));
+    let exact = match op.action {
+        Action::Add => left + right,
+        Action::Sub => left - right,
+        // Only a product of two 128-bit values near their limits saturates, and it has overflowed long before.
+        Action::Mul => left.saturating_mul(right).clamp(I256::MIN >> 2, I256::MAX >> 2),
+        Action::Shl => left << right.clamp(I256::ZERO, I256::new(125)).as_u32(),
+        _ => left,
+    };
+    let (above, below) = (wide(op.result.max()) + 1 - exact, exact + 1 - wide(op.result.min()));
+    match kind {
+        Kind::DivideByZero => Gap::root(right),
+        Kind::DivisionOverflow => Gap::bound(left - wide(op.left.min()) + (right + 1i128).abs()),
+        Kind::ShiftAmount => Gap::bound(if low { right + 1 } else { I256::from(op.left.bits) - right }),
+        Kind::NegativeSize => Gap::bound(left + 1),
+        Kind::ShiftOverflow if low => Gap::bound(left + 1),
+        Kind::SignedUnderflow | Kind::UnsignedUnderflow => Gap::bound(below),
+        _ => Gap::bound(if low { below } else { above }),
+    }
+}
+
+fn float_gap(op: Op, kind: Kind, operands: &Operands) -> Option<Gap> {
+    let operand = |index: usize| Float::new(op.left, operands[index]).to_f64();
+    let real = match (op.action, kind) {
+        (Action::Div, Kind::FloatDivideByZero) | (Action::Rem, _) => Some(operand(1)),
+        (Action::Sqrt | Action::Log, _) => Some(operand(0)),
+        _ => None,
+    };
+    match float::shortfall(op, kind, operands) {
+        Shortfall::Bound(left) => Some(Gap { real, ..Gap::bound(left.into()) }),
+        Shortfall::Root(offset) => Some(Gap { real, ..Gap::root(offset.into()) }),
+        Shortfall::Unknown => None,
+    }
+}
+
+/// An execution of a site, and the outcome that is wanted there.
+#[derive(Clone, Debug)]
+pub struct Condition<'a> {
+    /// The site.
+    pub site: &'a Site,
+    /// The outcome.
+    pub goal: Goal,
+    /// The operands that the problem's input gives.
+    pub operands: Operands,
+    /// The input offsets that may feed the left and right operands, in order.
+    pub offsets: [Vec<u32>; 2],
+    /// Whether the input's length feeds them.
+    pub by_length: bool,
+}
+
+impl Condition<'_> {
+    /// The gap for `operands`, or `None` if they tell nothing. `low` aims at the lower of two [`sides`](Self::sides).
+    pub(crate) fn gap(&self, operands: &Operands, low: bool) -> Option<Gap> {
+        self.goal.gap(self.site, operands, low)
+    }
+
+    /// On how many sides of the valid values the goal lies.
+    pub(crate) fn sides(&self) -> u32 {
+        let op = self.site.op;
+        let can_be_negative = match self.goal {
+            Goal::Fire(Kind::ShiftAmount) => op.right.is_signed(),
+            Goal::Fire(Kind::ShiftOverflow | Kind::Truncation | Kind::SignConversion) => op.left.is_signed(),
+            _ => false,
+        };
+        1 + u32::from(can_be_negative)
+    }
+
+    /// The offsets that may feed either operand, in order.
+    pub fn all_offsets(&self) -> Vec<u32> {
+        let mut offsets = self.offsets.concat();
+        offsets.sort_unstable();
+        offsets.dedup();
+        offsets
+    }
+}

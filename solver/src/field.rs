@@ -1,0 +1,164 @@
+//! Typed fields of an input. A solver sees each as one whole number.
+
+use std::ops::{Range, RangeInclusive};
+
+use brink_protocol::Type;
+use brink_protocol::float::Float;
+
+/// How a field's bytes make a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Form {
+    /// An integer of up to eight bytes.
+    Int {
+        /// The most significant byte comes first.
+        big_endian: bool,
+        /// Two's complement.
+        signed: bool,
+    },
+    /// A float of 4, 8 or 10 bytes. Its number is its rank among the finite floats.
+    Float {
+        /// The sign and exponent come first.
+        big_endian: bool,
+    },
+    /// A decimal integer written as text, which may get longer or shorter.
+    Decimal,
+    /// The length of the whole input, up to this limit. It has no bytes of its own.
+    Length(usize),
+}
+
+/// A part of the input that is read as one number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Field {
+    /// The offset of its first byte.
+    pub start: usize,
+    /// The number of its bytes.
+    pub len: usize,
+    /// How they are read.
+    pub form: Form,
+}
+
+/// The unsigned value of up to 16 bytes.
+pub(crate) fn decode(bytes: &[u8], big_endian: bool) -> u128 {
+    let append = |value, &byte| value << 8 | u128::from(byte);
+    if big_endian { bytes.iter().fold(0, append) } else { bytes.iter().rev().fold(0, append) }
+}
+
+/// Writes the low bytes of `raw`.
+pub(crate) fn encode(bytes: &mut [u8], big_endian: bool, raw: u128) {
+    bytes.copy_from_slice(&raw.to_le_bytes()[..bytes.len()]);
+    if big_endian {
+        bytes.reverse();
+    }
+}
+
+impl Field {
+    /// Its offsets.
+    pub fn span(self) -> Range<usize> {
+        self.start..self.start + self.len
+    }
+
+    /// The type of a float field.
+    pub fn float_type(self) -> Option<Type> {
+        matches!(self.form, Form::Float { .. }).then(|| Type::float(8 * self.len as u8))
+    }
+
+    fn is_big_endian(self) -> bool {
+        matches!(self.form, Form::Int { big_endian: true, .. } | Form::Float { big_endian: true })
+    }
+
+    /// The bits of an integer or float field in `input`.
+    pub fn raw(self, input: &[u8]) -> u128 {
+        decode(&input[self.span()], self.is_big_endian())
+    }
+
+    /// Sets the bits of an integer or float field in `input`.
+    pub fn set_raw(self, input: &mut [u8], raw: u128) {
+        encode(&mut input[self.span()], self.is_big_endian(), raw);
+    }
+
+    /// The numbers that it can hold.
+    pub(crate) fn range(self) -> RangeInclusive<i128> {
+        let bits = 8 * self.len as u32;
+        match self.form {
+            Form::Int { signed: true, .. } => -(1 << (bits - 1))..=(1 << (bits - 1)) - 1,
+            Form::Int { .. } => 0..=(1 << bits) - 1,
+            Form::Float { .. } => {
+                1 - Float::infinity(Type::float(bits as u8))..=Float::infinity(Type::float(bits as u8)) - 1
+            }
+            Form::Decimal => i64::MIN.into()..=u64::MAX.into(),
+            Form::Length(limit) => 0..=limit as i128,
+        }
+    }
+
+    /// Its number in `input`.
+    pub(crate) fn read(self, input: &[u8]) -> i128 {
+        let value = match self.form {
+            Form::Int { signed: true, .. } => {
+                (self.raw(input) as i128) << (128 - 8 * self.len) >> (128 - 8 * self.len)
+            }
+            Form::Int { .. } => self.raw(input) as i128,
+            Form::Float { .. } => Float::new(Type::float(8 * self.len as u8), self.raw(input)).rank(),
+            Form::Decimal => {
+                str::from_utf8(&input[self.span()]).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
+            }
+            Form::Length(_) => input.len() as i128,
+        };
+        value.clamp(*self.range().start(), *self.range().end())
+    }
+
+    /// Sets its number. This moves the bytes after a field of text, and may cut off those after a length.
+    pub(crate) fn write(self, input: &mut Vec<u8>, value: i128) {
+        match self.form {
+            Form::Int { .. } => self.set_raw(input, value as u128),
+            Form::Float { .. } => {
+                self.set_raw(input, Float::with_rank(Type::float(8 * self.len as u8), value).raw())
+            }
+            Form::Decimal => {
+                // A number that was padded with zeros probably has a fixed width.
+                let width = if input[self.start] == b'0' { self.len } else { 0 };
+                input.splice(self.span(), format!("{value:0width$}").into_bytes());
+            }
+            Form::Length(_) => input.resize(value as usize, 0),
+        }
+    }
+}
+
+/// An input, and those of its fields that a search may change. They do not overlap.
+pub(crate) struct Layout<'a> {
+    input: &'a [u8],
+    /// In order of offset, with any length last.
+    pub(crate) fields: Vec<Field>,
+    /// Their numbers in the input.
+    pub(crate) start: Vec<i128>,
+}
+
+impl<'a> Layout<'a> {
+    pub(crate) fn new(input: &'a [u8], mut fields: Vec<Field>) -> Layout<'a> {
+        fields.sort_by_key(|field| (matches!(field.form, Form::Length(_)), field.start));
+        Layout { input, start: fields.iter().map(|field| field.read(input)).collect(), fields }
+    }
+
+    /// The input with the fields set to `values`.
+    pub(crate) fn render(&self, values: &[i128]) -> Vec<u8> {
+        let mut input = self.input.to_vec();
+        let changed =
+            self.fields.iter().zip(values).zip(&self.start).filter(|((_, value), start)| value != start);
+        let (length, others): (Vec<_>, Vec<_>) =
+            changed.map(|(change, _)| change).partition(|(field, _)| field.len == 0);
+        // From the end, so that text of a new length moves no field that is still to be written.
+        others.into_iter().rev().chain(length).for_each(|(field, &value)| field.write(&mut input, value));
+        input
+    }
+
+    /// The multiples of `direction` that can be added to `values`.
+    pub(crate) fn steps(&self, values: &[i128], direction: &[i128]) -> RangeInclusive<i128> {
+        let (mut least, mut most) = (i128::MIN / 4, i128::MAX / 4);
+        for ((field, value), &stride) in
+            self.fields.iter().zip(values).zip(direction).filter(|(_, stride)| **stride != 0)
+        {
+            let ends = [field.range().start(), field.range().end()].map(|end| (end - value) / stride);
+            (least, most) = (least.max(ends[0].min(ends[1])), most.min(ends[0].max(ends[1])));
+        }
+        least..=most
+    }
+}

@@ -1,0 +1,91 @@
+//! Recognising the input, and giving its bytes their colours.
+//!
+//! A descriptor is the input if it names the input's inode, and the kernel knows the offset. That
+//! holds across seeks, `dup` and `fork`, with no bookkeeping here.
+
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use brink_protocol::shared::MAX_INPUT;
+use brink_runtime::{link, sys};
+
+use crate::labels::{self, Label};
+
+/// The start of `struct stat`.
+#[repr(C)]
+#[derive(Default)]
+pub(crate) struct FileStatus {
+    pub(crate) identity: [u64; 2],
+    unused: [u64; 4],
+    pub(crate) size: i64,
+    rest: [u64; 11],
+}
+
+impl FileStatus {
+    pub(crate) fn is_input(&self) -> bool {
+        link::shared().is_some_and(|shared| shared.control.input_file.get() == self.identity)
+    }
+}
+
+/// The input's length, if `fd` is open on it.
+pub(crate) fn length_of(fd: c_int) -> Option<usize> {
+    let mut status = FileStatus::default();
+    // SAFETY: the structure has the size of the kernel's.
+    let failed = sys::keeping_errno(|| unsafe { sys::syscall(sys::call::FSTAT, fd, &raw mut status) }) != 0;
+    (!failed && status.is_input()).then_some(status.size as usize)
+}
+
+/// The offset of `fd` in the input, if it is open on it.
+pub(crate) fn offset_of(fd: c_int) -> Option<usize> {
+    const FROM_HERE: c_int = 1;
+    length_of(fd)?;
+    // SAFETY: no memory is involved.
+    unsafe { sys::syscall(sys::call::LSEEK, fd, 0i64, FROM_HERE) }.try_into().ok()
+}
+
+/// The label for a value that would change with the input's length.
+pub(crate) fn length_label() -> Label {
+    link::shared().map_or(0, |shared| shared.control.length_label.get())
+}
+
+/// The colour of the byte at `offset`.
+pub(crate) fn colour_at(offset: usize) -> Label {
+    link::shared().map_or(0, |shared| {
+        shared.control.input_reads.set(1);
+        shared.colours.with(MAX_INPUT, |colours| colours.get(offset).copied().unwrap_or(0))
+    })
+}
+
+/// Labels `len` bytes at `start` as the input's bytes from `offset` on.
+pub(crate) fn colour(start: *mut c_void, offset: usize, len: usize) {
+    let Some(shared) = link::shared() else { return };
+    shared.control.input_reads.set(1);
+    shared.colours.with(offset.saturating_add(len), |colours| {
+        let mut at = start;
+        for run in colours.get(offset..).unwrap_or_default().chunk_by(|a, b| a == b) {
+            labels::set(at, run.len(), run[0]);
+            at = at.wrapping_byte_add(run.len());
+        }
+    });
+}
+
+/// Labels what a read put at `start`: the input's colours if it came from `offset` there, else nothing.
+/// Gives the label for the read's result, which tells the input's length if the read came up short.
+pub(crate) fn after_read(start: *mut c_void, offset: Option<usize>, len: usize, short: bool) -> Label {
+    match offset {
+        Some(offset) => colour(start, offset, len),
+        None => labels::set(start, len, 0),
+    }
+    if short && offset.is_some() { length_label() } else { 0 }
+}
+
+/// Runs `work` while no other thread is between finding the offset of the input and reading there.
+pub(crate) fn exclusively<R>(work: impl FnOnce() -> R) -> R {
+    static BUSY: AtomicBool = AtomicBool::new(false);
+    while BUSY.swap(true, Ordering::Acquire) {
+        core::hint::spin_loop();
+    }
+    let result = work();
+    BUSY.store(false, Ordering::Release);
+    result
+}

@@ -1,0 +1,58 @@
+//! The code inside the twin: it labels the input as it is read, stands in for the C library's
+//! functions that move labels, and records the sites that labels reach.
+
+#![no_std]
+
+mod input;
+mod labels;
+mod models;
+mod trace;
+
+use core::ffi::{c_char, c_int};
+
+use brink_protocol::shared::Shared;
+use brink_protocol::symbols::Module;
+use brink_runtime::harness::TestOneInput;
+use brink_runtime::{Variant, harness, link, server, sys};
+
+struct Twin;
+
+impl Variant for Twin {
+    fn prepare(_: &Shared) {}
+
+    fn begin_run(_: &Shared) {
+        trace::begin_run();
+        labels::pass_arguments([0; 3]);
+    }
+
+    fn offer(bytes: &mut [u8]) {
+        input::colour(bytes.as_mut_ptr().cast(), 0, bytes.len());
+        labels::pass_arguments([0, input::length_label(), 0]);
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __brink_register_twin(module: &mut Module) {
+    sys::keeping_errno(|| link::place(module));
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __brink_harness_main(arguments: *const *const c_char, test: TestOneInput) -> c_int {
+    // SAFETY: the harness's `main` passes its `argv`.
+    unsafe { harness::main::<Twin>(arguments, test) }
+}
+
+/// Runs after every module has registered, and before the program's own constructors.
+#[unsafe(link_section = ".init_array.00003")]
+#[used]
+static START_SERVER: extern "C" fn() = {
+    extern "C" fn start() {
+        // Programs that the twin starts run as they would from the fast program.
+        for variable in [brink_protocol::symbols::TWIN_VARIABLE, c"LD_AUDIT"] {
+            // SAFETY: the name ends in a zero byte, and the process has one thread.
+            unsafe { sys::unsetenv(variable.as_ptr()) };
+        }
+        server::start_before_main::<Twin>();
+    }
+    start
+};

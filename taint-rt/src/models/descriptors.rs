@@ -1,0 +1,144 @@
+//! Input through file descriptors.
+
+use core::ffi::{c_char, c_int, c_void};
+
+use crate::input::{self, FileStatus};
+use crate::labels::{self, returning};
+
+stand_in! {
+    read for read, __read_chk;
+    readv for readv;
+    pread for pread, pread64, __pread_chk, __pread64_chk;
+    mmap for mmap, mmap64;
+    lseek for lseek, lseek64;
+    stat for stat, stat64;
+    lstat for lstat, lstat64;
+    fstat for fstat, fstat64;
+    fstatat for fstatat, fstatat64;
+}
+
+#[repr(C)]
+struct Buffer {
+    start: *mut c_void,
+    len: usize,
+}
+
+mod real {
+    use super::*;
+    unsafe extern "C" {
+        pub(super) fn read(fd: c_int, start: *mut c_void, len: usize) -> isize;
+        pub(super) fn readv(fd: c_int, buffers: *const Buffer, count: c_int) -> isize;
+        pub(super) fn pread(fd: c_int, start: *mut c_void, len: usize, offset: i64) -> isize;
+        pub(super) fn mmap(
+            at: *mut c_void,
+            len: usize,
+            access: c_int,
+            flags: c_int,
+            fd: c_int,
+            offset: i64,
+        ) -> isize;
+        pub(super) fn lseek(fd: c_int, offset: i64, whence: c_int) -> i64;
+        pub(super) fn stat(path: *const c_char, status: *mut FileStatus) -> c_int;
+        pub(super) fn lstat(path: *const c_char, status: *mut FileStatus) -> c_int;
+        pub(super) fn fstat(fd: c_int, status: *mut FileStatus) -> c_int;
+        pub(super) fn fstatat(
+            folder: c_int,
+            path: *const c_char,
+            status: *mut FileStatus,
+            flags: c_int,
+        ) -> c_int;
+    }
+}
+
+/// Makes a call that reads at the current offset of `fd`, and gives that offset too if it is in the input.
+fn at_offset(fd: c_int, call: impl FnOnce() -> isize) -> (Option<usize>, isize) {
+    // Any other descriptor may block, so it must not hold the lock.
+    match input::length_of(fd) {
+        Some(_) => input::exclusively(|| (input::offset_of(fd), call())),
+        None => (None, call()),
+    }
+}
+
+fn finish(start: *mut c_void, offset: Option<usize>, wanted: usize, got: isize) -> isize {
+    let len = got.max(0) as usize;
+    returning(got, input::after_read(start, offset, len, len < wanted))
+}
+
+unsafe extern "C" fn read(fd: c_int, start: *mut c_void, len: usize) -> isize {
+    let (offset, got) = at_offset(fd, || real::read(fd, start, len));
+    finish(start, offset, len, got)
+}
+
+unsafe extern "C" fn readv(fd: c_int, buffers: *const Buffer, count: c_int) -> isize {
+    let (offset, got) = at_offset(fd, || real::readv(fd, buffers, count));
+    let (mut done, mut label) = (0, 0);
+    for buffer in (0..count as usize).take_while(|_| got >= 0).map(|index| &*buffers.add(index)) {
+        let len = buffer.len.min(got as usize - done);
+        label |= input::after_read(buffer.start, offset.map(|offset| offset + done), len, len < buffer.len);
+        done += len;
+    }
+    returning(got, label)
+}
+
+unsafe extern "C" fn pread(fd: c_int, start: *mut c_void, len: usize, offset: i64) -> isize {
+    let in_input = input::length_of(fd).map(|_| offset as usize);
+    finish(start, in_input, len, real::pread(fd, start, len, offset))
+}
+
+unsafe extern "C" fn mmap(
+    at: *mut c_void,
+    len: usize,
+    access: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: i64,
+) -> isize {
+    const ANONYMOUS: c_int = 0x20;
+    let address = real::mmap(at, len, access, flags, fd, offset);
+    if let Some(length) = input::length_of(fd).filter(|_| address != -1 && flags & ANONYMOUS == 0) {
+        input::colour(
+            address as *mut c_void,
+            offset as usize,
+            len.min(length.saturating_sub(offset as usize)),
+        );
+    }
+    returning(address, 0)
+}
+
+unsafe extern "C" fn lseek(fd: c_int, offset: i64, whence: c_int) -> i64 {
+    const FROM_END: c_int = 2;
+    let label = labels::of_argument(1);
+    let from_end = whence == FROM_END && input::length_of(fd).is_some();
+    returning(real::lseek(fd, offset, whence), label | if from_end { input::length_label() } else { 0 })
+}
+
+unsafe fn label_size(result: c_int, status: *mut FileStatus) -> c_int {
+    if result == 0 {
+        labels::set_value(status, 0);
+        if (*status).is_input() {
+            labels::set_value(&raw mut (*status).size, input::length_label());
+        }
+    }
+    returning(result, 0)
+}
+
+unsafe extern "C" fn stat(path: *const c_char, status: *mut FileStatus) -> c_int {
+    label_size(real::stat(path, status), status)
+}
+
+unsafe extern "C" fn lstat(path: *const c_char, status: *mut FileStatus) -> c_int {
+    label_size(real::lstat(path, status), status)
+}
+
+unsafe extern "C" fn fstat(fd: c_int, status: *mut FileStatus) -> c_int {
+    label_size(real::fstat(fd, status), status)
+}
+
+unsafe extern "C" fn fstatat(
+    folder: c_int,
+    path: *const c_char,
+    status: *mut FileStatus,
+    flags: c_int,
+) -> c_int {
+    label_size(real::fstatat(folder, path, status, flags), status)
+}

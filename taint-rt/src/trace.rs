@@ -1,0 +1,128 @@
+//! Counting the executions of each site, and recording a sample of the tainted ones.
+//!
+//! The sample depends only on which executions are tainted at all, so that runs under different
+//! colourings record the same ones.
+
+use core::ptr::null_mut;
+use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use brink_protocol::shared::{BytesProgress, Execution, Record};
+use brink_protocol::symbols::Module;
+use brink_protocol::{Action, Op, Operands};
+use brink_runtime::{bytes, link, sys};
+
+use crate::labels::{self, Label};
+
+const BUCKETS: usize = 1 << 14;
+const TALLIES: usize = 1 << 22;
+
+/// The executions of one site in one context.
+struct Tally {
+    key: AtomicU64,
+    next: AtomicU32,
+    executions: AtomicU32,
+    /// Those that input bytes fed, and those that only its length did. The length has a label in some runs only.
+    tainted: [AtomicU32; 2],
+    /// A bit for each outcome that has been recorded.
+    outcomes: AtomicU64,
+}
+
+/// A chained hash table in zeroed memory. Tallies are handed out in order, so a run touches few pages.
+struct Table {
+    used: AtomicU32,
+    buckets: [AtomicU32; BUCKETS],
+    tallies: [Tally; TALLIES],
+}
+
+static TABLE: AtomicPtr<Table> = AtomicPtr::new(null_mut());
+
+/// Starts counting. Each process of the twin has one run.
+pub(crate) fn begin_run() {
+    let table = sys::map(size_of::<Table>(), sys::MAP_PRIVATE_ANONYMOUS, -1);
+    TABLE.store(table.unwrap_or(null_mut()).cast(), Relaxed);
+}
+
+impl Table {
+    #[inline]
+    fn tally(&self, site: u32, context: u32) -> Option<&Tally> {
+        let key = u64::from(site) << 32 | u64::from(context);
+        let bucket = &self.buckets[(key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 40) as usize % BUCKETS];
+        let mut index = bucket.load(Relaxed);
+        while index != 0 {
+            let tally = &self.tallies[index as usize % TALLIES];
+            if tally.key.load(Relaxed) == key {
+                return Some(tally);
+            }
+            index = tally.next.load(Relaxed);
+        }
+        let index = self.used.fetch_add(1, Relaxed) + 1;
+        let tally = self.tallies.get(index as usize)?;
+        tally.key.store(key, Relaxed);
+        tally.next.store(bucket.swap(index, Relaxed), Relaxed);
+        Some(tally)
+    }
+}
+
+/// Adds one and gives the old value. Threads may race here, which costs precision and nothing more.
+fn count(counter: &AtomicU32) -> u32 {
+    let before = counter.load(Relaxed);
+    counter.store(before.wrapping_add(1), Relaxed);
+    before
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __brink_trace(
+    module: &Module,
+    site: u32,
+    context: u32,
+    operands: &Operands,
+    left: Label,
+    right: Label,
+) {
+    // SAFETY: the pointer is null or a zeroed mapping of the table, which is never unmapped.
+    let Some(table) = (unsafe { TABLE.load(Relaxed).as_ref() }) else { return };
+    if module.first_site == Module::UNPLACED {
+        return;
+    }
+    // SAFETY: the pass numbers a module's sites by their place in this array.
+    let op = unsafe { *module.ops.add(site as usize) };
+    let site = module.first_site + site;
+    let Some(tally) = table.tally(site, context) else { return };
+    let at = Execution { site, context, occurrence: count(&tally.executions) };
+    if op.action == Action::Bytes {
+        // SAFETY: the program is about to compare these strings itself.
+        let compared = unsafe { bytes::compare(operands) };
+        let progress = BytesProgress::unpack(compared[2]);
+        let labels = [0, 1].map(|side| {
+            labels::read(
+                operands[side] as *const u8,
+                progress.matched as usize + usize::from(progress.window[side]),
+            )
+        });
+        sample(tally, op, Record { at, labels, operands: compared, ..Record::default() });
+    } else if left | right != 0 {
+        sample(tally, op, Record { at, labels: [left, right], operands: *operands, ..Record::default() });
+    }
+}
+
+/// Keeps the first executions, then two for each doubling, and any with an outcome not seen before.
+fn sample(tally: &Tally, op: Op, record: Record) {
+    let label = record.labels[0] | record.labels[1];
+    let Some(shared) = link::shared().filter(|_| label != 0) else { return };
+    let by_length_only = label & !shared.control.length_label.get() == 0;
+    let rank = count(&tally.tainted[usize::from(by_length_only)]);
+    let mut keep = rank < shared.control.dense_records.get() || rank >> rank.trailing_zeros().min(31) <= 3;
+    if op.is_branch() {
+        let outcome = match (op.action, by_length_only) {
+            (Action::Switch, false) => (record.operands[0] as u64) % 61,
+            (_, false) => op.taken(&record.operands).into(),
+            (_, true) => 62 + u64::from(op.taken(&record.operands)),
+        };
+        let seen = tally.outcomes.load(Relaxed);
+        keep |= seen >> outcome & 1 == 0;
+        tally.outcomes.store(seen | 1 << outcome, Relaxed);
+    }
+    if keep {
+        link::record(shared, record);
+    }
+}

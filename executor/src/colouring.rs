@@ -52,7 +52,7 @@ impl Suspects {
             next.confirm(colourings);
         }
         if next.open() == self.open() {
-            next.stalls = self.stalls + 1;
+            next.stalls = self.stalls + u32::from(label.is_some());
         }
         next
     }
@@ -79,7 +79,7 @@ impl Suspects {
 
     /// Whether more than eight bytes certainly, or very probably, feed the value.
     pub(crate) fn seems_wide(&self) -> bool {
-        let saturated = self.labels.iter().rev().take_while(|&&label| label == Some(u8::MAX)).count();
+        let saturated = self.labels.iter().rev().flatten().take_while(|&&label| label == u8::MAX).count();
         self.confirmed.len() > 8 || saturated >= 3 && self.open() > 24
     }
 

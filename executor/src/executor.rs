@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_protocol::shared::{Execution, KINDS_PER_SITE, MAX_WATCHES, mode};
+use brink_protocol::shared::{Execution, KINDS_PER_SITE, MAX_WATCHES, Record, mode};
 use brink_protocol::{Kind, Kinds, Operands, coverage};
 
 use crate::program::{Program, SiteId};
@@ -172,11 +172,11 @@ impl Executor {
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
         self.server.records().filter_map(|record| {
             let guarded = self.program().site(record.at.site).kinds & self.checks;
-            let kind = Kind::ALL.get(usize::from(record.kind)).copied().filter(|&kind| guarded.has(kind))?;
+            let kind = Kind::ALL.get(usize::from(record.kind & !Record::CLOSER)).copied().filter(|&kind| guarded.has(kind))?;
             Some(Notice {
                 site: record.at.site,
                 kind,
-                fired: record.mode == mode::CHECK,
+                fired: record.kind & Record::CLOSER == 0,
                 operands: record.operands,
             })
         })

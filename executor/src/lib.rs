@@ -25,5 +25,5 @@ pub use program::{Place, Program, SiteId};
 pub use replay::{Fault, Replayer};
 pub use server::Ending;
 pub use target::{Limits, Target};
-pub use trace::{Trace, Tracer};
+pub use trace::{Labelling, Trace, Tracer};
 pub use twin::Twin;

@@ -75,6 +75,7 @@ impl Server {
     pub(crate) fn new(target: Arc<Target>, role: Role) -> Result<Server> {
         let (program, memory, input) = (Arc::default(), Memory::new()?, InputFile::new()?);
         memory.control.fuel_limit.set(u64::MAX);
+        memory.control.horizon.set(u8::MAX);
         let mut server = Server {
             process: None,
             target,

@@ -12,16 +12,24 @@ use crate::offsets::Offsets;
 /// In the first run this label stands for the input's length.
 const LENGTH_LABEL: u8 = 0x80;
 
+/// Stopping the twin earlier than this [`Record::age`] saves next to nothing.
+const LEAST_HORIZON: u8 = 15;
+
+/// How the twin is to label its input.
+#[derive(Clone, Copy)]
+pub struct Labelling<'a> {
+    /// The label of each byte.
+    pub colours: &'a [u8],
+    /// The label for values that tell the input's length, or 0.
+    pub length: u8,
+    /// No record older than this [`Record::age`] is needed.
+    pub horizon: u8,
+}
+
 /// Something that runs a program with labelled input: the [`Twin`](crate::Twin), or a test's stand-in.
 pub trait Tracer {
-    /// Runs on `input`, whose bytes have the labels `colours`, and calls `each` with every record in order.
-    fn trace(
-        &mut self,
-        input: &[u8],
-        colours: &[u8],
-        length_label: u8,
-        each: &mut dyn FnMut(Record),
-    ) -> Result<()>;
+    /// Runs on `input`, and calls `each` with every record in order.
+    fn trace(&mut self, input: &[u8], labelling: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()>;
 }
 
 /// The records of a run. Their offsets start as wide supersets, and each further run narrows them.
@@ -41,7 +49,7 @@ impl Trace {
     pub fn survey(tracer: &mut impl Tracer, input: &[u8]) -> Result<Trace> {
         let colours: Vec<u8> = (0..input.len()).map(|at| 1 << (at / input.len().div_ceil(7))).collect();
         let mut records = Vec::new();
-        tracer.trace(input, &colours, LENGTH_LABEL, &mut |record| records.push(record))?;
+        tracer.trace(input, Labelling { colours: &colours, length: LENGTH_LABEL, horizon: u8::MAX }, &mut |record| records.push(record))?;
         let labels =
             records.iter().map(|record| Some(record.labels.map(|label| label & !LENGTH_LABEL))).collect();
         let mut trace = Trace {
@@ -67,7 +75,8 @@ impl Trace {
         let urgent = open.len();
         open.extend(self.suspects.iter().filter(|suspects| !suspects.is_exact()));
         let colours = colouring::plan(self.input.len(), open, urgent, &mut self.rng);
-        let labels = self.labels_under(tracer, &colours)?;
+        let horizon = focus.map_or(u8::MAX, |index| self.records[index].age.saturating_add(1).max(LEAST_HORIZON));
+        let labels = self.labels_under(tracer, &colours, horizon)?;
         self.learn(colours, labels);
         Ok(())
     }
@@ -78,7 +87,7 @@ impl Trace {
         for first in (0..self.input.len()).step_by(8) {
             let mut colours = vec![0; self.input.len()];
             colours[first..].iter_mut().zip(0..8).for_each(|(colour, bit)| *colour = 1 << bit);
-            for (found, labels) in found.iter_mut().zip(self.labels_under(tracer, &colours)?) {
+            for (found, labels) in found.iter_mut().zip(self.labels_under(tracer, &colours, u8::MAX)?) {
                 for (offsets, label) in found.iter_mut().zip(labels.unwrap_or_default()) {
                     offsets.extend((0..8).filter(|bit| label >> bit & 1 == 1).map(|bit| first as u32 + bit));
                 }
@@ -91,10 +100,10 @@ impl Trace {
     }
 
     /// The labels of each record under `colours`, where it recurs with equal operands.
-    fn labels_under(&self, tracer: &mut impl Tracer, colours: &[u8]) -> Result<Vec<Option<[u8; 2]>>> {
+    fn labels_under(&self, tracer: &mut impl Tracer, colours: &[u8], horizon: u8) -> Result<Vec<Option<[u8; 2]>>> {
         let mut labels = vec![None; self.records.len()];
         let mut next = 0;
-        tracer.trace(&self.input, colours, 0, &mut |record| {
+        tracer.trace(&self.input, Labelling { colours, length: 0, horizon }, &mut |record| {
             let in_step = self.records.get(next).is_some_and(|expected| expected.at == record.at);
             if let Some(index) = if in_step { Some(next) } else { self.find(record.at) } {
                 labels[index] = (self.records[index].operands == record.operands).then_some(record.labels);
@@ -185,7 +194,7 @@ mod tests {
     struct Model(Vec<Offsets>, u128);
 
     impl Tracer for Model {
-        fn trace(&mut self, _: &[u8], colours: &[u8], _: u8, each: &mut dyn FnMut(Record)) -> Result<()> {
+        fn trace(&mut self, _: &[u8], Labelling { colours, .. }: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()> {
             self.1 += 1;
             for (offsets, site) in self.0.iter().zip(0..) {
                 let unstable = site as usize + 1 == self.0.len();

@@ -14,7 +14,7 @@ use crate::image::Image;
 use crate::scratch::Scratch;
 use crate::server::{Role, Server};
 use crate::target::Target;
-use crate::trace::Tracer;
+use crate::trace::{Labelling, Tracer};
 
 static AUDIT_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/audit.so"));
 
@@ -124,16 +124,17 @@ impl Tracer for Twin {
     fn trace(
         &mut self,
         input: &[u8],
-        colours: &[u8],
-        length_label: u8,
+        labelling: Labelling<'_>,
         each: &mut dyn FnMut(Record),
     ) -> Result<()> {
         let images = self.unpacked.update(&self.server.target)?;
         if std::mem::replace(&mut self.images, images) != images {
             self.server.start()?;
         }
-        self.server.memory.colours.with(colours.len(), |shared| shared.copy_from_slice(colours));
-        self.server.memory.control.length_label.set(length_label);
+        let memory = &self.server.memory;
+        memory.colours.with(labelling.colours.len(), |shared| shared.copy_from_slice(labelling.colours));
+        memory.control.length_label.set(labelling.length);
+        memory.control.horizon.set(labelling.horizon);
         self.server.load(&[input])?;
         self.server.run(0)?;
         self.lost_records += self.server.lost_records();

@@ -41,8 +41,8 @@ struct Yield {
 pub(crate) struct Corpus {
     entries: Vec<(Entry, Yield)>,
     hashes: FxHashSet<u64>,
-    /// The entries that the twin has yet to run.
-    unsurveyed: VecDeque<EntryId>,
+    /// The entries that the twin has yet to run: those with a new edge, and the others.
+    unsurveyed: [VecDeque<EntryId>; 2],
     seen: Vec<u8>,
     edges: u64,
 }
@@ -86,12 +86,13 @@ impl Corpus {
     pub(crate) fn add(&mut self, number: usize, input: &[u8], fuel: u64, novelty: Novelty, hangs: bool) {
         let entry = Entry { id: self.len(), number, input: input.into(), fuel };
         self.hashes.insert(hash(input));
-        self.unsurveyed.extend((!hangs).then_some(entry.id));
+        self.unsurveyed[usize::from(novelty != Novelty::Edge)].extend((!hangs).then_some(entry.id));
         self.entries.push((entry, Yield { worth: if novelty == Novelty::Edge { 8 } else { 1 }, work: 0 }));
     }
 
-    pub(crate) fn next_unsurveyed(&mut self) -> Option<Entry> {
-        self.unsurveyed.pop_front().map(|id| self.get(id))
+    /// The next entry for the twin. One without a new edge is given only if `any` will do.
+    pub(crate) fn next_unsurveyed(&mut self, any: bool) -> Option<Entry> {
+        self.unsurveyed.iter_mut().take(1 + usize::from(any)).find_map(VecDeque::pop_front).map(|id| self.get(id))
     }
 
     pub(crate) fn any(&self, rng: &mut Random) -> Entry {

@@ -14,7 +14,7 @@ use crate::meter::Meter;
 use crate::pool::{Pool, lock};
 
 /// The fuel that any run may spend: with a process for each run, and in a persistent one.
-const LEAST_FUEL: [u64; 2] = [8192, 512];
+const LEAST_FUEL: [u64; 2] = [512, 256];
 /// A guard that fires, and then does not on replay, is armed again this many times.
 const MOST_DOUBTS: u32 = 8;
 /// At most one part in this many of the work goes to letting runs that were out of fuel go on.
@@ -96,12 +96,12 @@ impl<'p> Runner<'p> {
     }
 
     /// Prepares to run changes to `parent`, made by `method`, and to record the operands of `watches`.
-    pub(crate) fn begin(&mut self, parent: &Entry, method: &'static str, watches: &[Execution]) {
+    /// They may do a little more work than it does, and four times as much again for each step of `patience`.
+    pub(crate) fn begin(&mut self, parent: &Entry, method: &'static str, watches: &[Execution], patience: u32) {
         self.source = Source::Mutant(parent.number, method);
         self.executor.watch(watches);
-        let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())]
-            .max(self.pool.seed_fuel.load(Relaxed).saturating_mul(4));
-        self.limit_fuel(if parent.fuel > usual { parent.fuel + parent.fuel / 4 } else { usual + usual / 8 });
+        let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())].max(self.pool.seed_fuel.load(Relaxed).saturating_mul(2));
+        self.limit_fuel(usual.max(parent.fuel.saturating_add(parent.fuel / 8)).saturating_mul(1 << (2 * patience.min(4))));
     }
 
     fn limit_fuel(&mut self, fuel: u64) {
@@ -130,7 +130,7 @@ impl<'p> Runner<'p> {
                     if let Ending::OutOfFuel(site) = stop.ending
                         && self.deserves_full_run(site)
                     {
-                        self.run_in_full(&inputs[stop.index])?;
+                        self.run_with_fuel(&inputs[stop.index], u64::MAX)?;
                         loaded = next;
                     }
                 }
@@ -170,9 +170,9 @@ impl<'p> Runner<'p> {
             && !lock(&self.pool.known).has(Kind::Hang, &self.executor.program().place(site))
     }
 
-    fn run_in_full(&mut self, input: &[u8]) -> Result<()> {
+    fn run_with_fuel(&mut self, input: &[u8], fuel: u64) -> Result<()> {
         let (usual, before) = (self.fuel_limit, self.meter.now());
-        self.limit_fuel(u64::MAX);
+        self.limit_fuel(fuel);
         self.executor.load(&[input])?;
         let stop = self.execute(0)?;
         self.follow_up(input, stop)?;
@@ -239,13 +239,12 @@ impl<'p> Runner<'p> {
         self.pool.store(&faults, input, matches!(self.source, Source::Seed(_)))
     }
 
-    /// Keeps an input that has just been run, although it covered nothing new.
-    pub(crate) fn keep(&mut self, input: &[u8]) -> Result<()> {
-        if self.last_fuel > self.fuel_limit {
-            Ok(())
-        } else {
-            self.add(input, self.last_fuel, Novelty::Variation, false)
+    /// Runs a solver's answer to its end if it was cut short, and keeps it if it `is_novel`, whatever it covered.
+    pub(crate) fn accept(&mut self, input: &[u8], is_novel: bool) -> Result<()> {
+        if self.last_fuel <= self.fuel_limit {
+            return if is_novel { self.add(input, self.last_fuel, Novelty::Variation, false) } else { Ok(()) };
         }
+        if is_novel && self.pool.runs_left() > 0 { self.run_with_fuel(input, self.fuel_limit.saturating_mul(64)) } else { Ok(()) }
     }
 
     fn add(&mut self, input: &[u8], fuel: u64, novelty: Novelty, hangs: bool) -> Result<()> {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Result;
 use brink_executor::Twin;
 use brink_protocol::Operands;
-use brink_scheduler::Tier;
+use brink_scheduler::{Schedule, Tier};
 use brink_solver::{Goal, Objective, Problem, Random};
 
 use crate::analysis::{self, Analyser};
@@ -22,11 +22,18 @@ const RETRY_BUDGET: [usize; 2] = [150, 3000];
 /// The most batches of havoc for one entry at a time.
 const HAVOC_BATCHES: usize = 96;
 
+/// The most that the twin gets of the work, in percent, after a first allowance in microseconds.
+const TWIN_SHARE: u64 = 15;
+const TWIN_ALLOWANCE: u64 = 200_000;
+
 pub(crate) struct Worker<'p> {
     pool: &'p Pool<'p>,
     runner: Runner<'p>,
     /// `None` if the twin does not work.
     analyser: Option<Analyser>,
+    /// The work that went to the twin: all of it, and the part for first runs.
+    twin_work: u64,
+    survey_work: u64,
     rng: Random,
     mutants: Vec<Vec<u8>>,
 }
@@ -58,7 +65,7 @@ impl<'p> Worker<'p> {
             pool,
             mutants: vec![Vec::new(); runner.batch_size()],
             runner,
-            analyser: twin.ok().map(Analyser::new),
+            analyser: twin.ok().map(Analyser::new), twin_work: 0, survey_work: 0,
             rng,
         }
     }
@@ -66,7 +73,7 @@ impl<'p> Worker<'p> {
     /// Surveys the first inputs, and gives whether the target read any of them. `None` if there is no telling.
     pub(crate) fn reads_input(&mut self) -> Result<Option<bool>> {
         let mut verdict = None;
-        while verdict != Some(true) && !self.pool.is_stopping() && self.survey_next()? {
+        while verdict != Some(true) && !self.pool.is_stopping() && self.survey_next(true)? {
             verdict = self.analyser.as_ref().map(|analyser| analyser.twin.has_read_input());
         }
         Ok(verdict)
@@ -74,11 +81,15 @@ impl<'p> Worker<'p> {
 
     pub(crate) fn work(&mut self) -> Result<()> {
         while self.pool.runs_left() > 0 {
-            if self.survey_next()? {
+            let before = self.runner.meter.now();
+            let is_capped = self.pool.options.schedule == Schedule::Auto;
+            let twin_budget = if is_capped { TWIN_ALLOWANCE + before * TWIN_SHARE / 100 } else { u64::MAX };
+            let may_use_twin = self.twin_work < twin_budget;
+            // Entries with nothing but a new count or context seldom bring new predicates, and are many.
+            if may_use_twin && self.survey_next(self.survey_work < twin_budget / 3)? {
                 continue;
             }
-            let before = self.runner.meter.now();
-            let task = lock(&self.pool.predicates).take();
+            let task = may_use_twin.then(|| lock(&self.pool.predicates).take()).flatten();
             match task {
                 Some(task) => {
                     let is_done = self.attempt(&task)?;
@@ -94,8 +105,9 @@ impl<'p> Worker<'p> {
     }
 
     /// Queues the predicates of the next new entry. Gives `false` if there is none.
-    fn survey_next(&mut self) -> Result<bool> {
-        let entry = lock(&self.pool.corpus).next_unsurveyed();
+    fn survey_next(&mut self, any: bool) -> Result<bool> {
+        let entry = lock(&self.pool.corpus).next_unsurveyed(any);
+        let before = self.runner.meter.now();
         let (Some(entry), Some(analyser)) = (entry, &mut self.analyser) else { return Ok(false) };
         let survey = Survey::of(
             entry.id,
@@ -104,16 +116,20 @@ impl<'p> Worker<'p> {
             self.pool.options.running.checks,
         );
         lock(&self.pool.predicates).absorb(survey);
-        self.account_for_twin(&entry);
+        self.survey_work += self.account_for_twin(&entry, before);
         Ok(true)
     }
 
-    fn account_for_twin(&mut self, entry: &Entry) {
-        let Some(analyser) = &mut self.analyser else { return };
+    /// Counts the twin's runs on `entry` since the meter read `before`, and gives their work.
+    fn account_for_twin(&mut self, entry: &Entry, before: u64) -> u64 {
+        let Some(analyser) = &mut self.analyser else { return 0 };
         let runs = std::mem::take(&mut analyser.runs);
         (0..runs).for_each(|_| self.runner.meter.count_twin_run(entry.fuel));
         self.pool.twin_execs.fetch_add(runs, Relaxed);
         self.pool.lost_records.fetch_add(analyser.twin.take_lost_records() as u64, Relaxed);
+        let work = self.runner.meter.now() - before;
+        self.twin_work += work;
+        work
     }
 
     /// Makes one attempt at a predicate. Gives whether it needs no more.
@@ -125,11 +141,12 @@ impl<'p> Worker<'p> {
             return Ok(true);
         }
         let entry = lock(&self.pool.corpus).get(task.origin.entry);
+        let before = self.runner.meter.now();
         let Some(analyser) = &mut self.analyser else { return Ok(false) };
         let found = analyser
             .focus(&entry, task.origin.at)?
             .map(|(trace, index)| analysis::conditions(trace, index, goal, &program));
-        self.account_for_twin(&entry);
+        self.account_for_twin(&entry, before);
         let Some((conditions, watches)) = found else { return Ok(false) };
 
         let budget = if task.origin.is_fresh { FIRST_BUDGET } else { 0 }
@@ -145,7 +162,7 @@ impl<'p> Worker<'p> {
             is_fresh,
             budget,
         };
-        self.runner.begin(&entry, "solve", &watches);
+        self.runner.begin(&entry, "solve", &watches, attempt / 2);
         let deadline = self.runner.meter.now() + self.runner.meter.per_run().max(20) * 2 * budget as u64;
         let mut objective = Attempt { runner: &mut self.runner, deadline, failure: None };
         let solution = brink_solver::solve(options.solver, &problem, &mut objective, &mut self.rng);
@@ -153,9 +170,7 @@ impl<'p> Worker<'p> {
 
         let Some(solution) = solution else { return Ok(false) };
         self.pool.solved[task.ticket.tier as usize].fetch_add(1, Relaxed);
-        if task.is_novel && task.ticket.tier == Tier::Original {
-            self.runner.keep(&solution)?;
-        }
+        self.runner.accept(&solution, task.is_novel && task.ticket.tier == Tier::Original)?;
         Ok(true)
     }
 
@@ -165,7 +180,7 @@ impl<'p> Worker<'p> {
         // A slow entry gets fewer runs, and a persistent target only a few of its long batches.
         let deadline =
             before + self.runner.meter.per_run() * (2 * HAVOC_BATCHES).max(4 * self.mutants.len()) as u64;
-        self.runner.begin(&entry, "havoc", &[]);
+        self.runner.begin(&entry, "havoc", &[], 0);
         let mut other = entry.clone();
         for batch in 0..HAVOC_BATCHES.div_ceil(self.mutants.len()).max(4) {
             if batch % 8 == 0 || self.mutants.len() > 1 {

@@ -111,12 +111,17 @@ pub struct Record {
     pub at: Execution,
     /// In the twin, the labels of the left and right operands.
     pub labels: [u8; 2],
-    /// In the fast program, the [`Kind`](crate::Kind) that fired or came closer.
+    /// In the twin, the number of bits in the count of sites that the run had executed.
+    pub age: u8,
+    /// In the fast program, the [`Kind`](crate::Kind) that fired, plus [`Record::CLOSER`] if it only came closer.
     pub kind: u8,
-    /// In the fast program, [`mode::CHECK`] for a guard that fired and [`mode::MEASURE`] for one that came closer.
-    pub mode: u8,
     /// The operands.
     pub operands: Operands,
+}
+
+impl Record {
+    /// The flag in [`Record::kind`] for a guard that came closer than ever, and did not fire.
+    pub const CLOSER: u8 = 0x80;
 }
 
 /// How far a comparison of byte strings got.
@@ -220,6 +225,8 @@ pub struct Control {
     pub watch_len: Slot<u32>,
     /// Set by the fuzzer: the twin records this many tainted executions of a site in one context, then ever fewer.
     pub dense_records: Slot<u32>,
+    /// Set by the fuzzer: the twin ends its run once its [`Record::age`] passes this.
+    pub horizon: Slot<u8>,
     /// Set by the fuzzer: the label for values that tell the input's length, or 0.
     pub length_label: Slot<u8>,
     /// Set by the fuzzer: the device and inode of the input file.

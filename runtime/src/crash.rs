@@ -12,7 +12,6 @@ const SIGNALS: [c_int; 7] = [4, 5, 6, 7, 8, 11, HANG_SIGNAL];
 const STACK_SIZE: usize = 1 << 16;
 /// The index of the instruction pointer among the 64-bit words of a `ucontext_t`.
 const INSTRUCTION_POINTER: usize = 21;
-const LOADED_SEGMENT: u32 = 1;
 
 pub(crate) fn install(shared: &Shared) {
     let flags = sys::SA_SIGINFO | sys::SA_ONSTACK | sys::SA_RESETHAND | sys::SA_NODEFER;
@@ -81,14 +80,9 @@ fn context() -> u32 {
 
 fn note_frame(shared: &Shared, address: u64) {
     link::each_image(|image, object| {
-        // SAFETY: the loader describes each object by an array of this length.
-        let headers = unsafe { core::slice::from_raw_parts(object.headers, object.header_count.into()) };
-        let holds = |header: &sys::ProgramHeader| {
-            header.kind == LOADED_SEGMENT
-                && address.wrapping_sub(object.bias).wrapping_sub(header.address) < header.memory_size
-        };
+        let holds = |header: &sys::ProgramHeader| address.wrapping_sub(object.bias).wrapping_sub(header.address) < header.memory_size;
         let len = shared.control.frame_len.get();
-        if let Some(slot) = shared.frames.get(len as usize).filter(|_| headers.iter().any(holds)) {
+        if let Some(slot) = shared.frames.get(len as usize).filter(|_| object.segments().any(holds)) {
             slot.set(Frame { image: image as u64, address });
             shared.control.frame_len.set(len + 1);
         }

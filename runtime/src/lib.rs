@@ -16,6 +16,7 @@ pub mod link;
 #[cfg(not(brink_twin))]
 mod probe;
 pub mod server;
+mod shortcuts;
 pub mod sys;
 
 /// What the fast program and the twin do differently around a run.

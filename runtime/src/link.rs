@@ -34,6 +34,7 @@ pub fn attach() -> Option<&'static Shared> {
 /// Gives `module` the numbers that the fuzzer chose for it. If there are none yet, asks for them.
 pub fn place(module: &mut Module) -> Option<(&'static Shared, Placement)> {
     let shared = attach()?;
+    crate::shortcuts::note_module(module);
     match shared.placement(module.hash).map(|slot| slot.get()) {
         Some(placement) if placement.hash == module.hash => {
             module.first_site = placement.first_site;

@@ -4,7 +4,7 @@ use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Record, Shared, mode};
 use brink_protocol::symbols::Module;
-use brink_protocol::{Action, Kind, Op, Operands, float};
+use brink_protocol::{Action, Op, Operands, float};
 
 use crate::{bytes, link, sys};
 
@@ -79,8 +79,8 @@ fn watch(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
     }
 }
 
-fn report(shared: &Shared, at: Execution, kind: Kind, mode: u8, operands: &Operands) {
-    link::record(shared, Record { at, labels: [0; 2], kind: kind as u8, mode, operands: *operands });
+fn report(shared: &Shared, at: Execution, kind: u8, operands: &Operands) {
+    link::record(shared, Record { at, kind, operands: *operands, ..Record::default() });
 }
 
 fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
@@ -91,7 +91,7 @@ fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
             let mode = &shared.modes[at.site as usize];
             mode.set(mode.get() & mode::WATCH);
         }
-        report(shared, at, kind, mode::CHECK, operands);
+        report(shared, at, kind as u8, operands);
     }
 }
 
@@ -103,7 +103,7 @@ fn measure(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
             && float::error_bits(distance) < closest.get()
         {
             closest.set(float::error_bits(distance));
-            report(shared, at, kind, mode::MEASURE, operands);
+            report(shared, at, kind as u8 | Record::CLOSER, operands);
         }
     }
 }

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use brink_protocol::VERSION;
 use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, Shared};
 
-use crate::{Variant, link, sys};
+use crate::{Variant, link, shortcuts, sys};
 
 /// The signal that the server gets when the fuzzer dies. Programs rarely use it.
 const ORPHANED: c_int = 62;
@@ -38,6 +38,8 @@ pub(crate) fn serve<V: Variant>(shared: &Shared) {
     adopt_descendants();
     limit_memory(shared.control.memory_limit.get());
     V::prepare(shared);
+    shortcuts::skip_library_destructors();
+    shortcuts::share_code_pages();
     link::list_images(shared);
     shared.control.server.set(sys::getpid());
     reply(shared, Reply::READY, VERSION as i32);

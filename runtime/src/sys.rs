@@ -74,6 +74,16 @@ pub struct LoadedObject {
     pub header_count: u16,
 }
 
+impl LoadedObject {
+    /// The headers of the segments that are in memory.
+    pub fn segments(&self) -> impl Iterator<Item = &ProgramHeader> {
+        const LOADED: u32 = 1;
+        // SAFETY: the loader describes each object by an array of this length.
+        let headers = unsafe { core::slice::from_raw_parts(self.headers, self.header_count.into()) };
+        headers.iter().filter(|header| header.kind == LOADED)
+    }
+}
+
 unsafe extern "C" {
     pub static mut environ: *mut *mut c_char;
     pub fn __errno_location() -> *mut c_int;

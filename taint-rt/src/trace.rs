@@ -13,7 +13,7 @@ use brink_runtime::{bytes, link, sys};
 
 use crate::labels::{self, Label};
 
-const BUCKETS: usize = 1 << 14;
+const BUCKETS: usize = 1 << 11;
 const TALLIES: usize = 1 << 22;
 
 /// The executions of one site in one context.
@@ -30,6 +30,8 @@ struct Tally {
 /// A chained hash table in zeroed memory. Tallies are handed out in order, so a run touches few pages.
 struct Table {
     used: AtomicU32,
+    /// The executions of all sites.
+    clock: AtomicU32,
     buckets: [AtomicU32; BUCKETS],
     tallies: [Tally; TALLIES],
 }
@@ -89,6 +91,10 @@ extern "C" fn __brink_trace(
     let site = module.first_site + site;
     let Some(tally) = table.tally(site, context) else { return };
     let at = Execution { site, context, occurrence: count(&tally.executions) };
+    let age = (u32::BITS - count(&table.clock).leading_zeros()) as u8;
+    if table.clock.load(Relaxed).is_power_of_two() && link::shared().is_some_and(|shared| age >= shared.control.horizon.get()) {
+        sys::_exit(0);
+    }
     if op.action == Action::Bytes {
         // SAFETY: the program is about to compare these strings itself.
         let compared = unsafe { bytes::compare(operands) };
@@ -99,9 +105,9 @@ extern "C" fn __brink_trace(
                 progress.matched as usize + usize::from(progress.window[side]),
             )
         });
-        sample(tally, op, Record { at, labels, operands: compared, ..Record::default() });
+        sample(tally, op, Record { at, labels, age, kind: 0, operands: compared });
     } else if left | right != 0 {
-        sample(tally, op, Record { at, labels: [left, right], operands: *operands, ..Record::default() });
+        sample(tally, op, Record { at, labels: [left, right], age, kind: 0, operands: *operands });
     }
 }
 

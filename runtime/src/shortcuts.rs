@@ -1,0 +1,68 @@
+//! Making a child cheaper. Most of a short run's time goes to page faults, so each shortcut avoids some.
+
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use brink_protocol::symbols::Module;
+
+use crate::{link, sys};
+
+const PAGE: u64 = 4096;
+/// Copying the page table of a larger segment would cost more than faulting in the part that a run uses.
+const LARGEST_SEGMENT: u64 = 3 << 20;
+
+static HAS_LIBRARIES: AtomicBool = AtomicBool::new(false);
+
+unsafe extern "C" {
+    static __executable_start: u8;
+    static _end: u8;
+    static __fini_array_start: usize;
+    static __fini_array_end: usize;
+    fn __cxa_atexit(handler: extern "C" fn(*mut c_void), argument: *mut c_void, owner: *mut c_void) -> c_int;
+}
+
+/// Notes whether `module` lies in a shared library.
+pub(crate) fn note_module(module: &Module) {
+    let program = (&raw const __executable_start).addr()..(&raw const _end).addr();
+    HAS_LIBRARIES.fetch_or(!program.contains(&core::ptr::from_ref(module).addr()), Relaxed);
+}
+
+/// Ends each child after the program's own exit handlers, if no instrumented code could run after those.
+pub(crate) fn skip_library_destructors() {
+    extern "C" fn leave(_: *mut c_void) {
+        // The start-up files bring one destructor of their own.
+        let destructors = (&raw const __fini_array_end).addr() - (&raw const __fini_array_start).addr();
+        if destructors <= size_of::<usize>() && !HAS_LIBRARIES.load(Relaxed) {
+            sys::_exit(0);
+        }
+    }
+    // SAFETY: the handler ignores its argument, and lives as long as the process.
+    unsafe { __cxa_atexit(leave, core::ptr::null_mut(), core::ptr::null_mut()) };
+}
+
+/// Has `fork` copy the page tables of the code that the server has already run.
+///
+/// The kernel does that only for a mapping with a private page in it, so one page of each is written to.
+pub(crate) fn share_code_pages() {
+    const MPROTECT: core::ffi::c_long = 10;
+    const MADVISE: core::ffi::c_long = 28;
+    const POPULATE_READ: c_int = 22;
+    const POPULATE_WRITE: c_int = 23;
+    const READ_AND_EXECUTE: u32 = 5;
+    link::each_image(|index, object| {
+        for header in object.segments().filter(|header| header.flags == READ_AND_EXECUTE && header.memory_size <= LARGEST_SEGMENT) {
+            let start = (object.bias + header.address) / PAGE * PAGE;
+            let len = object.bias + header.address + header.memory_size - start;
+            // SAFETY: no byte changes, and the segment stays executable throughout. A refusal is harmless.
+            unsafe {
+                if len > 16 * PAGE && sys::syscall(MPROTECT, start, len, 7) == 0 {
+                    sys::syscall(MADVISE, start, PAGE, POPULATE_WRITE);
+                    sys::syscall(MPROTECT, start, len, READ_AND_EXECUTE);
+                    if index == 0 {
+                        sys::syscall(MADVISE, start, len, POPULATE_READ);
+                    }
+                }
+            }
+        }
+    });
+}

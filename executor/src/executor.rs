@@ -172,7 +172,10 @@ impl Executor {
     pub fn notices(&self) -> impl Iterator<Item = Notice> {
         self.server.records().filter_map(|record| {
             let guarded = self.program().site(record.at.site).kinds & self.checks;
-            let kind = Kind::ALL.get(usize::from(record.kind & !Record::CLOSER)).copied().filter(|&kind| guarded.has(kind))?;
+            let kind = Kind::ALL
+                .get(usize::from(record.kind & !Record::CLOSER))
+                .copied()
+                .filter(|&kind| guarded.has(kind))?;
             Some(Notice {
                 site: record.at.site,
                 kind,

@@ -49,7 +49,11 @@ impl Trace {
     pub fn survey(tracer: &mut impl Tracer, input: &[u8]) -> Result<Trace> {
         let colours: Vec<u8> = (0..input.len()).map(|at| 1 << (at / input.len().div_ceil(7))).collect();
         let mut records = Vec::new();
-        tracer.trace(input, Labelling { colours: &colours, length: LENGTH_LABEL, horizon: u8::MAX }, &mut |record| records.push(record))?;
+        tracer.trace(
+            input,
+            Labelling { colours: &colours, length: LENGTH_LABEL, horizon: u8::MAX },
+            &mut |record| records.push(record),
+        )?;
         let labels =
             records.iter().map(|record| Some(record.labels.map(|label| label & !LENGTH_LABEL))).collect();
         let mut trace = Trace {
@@ -75,7 +79,8 @@ impl Trace {
         let urgent = open.len();
         open.extend(self.suspects.iter().filter(|suspects| !suspects.is_exact()));
         let colours = colouring::plan(self.input.len(), open, urgent, &mut self.rng);
-        let horizon = focus.map_or(u8::MAX, |index| self.records[index].age.saturating_add(1).max(LEAST_HORIZON));
+        let horizon =
+            focus.map_or(u8::MAX, |index| self.records[index].age.saturating_add(1).max(LEAST_HORIZON));
         let labels = self.labels_under(tracer, &colours, horizon)?;
         self.learn(colours, labels);
         Ok(())
@@ -100,7 +105,12 @@ impl Trace {
     }
 
     /// The labels of each record under `colours`, where it recurs with equal operands.
-    fn labels_under(&self, tracer: &mut impl Tracer, colours: &[u8], horizon: u8) -> Result<Vec<Option<[u8; 2]>>> {
+    fn labels_under(
+        &self,
+        tracer: &mut impl Tracer,
+        colours: &[u8],
+        horizon: u8,
+    ) -> Result<Vec<Option<[u8; 2]>>> {
         let mut labels = vec![None; self.records.len()];
         let mut next = 0;
         tracer.trace(&self.input, Labelling { colours, length: 0, horizon }, &mut |record| {
@@ -194,7 +204,12 @@ mod tests {
     struct Model(Vec<Offsets>, u128);
 
     impl Tracer for Model {
-        fn trace(&mut self, _: &[u8], Labelling { colours, .. }: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()> {
+        fn trace(
+            &mut self,
+            _: &[u8],
+            Labelling { colours, .. }: Labelling<'_>,
+            each: &mut dyn FnMut(Record),
+        ) -> Result<()> {
             self.1 += 1;
             for (offsets, site) in self.0.iter().zip(0..) {
                 let unstable = site as usize + 1 == self.0.len();

@@ -121,12 +121,7 @@ impl Twin {
 
 impl Tracer for Twin {
     /// A twin that crashes or times out gives what it had recorded.
-    fn trace(
-        &mut self,
-        input: &[u8],
-        labelling: Labelling<'_>,
-        each: &mut dyn FnMut(Record),
-    ) -> Result<()> {
+    fn trace(&mut self, input: &[u8], labelling: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()> {
         let images = self.unpacked.update(&self.server.target)?;
         if std::mem::replace(&mut self.images, images) != images {
             self.server.start()?;

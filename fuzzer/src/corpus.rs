@@ -92,7 +92,11 @@ impl Corpus {
 
     /// The next entry for the twin. One without a new edge is given only if `any` will do.
     pub(crate) fn next_unsurveyed(&mut self, any: bool) -> Option<Entry> {
-        self.unsurveyed.iter_mut().take(1 + usize::from(any)).find_map(VecDeque::pop_front).map(|id| self.get(id))
+        self.unsurveyed
+            .iter_mut()
+            .take(1 + usize::from(any))
+            .find_map(VecDeque::pop_front)
+            .map(|id| self.get(id))
     }
 
     pub(crate) fn any(&self, rng: &mut Random) -> Entry {

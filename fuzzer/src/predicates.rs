@@ -7,7 +7,7 @@ use brink_scheduler::{MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
 use brink_solver::Goal;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::corpus::EntryId;
+use crate::corpus::{Entry, EntryId};
 
 /// How many contexts and buckets of one outcome are queued: while it has never been reached, and after.
 const MOST_VARIANTS: [u32; 2] = [24, 6];
@@ -40,8 +40,21 @@ pub(crate) struct Origin {
     pub(crate) entry: EntryId,
     pub(crate) at: Execution,
     remoteness: u32,
+    /// The fuel that the entry spends.
+    fuel: u64,
+    /// The bytes that feed it are spread over much of the input, as those of a compressed stream are.
+    is_diffuse: bool,
     /// No attempt has started here.
     pub(crate) is_fresh: bool,
+}
+
+impl Origin {
+    /// Whether a solver would fare better here: with fewer bytes, with much faster runs, or from nearer.
+    fn beats(&self, other: &Origin) -> bool {
+        let rank =
+            |origin: &Origin| (origin.is_diffuse, (origin.fuel / 64 + 1).ilog2() / 2, origin.remoteness);
+        rank(self) < rank(other)
+    }
 }
 
 struct Waiting {
@@ -72,7 +85,7 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub(crate) fn of(entry: EntryId, trace: &Trace, program: &Program, checks: Kinds) -> Survey {
+    pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, checks: Kinds) -> Survey {
         let mut survey = Survey { reached: Vec::new(), wanted: Vec::new() };
         let (mut reached, mut wanted) = (FxHashSet::default(), FxHashMap::default());
         let (mut has_been_equal, mut has_differed) = (FxHashSet::default(), FxHashSet::default());
@@ -85,16 +98,15 @@ impl Survey {
             survey.reached.extend(outcome.filter(|_| is_new && site.op.is_branch()).map(key));
 
             let mut want = |key: Key| {
-                let origin = Origin {
-                    entry,
-                    at,
-                    remoteness: key.goal.remoteness(site, &record.operands),
-                    is_fresh: true,
-                };
+                let remoteness = key.goal.remoteness(site, &record.operands);
+                let is_diffuse =
+                    trace.input().len() > 256 && record.labels.iter().any(|label| label.count_ones() > 2);
+                let origin =
+                    Origin { entry: entry.id, at, remoteness, fuel: entry.fuel, is_diffuse, is_fresh: true };
                 let index = *wanted.entry(key).or_insert(survey.wanted.len());
                 match survey.wanted.get_mut(index) {
                     None => survey.wanted.push((key, origin)),
-                    Some((_, nearest)) if origin.remoteness < nearest.remoteness => *nearest = origin,
+                    Some((_, nearest)) if origin.beats(nearest) => *nearest = origin,
                     Some(_) => {}
                 }
             };
@@ -164,16 +176,16 @@ impl Predicates {
         survey.reached.into_iter().for_each(|key| self.reach(key));
         for (key, origin) in survey.wanted {
             if let Some(waiting) = self.waiting.get_mut(&key) {
-                // A start that has failed gives way to any other, and an untried one to a nearer one.
-                if !waiting.origin.is_fresh || origin.remoteness < waiting.origin.remoteness {
+                // A start that has failed gives way to any other, and an untried one to a better one.
+                if !waiting.origin.is_fresh || origin.beats(&waiting.origin) {
                     waiting.origin = origin;
                 }
                 continue;
             }
             let family = self.families.entry((key.site, key.goal)).or_default();
-            let mut familiar = !family.reached.is_empty() || family.queued > 0;
+            let mut delay = u16::from(!family.reached.is_empty() || family.queued > 0);
             if matches!(key.bucket, Bucket::Streak(_)) {
-                familiar = false;
+                delay = 0;
                 if self.streaks.len() > 1 << 16 || !self.streaks.insert(key) {
                     continue;
                 }
@@ -188,7 +200,7 @@ impl Predicates {
             self.scheduler.push(
                 key,
                 if matches!(key.goal, Goal::Fire(_)) { Tier::Guard } else { Tier::Original },
-                familiar,
+                delay + u16::from(origin.is_diffuse),
             );
         }
     }

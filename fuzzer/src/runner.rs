@@ -97,11 +97,20 @@ impl<'p> Runner<'p> {
 
     /// Prepares to run changes to `parent`, made by `method`, and to record the operands of `watches`.
     /// They may do a little more work than it does, and four times as much again for each step of `patience`.
-    pub(crate) fn begin(&mut self, parent: &Entry, method: &'static str, watches: &[Execution], patience: u32) {
+    pub(crate) fn begin(
+        &mut self,
+        parent: &Entry,
+        method: &'static str,
+        watches: &[Execution],
+        patience: u32,
+    ) {
         self.source = Source::Mutant(parent.number, method);
         self.executor.watch(watches);
-        let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())].max(self.pool.seed_fuel.load(Relaxed).saturating_mul(2));
-        self.limit_fuel(usual.max(parent.fuel.saturating_add(parent.fuel / 8)).saturating_mul(1 << (2 * patience.min(4))));
+        let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())]
+            .max(self.pool.seed_fuel.load(Relaxed).saturating_mul(2));
+        self.limit_fuel(
+            usual.max(parent.fuel.saturating_add(parent.fuel / 8)).saturating_mul(1 << (2 * patience.min(4))),
+        );
     }
 
     fn limit_fuel(&mut self, fuel: u64) {
@@ -242,9 +251,17 @@ impl<'p> Runner<'p> {
     /// Runs a solver's answer to its end if it was cut short, and keeps it if it `is_novel`, whatever it covered.
     pub(crate) fn accept(&mut self, input: &[u8], is_novel: bool) -> Result<()> {
         if self.last_fuel <= self.fuel_limit {
-            return if is_novel { self.add(input, self.last_fuel, Novelty::Variation, false) } else { Ok(()) };
+            return if is_novel {
+                self.add(input, self.last_fuel, Novelty::Variation, false)
+            } else {
+                Ok(())
+            };
         }
-        if is_novel && self.pool.runs_left() > 0 { self.run_with_fuel(input, self.fuel_limit.saturating_mul(64)) } else { Ok(()) }
+        if is_novel && self.pool.runs_left() > 0 {
+            self.run_with_fuel(input, self.fuel_limit.saturating_mul(64))
+        } else {
+            Ok(())
+        }
     }
 
     fn add(&mut self, input: &[u8], fuel: u64, novelty: Novelty, hangs: bool) -> Result<()> {

@@ -65,7 +65,9 @@ impl<'p> Worker<'p> {
             pool,
             mutants: vec![Vec::new(); runner.batch_size()],
             runner,
-            analyser: twin.ok().map(Analyser::new), twin_work: 0, survey_work: 0,
+            analyser: twin.ok().map(Analyser::new),
+            twin_work: 0,
+            survey_work: 0,
             rng,
         }
     }
@@ -110,7 +112,7 @@ impl<'p> Worker<'p> {
         let before = self.runner.meter.now();
         let (Some(entry), Some(analyser)) = (entry, &mut self.analyser) else { return Ok(false) };
         let survey = Survey::of(
-            entry.id,
+            &entry,
             analyser.survey(&entry)?,
             &self.runner.program(),
             self.pool.options.running.checks,

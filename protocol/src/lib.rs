@@ -16,6 +16,8 @@ pub mod frame;
 mod integer;
 mod kind;
 mod op;
+#[cfg(feature = "table")]
+pub mod prototype;
 pub mod shared;
 pub mod symbols;
 #[cfg(feature = "table")]

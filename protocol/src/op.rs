@@ -147,8 +147,8 @@ pub enum Action {
 
     /// The head of a loop, where a run spends its fuel.
     Loop,
-    /// A float that the program takes apart as an integer. Only the twin records it.
-    Reinterpret,
+    /// A float that the program loads, or makes from or into bits. Only the twin records it.
+    Value,
 }
 
 /// An action with its types.

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
+use crate::prototype::Prototype;
 use crate::{Class, Kinds, Op};
 
 /// Everything known about one compiled source file.
@@ -22,6 +23,8 @@ pub struct ModuleTable {
     pub edges: u32,
     /// The number of guards before reduction, counting each kind of each operation.
     pub guards_before_reduction: u32,
+    /// Its external functions.
+    pub prototypes: Vec<Prototype>,
 }
 
 /// A source file or header.

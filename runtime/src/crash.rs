@@ -80,7 +80,9 @@ fn context() -> u32 {
 
 fn note_frame(shared: &Shared, address: u64) {
     link::each_image(|image, object| {
-        let holds = |header: &sys::ProgramHeader| address.wrapping_sub(object.bias).wrapping_sub(header.address) < header.memory_size;
+        let holds = |header: &sys::ProgramHeader| {
+            address.wrapping_sub(object.bias).wrapping_sub(header.address) < header.memory_size
+        };
         let len = shared.control.frame_len.get();
         if let Some(slot) = shared.frames.get(len as usize).filter(|_| object.segments().any(holds)) {
             slot.set(Frame { image: image as u64, address });

@@ -50,7 +50,10 @@ pub(crate) fn share_code_pages() {
     const POPULATE_WRITE: c_int = 23;
     const READ_AND_EXECUTE: u32 = 5;
     link::each_image(|index, object| {
-        for header in object.segments().filter(|header| header.flags == READ_AND_EXECUTE && header.memory_size <= LARGEST_SEGMENT) {
+        for header in object
+            .segments()
+            .filter(|header| header.flags == READ_AND_EXECUTE && header.memory_size <= LARGEST_SEGMENT)
+        {
             let start = (object.bias + header.address) / PAGE * PAGE;
             let len = object.bias + header.address + header.memory_size - start;
             // SAFETY: no byte changes, and the segment stays executable throughout. A refusal is harmless.

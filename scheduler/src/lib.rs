@@ -23,7 +23,7 @@ const MOST_ARREARS: i64 = 100 * 2_000_000;
 /// The order of work.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Schedule {
-    /// Algorithm 1, with a least share for guards and havoc, and familiar predicates after unfamiliar ones.
+    /// Algorithm 1, with a least share for guards and havoc, and unpromising predicates after the others.
     Auto,
     /// Algorithm 1 and nothing else. Havoc runs only while the queue is empty.
     Integrity,
@@ -77,13 +77,13 @@ impl<K: Hash + Eq> Scheduler<K> {
         self.queues[tier as usize].push(key, (priority, Reverse(self.pushes)));
     }
 
-    /// Adds a newly found predicate. It is `familiar` if the same outcome has been reached or tried in another context.
-    pub fn push(&mut self, key: K, tier: Tier, familiar: bool) {
+    /// Adds a newly found predicate. The default schedule treats it as if it had failed `delay` times.
+    pub fn push(&mut self, key: K, tier: Tier, delay: u16) {
         let first = if tier == Tier::Original { MAX_PRIORITY } else { GUARD_INIT_PRIORITY };
         self.insert(Ticket {
             key,
             tier,
-            priority: first - u16::from(familiar && self.schedule == Schedule::Auto),
+            priority: first - if self.schedule == Schedule::Auto { delay } else { 0 },
         });
     }
 
@@ -148,9 +148,9 @@ mod tests {
     #[test]
     fn algorithm_1_orders_by_tier_then_failures_then_arrival() {
         let mut scheduler = Scheduler::new(Schedule::Integrity);
-        scheduler.push("guard", Tier::Guard, false);
-        scheduler.push("first", Tier::Original, true);
-        scheduler.push("second", Tier::Original, false);
+        scheduler.push("guard", Tier::Guard, 0);
+        scheduler.push("first", Tier::Original, 1);
+        scheduler.push("second", Tier::Original, 0);
         let mut order = Vec::new();
         for _ in 0..6 {
             let ticket = scheduler.pop().unwrap();
@@ -180,8 +180,8 @@ mod tests {
     fn turns_under_a_flood(schedule: Schedule) -> [u32; 3] {
         let (mut scheduler, mut turns) = (Scheduler::new(schedule), [0; 3]);
         for key in 0..1000 {
-            scheduler.push(2 * key, Tier::Original, false);
-            scheduler.push(2 * key + 1, Tier::Guard, false);
+            scheduler.push(2 * key, Tier::Original, 0);
+            scheduler.push(2 * key + 1, Tier::Guard, 0);
             let tier = scheduler.pop().map(|ticket| ticket.tier);
             scheduler.charge(tier, 50);
             turns[tier.map_or(2, |tier| tier as usize)] += 1;

@@ -92,7 +92,9 @@ extern "C" fn __brink_trace(
     let Some(tally) = table.tally(site, context) else { return };
     let at = Execution { site, context, occurrence: count(&tally.executions) };
     let age = (u32::BITS - count(&table.clock).leading_zeros()) as u8;
-    if table.clock.load(Relaxed).is_power_of_two() && link::shared().is_some_and(|shared| age >= shared.control.horizon.get()) {
+    if table.clock.load(Relaxed).is_power_of_two()
+        && link::shared().is_some_and(|shared| age >= shared.control.horizon.get())
+    {
         sys::_exit(0);
     }
     if op.action == Action::Bytes {

@@ -120,13 +120,16 @@ impl Session {
         if rules.wraps {
             options.extend(words!["-fno-sanitize=signed-integer-overflow"]);
         }
-        let debugging = self
-            .invocation
-            .last_of("-g -g0 -g1 -g2 -g3 -ggdb -ggdb0 -ggdb1 -ggdb2 -ggdb3 -gdwarf -gdwarf-4 -gdwarf-5");
-        if debugging.is_none_or(|level| level.ends_with('0')) {
-            options.extend(words!["-gline-tables-only"]);
+        if !self.wants_debug_info() {
+            // Prototypes need types, which cost little in C and much in C++.
+            options.extend(words![if rules.cxx { "-gline-tables-only" } else { "-g" }]);
         }
         options
+    }
+
+    fn wants_debug_info(&self) -> bool {
+        let levels = "-g -g0 -g1 -g2 -g3 -ggdb -ggdb0 -ggdb1 -ggdb2 -ggdb3 -gdwarf -gdwarf-4 -gdwarf-5 -gline-tables-only";
+        self.invocation.last_of(levels).is_some_and(|level| !level.ends_with(['0', '1', 'y']))
     }
 
     /// Rewrites the bitcode at `path` as the fast variant, with the twin and the site table inside it.
@@ -144,6 +147,10 @@ impl Session {
         let marked = instrument::mark(&module, &machine, rules, hash)?;
         verify(&module)?;
 
+        if !self.wants_debug_info() {
+            // The line tables stay, to give a crash its place.
+            machine.run(&module, "strip-nonlinetable-debuginfo")?;
+        }
         let twin = module.clone();
         lower::twin::lower(&twin, &marked, &machine, &runtimes::modelled()?, rules.optimised)?;
         verify(&twin)?;

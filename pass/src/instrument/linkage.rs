@@ -3,18 +3,33 @@
 //! An inline function has a copy, with sites of its own, in each module that uses it. If one variant
 //! inlined this module's copy and the other called the linker's choice, their sites would not match.
 
-use inkwell::attributes::{Attribute, AttributeLoc};
+use anyhow::Result;
 use inkwell::module::Module;
 
 use super::Rules;
 use super::sites::is_system_header;
 use crate::ir::{self, Linkage, Node};
-use crate::lower::add_attribute;
+use crate::lower::{Machine, add_attribute, remove_attribute};
 
 /// Whether `function` is an inlinable copy of one in the system's libraries.
 pub(super) fn is_library_copy(function: Node<'_>) -> bool {
     function.linkage() == Linkage::LLVMAvailableExternallyLinkage
         && is_system_header(&function.location().file)
+}
+
+/// Inlines the functions of headers such as `<immintrin.h>`, which have no place in the source but their caller's.
+pub(super) fn inline_intrinsics(module: &Module<'_>, machine: &Machine) -> Result<()> {
+    let forced = ir::definitions(module)
+        .into_iter()
+        .filter(|&function| Node::of(function).function_attribute("alwaysinline").is_some());
+    let (placeless, others): (Vec<_>, Vec<_>) =
+        forced.partition(|function| function.get_subprogram().is_none());
+    if !placeless.is_empty() {
+        others.iter().for_each(|other| remove_attribute(*other, "alwaysinline"));
+        machine.run(module, "always-inline")?;
+        others.iter().for_each(|other| add_attribute(*other, "alwaysinline", 0));
+    }
+    Ok(())
 }
 
 pub(super) fn pin_copies(module: &Module<'_>, rules: Rules) {
@@ -31,10 +46,7 @@ pub(super) fn pin_copies(module: &Module<'_>, rules: Rules) {
                 if node.function_attribute("alwaysinline").is_none() =>
             {
                 function.set_linkage(inkwell::module::Linkage::WeakODR);
-                function.remove_enum_attribute(
-                    AttributeLoc::Function,
-                    Attribute::get_named_enum_kind_id("inlinehint"),
-                );
+                remove_attribute(function, "inlinehint");
                 add_attribute(function, "noinline", 0);
             }
             _ => {}

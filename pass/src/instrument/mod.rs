@@ -16,6 +16,7 @@ mod edges;
 mod floats;
 mod flow;
 mod linkage;
+mod prototypes;
 mod ranges;
 mod reduce;
 mod sites;
@@ -54,6 +55,7 @@ pub(crate) struct Marked {
 /// Marks every site and edge of `module`, which is clang's unoptimised output. `hash` identifies it.
 pub(crate) fn mark(module: &Module<'_>, machine: &Machine, rules: Rules, hash: u64) -> Result<Marked> {
     let mut sites = sites::Sites::new(module, hash)?;
+    linkage::inline_intrinsics(module, machine)?;
     let functions: Vec<_> = ir::definitions(module).into_iter().filter(|&f| is_instrumented(f)).collect();
     linkage::pin_copies(module, rules);
 
@@ -64,18 +66,19 @@ pub(crate) fn mark(module: &Module<'_>, machine: &Machine, rules: Rules, hash: u
     }
     machine.run(module, "function(sroa<preserve-cfg>,break-crit-edges)")?;
 
+    sites.table.prototypes = prototypes::read(module);
     let mut known = casts::Signs::default();
     guards.iter().flat_map(|(_, guards)| guards).for_each(|guard| known.learn(guard));
     for (function, typed) in guards.iter().filter(|(function, _)| functions.contains(function)) {
         let body = ir::instructions(*function);
         let flow = flow::Flow::of(*function);
         sites.enter(*function);
-        if !sites::is_system_header(&Node::of(*function).location().file) {
+        if sites::is_users_code(*function) {
             let mut ranges = ranges::Ranges::new(&flow);
             let mut guards: Vec<_> = typed.iter().map(checks::Pending::resolve).collect();
             guards.extend(body.iter().filter_map(|&at| casts::explicit(at, &known)));
             guards.extend(body.iter().flat_map(|&at| sizes::guards(at, &known)));
-            for guard in guards {
+            for guard in guards.into_iter().filter(|guard| !sites::is_system_header(&guard.location.file)) {
                 let kinds = reduce::possible(&guard, &mut ranges);
                 sites.add_guard(guard, kinds)?;
             }

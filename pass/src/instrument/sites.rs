@@ -204,6 +204,11 @@ fn normalised(path: &Path) -> PathBuf {
     path.components().collect()
 }
 
+/// Whether the arithmetic in `function` is guarded. That of the system's headers is not the user's to fix.
+pub(super) fn is_users_code(function: FunctionValue<'_>) -> bool {
+    !is_system_header(&Node::of(function).location().file)
+}
+
 pub(super) fn is_system_header(file: &Path) -> bool {
     is_system_path(&normalised(file).to_string_lossy())
 }

@@ -39,6 +39,11 @@ pub(crate) fn lower(
     machine: &Machine,
     pipeline: Option<&str>,
 ) -> Result<()> {
+    let only_for_the_twin = marked.shapes.iter().filter(|shape| shape.op.action == Action::Value);
+    for marker in only_for_the_twin.filter_map(|shape| module.get_function(&shape.name)).map(Node::of) {
+        marker.users().collect::<Vec<_>>().into_iter().for_each(Node::erase);
+        marker.erase_function();
+    }
     if let Some(pipeline) = pipeline {
         machine.run(module, pipeline)?;
     }
@@ -118,9 +123,6 @@ impl<'c> Lowering<'_, 'c> {
     }
 
     fn site(&self, builder: &Builder<'c>, marker: FunctionValue<'c>, shape: &Shape) -> Result<()> {
-        if shape.op.action == Action::Reinterpret {
-            return Ok(());
-        }
         let (site, context) = (parameter(marker, 0), parameter(marker, 1));
         let operands = marker.get_param_iter().skip(2).map(|operand| bits_of(builder, self.module, operand));
         let operands = operands.collect::<Result<Vec<_>>>()?;

@@ -41,6 +41,10 @@ pub(crate) fn add_attribute(function: FunctionValue<'_>, name: &str, value: u64)
     );
 }
 
+pub(crate) fn remove_attribute(function: FunctionValue<'_>, name: &str) {
+    function.remove_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id(name));
+}
+
 /// Keeps a sanitizer that the user asked for from checking one of Brink's own memory accesses.
 pub(crate) fn exempt_from_sanitizers<'c>(module: &Module<'c>, access: Node<'c>) {
     access.set_metadata("nosanitize", module.get_context().metadata_node(&[]));
@@ -50,7 +54,7 @@ pub(crate) fn exempt_from_sanitizers<'c>(module: &Module<'c>, access: Node<'c>) 
 fn define<'c>(function: FunctionValue<'c>) -> Builder<'c> {
     let context = function.get_type().get_context();
     function.set_linkage(Linkage::Internal);
-    function.remove_enum_attribute(AttributeLoc::Function, Attribute::get_named_enum_kind_id("memory"));
+    remove_attribute(function, "memory");
     let builder = context.create_builder();
     builder.position_at_end(context.append_basic_block(function, ""));
     builder

@@ -1,7 +1,7 @@
 //! The twin: stock DFSan carries the labels, and each marker hands its operands' labels to the runtime.
 
 use anyhow::Result;
-use brink_protocol::symbols;
+use brink_protocol::{Action, symbols};
 use inkwell::builder::Builder;
 use inkwell::module::Module;
 use inkwell::values::{FunctionValue, IntValue};
@@ -40,18 +40,19 @@ pub(crate) fn lower(
         preset_result_label(module, &builder, call)?;
     }
     let descriptor = Descriptor::add(module, &marked.table, symbols::REGISTER_TWIN)?;
-    for marker in
-        marked.shapes.iter().filter_map(|shape| module.get_function(&format!("{}{SUFFIX}", shape.name)))
-    {
+    for shape in &marked.shapes {
+        let Some(marker) = module.get_function(&format!("{}{SUFFIX}", shape.name)) else { continue };
         add_attribute(marker, "noinline", 0);
         let (builder, parameters) = (define(marker), marker.get_params());
         let operands = store_operands(&builder, module, &parameters[2..])?;
         let left = argument_label(module, &builder, 2)?;
-        let right = if parameters.len() > 3 {
-            argument_label(module, &builder, 3)?
-        } else {
-            left.get_type().const_zero()
-        };
+        let has_right = shape.op.arity() == 2;
+        let mut right =
+            if has_right { argument_label(module, &builder, 3)? } else { left.get_type().const_zero() };
+        if shape.op.action == Action::Fma {
+            // The result has the addend's label too.
+            right = builder.build_or(right, argument_label(module, &builder, 4)?, "")?;
+        }
         let word = module.get_context().i32_type();
         let [left, right] = [left, right].map(|label| builder.build_int_z_extend(label, word, ""));
         let arguments = [parameters[0], parameters[1], operands, left?.into(), right?.into()];

@@ -5,6 +5,8 @@
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "each block passes a live value of a checked class")]
 
+mod debug;
+
 use std::ffi::{CStr, c_char};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
@@ -15,10 +17,12 @@ use inkwell::llvm_sys::core::*;
 use inkwell::llvm_sys::prelude::LLVMValueRef;
 use inkwell::llvm_sys::{LLVMIntPredicate, LLVMRealPredicate, LLVMTailCallKind, LLVMTypeKind, LLVMValueKind};
 pub(crate) use inkwell::llvm_sys::{LLVMLinkage as Linkage, LLVMOpcode as Opcode};
-use inkwell::llvm_sys::{comdat, debuginfo, support};
+use inkwell::llvm_sys::{comdat, debuginfo, support, target};
 use inkwell::module::Module;
 use inkwell::types::AsTypeRef;
 use inkwell::values::{AsValueRef, BasicValueEnum, FunctionValue, InstructionValue, IntValue};
+
+pub(crate) use debug::DebugType;
 
 /// Any value: an instruction, argument, constant, global or block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -149,12 +153,52 @@ impl<'c> Node<'c> {
 
     /// The width of a scalar `float`, `double` or `long double`.
     pub(crate) fn float_bits(self) -> Option<u8> {
-        match self.type_kind() {
+        self.element_float_bits().filter(|_| self.lanes().is_none())
+    }
+
+    /// The same for a scalar or the elements of a vector.
+    pub(crate) fn element_float_bits(self) -> Option<u8> {
+        let ty = unsafe { LLVMTypeOf(self.0) };
+        match unsafe { LLVMGetTypeKind(if self.lanes().is_some() { LLVMGetElementType(ty) } else { ty }) } {
             LLVMTypeKind::LLVMFloatTypeKind => Some(32),
             LLVMTypeKind::LLVMDoubleTypeKind => Some(64),
             LLVMTypeKind::LLVMX86_FP80TypeKind => Some(80),
             _ => None,
         }
+    }
+
+    /// The length of a vector.
+    pub(crate) fn lanes(self) -> Option<u32> {
+        (self.type_kind() == LLVMTypeKind::LLVMVectorTypeKind)
+            .then(|| unsafe { LLVMGetVectorSize(LLVMTypeOf(self.0)) })
+    }
+
+    fn data_layout(self) -> target::LLVMTargetDataRef {
+        unsafe {
+            target::LLVMGetModuleDataLayout(LLVMGetGlobalParent(self.enclosing_function().as_value_ref()))
+        }
+    }
+
+    /// How many bytes the load or store `access` of this value covers.
+    pub(crate) fn store_size(self, access: Node<'c>) -> u64 {
+        unsafe { target::LLVMStoreSizeOfType(access.data_layout(), LLVMTypeOf(self.0)) }
+    }
+
+    /// How many bytes a `getelementptr` adds, if that is constant and not negative.
+    pub(crate) fn constant_offset(self) -> Option<u64> {
+        let (layout, mut ty, mut offset) =
+            (self.data_layout(), unsafe { LLVMGetGEPSourceElementType(self.0) }, 0u64);
+        for (depth, index) in self.operands().skip(1).enumerate() {
+            let index = u32::try_from(index.constant()?).ok().filter(|&index| index as i32 >= 0)?;
+            if depth > 0 && unsafe { LLVMGetTypeKind(ty) } == LLVMTypeKind::LLVMStructTypeKind {
+                offset += unsafe { target::LLVMOffsetOfElement(layout, ty, index) };
+                ty = unsafe { LLVMStructGetTypeAtIndex(ty, index) };
+            } else {
+                ty = if depth > 0 { unsafe { LLVMGetElementType(ty) } } else { ty };
+                offset += u64::from(index) * unsafe { target::LLVMABISizeOfType(layout, ty) };
+            }
+        }
+        Some(offset)
     }
 
     pub(crate) fn is_pointer(self) -> bool {
@@ -188,6 +232,14 @@ impl<'c> Node<'c> {
         // The C API reads no more than 64 bits of a constant, except by printing it.
         let printed = inkwell::values::AnyValue::print_to_string(&self.int()).to_string();
         Some(printed.rsplit(' ').next()?.parse::<i128>().ok()? as u128 & u128::MAX >> (128 - bits))
+    }
+
+    /// The value of a constant float, if an `f64` holds it exactly.
+    pub(crate) fn float_constant(self) -> Option<f64> {
+        let mut is_rounded = 0;
+        let value = (self.is(LLVMIsAConstantFP) && self.float_bits().is_some())
+            .then(|| unsafe { LLVMConstRealGetDouble(self.0, &mut is_rounded) });
+        value.filter(|_| is_rounded == 0)
     }
 
     /// A member of a global's constant structure or array.

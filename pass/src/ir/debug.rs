@@ -1,0 +1,65 @@
+//! Types in debug information.
+
+use inkwell::llvm_sys::core::{
+    LLVMGetMDNodeNumOperands, LLVMGetMDNodeOperands, LLVMGetTypeContext, LLVMMetadataAsValue, LLVMTypeOf,
+    LLVMValueAsMetadata,
+};
+use inkwell::llvm_sys::debuginfo::{
+    LLVMDITypeGetName, LLVMDITypeGetSizeInBits, LLVMGetDINodeTag, LLVMGetSubprogram,
+};
+use inkwell::values::{AsValueRef, FunctionValue};
+
+use super::{Node, text};
+
+/// A type or a structure's member. The C API has few accessors, so some parts are read by their position.
+#[derive(Clone, Copy)]
+pub(crate) struct DebugType<'c>(Node<'c>);
+
+/// The operands of a metadata node, some of which may be null.
+fn parts(node: Node<'_>) -> Vec<Option<Node<'_>>> {
+    let mut raw = vec![std::ptr::null_mut(); unsafe { LLVMGetMDNodeNumOperands(node.0) } as usize];
+    unsafe { LLVMGetMDNodeOperands(node.0, raw.as_mut_ptr()) };
+    raw.into_iter().map(Node::wrap).collect()
+}
+
+fn part(node: Node<'_>, index: usize) -> Option<Node<'_>> {
+    parts(node).get(index).copied().flatten()
+}
+
+impl<'c> DebugType<'c> {
+    /// The types of a function's result and parameters. `None` among them is `void`.
+    pub(crate) fn of_function(function: FunctionValue<'c>) -> Option<Vec<Option<DebugType<'c>>>> {
+        let raw = function.as_value_ref();
+        let subprogram =
+            Some(unsafe { LLVMGetSubprogram(raw) }).filter(|subprogram| !subprogram.is_null())?;
+        let subprogram =
+            Node::wrap(unsafe { LLVMMetadataAsValue(LLVMGetTypeContext(LLVMTypeOf(raw)), subprogram) })?;
+        Some(parts(part(part(subprogram, 4)?, 3)?).into_iter().map(|ty| ty.map(DebugType)).collect())
+    }
+
+    pub(crate) fn tag(self) -> u16 {
+        unsafe { LLVMGetDINodeTag(LLVMValueAsMetadata(self.0.0)) }
+    }
+
+    pub(crate) fn name(self) -> &'c str {
+        let mut len = 0;
+        let start = unsafe { LLVMDITypeGetName(LLVMValueAsMetadata(self.0.0), &mut len) };
+        str::from_utf8(text(start, len)).unwrap_or_default()
+    }
+
+    pub(crate) fn bits(self) -> u64 {
+        unsafe { LLVMDITypeGetSizeInBits(LLVMValueAsMetadata(self.0.0)) }
+    }
+
+    /// What a pointer, qualifier, typedef, member or enumeration is made from.
+    pub(crate) fn base(self) -> Option<DebugType<'c>> {
+        part(self.0, 3).map(DebugType)
+    }
+
+    /// The data members of a structure.
+    pub(crate) fn members(self) -> Vec<DebugType<'c>> {
+        const MEMBER: u16 = 0x0d;
+        let elements = part(self.0, 4).map(parts).unwrap_or_default();
+        elements.into_iter().flatten().map(DebugType).filter(|element| element.tag() == MEMBER).collect()
+    }
+}

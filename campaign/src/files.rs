@@ -18,6 +18,7 @@ pub(crate) const HANGS: &str = "hangs";
 pub(crate) const FINDINGS: &str = "findings";
 pub(crate) const FINDING: &str = "finding.json";
 pub(crate) const INPUT: &str = "input";
+pub(crate) const REPRODUCER: &str = "reproducer.c";
 /// Files are written here and then renamed, so that none is ever seen half written.
 pub(crate) const STAGING: &str = ".staging";
 

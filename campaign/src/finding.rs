@@ -54,6 +54,15 @@ pub struct Finding {
     pub stack: Vec<Frame>,
     /// The run went on, and crashed later.
     pub crashes_later: bool,
+    /// For a float exception, whether it was the run's first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_exception: Option<bool>,
+    /// For a function fuzzed with no harness, the call.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub call: Option<String>,
+    /// What that call returned, if it did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub returned: Option<String>,
     /// The input is one of the user's seeds.
     pub on_seed: bool,
     /// How long the instance had run when it was found.

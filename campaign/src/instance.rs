@@ -131,6 +131,18 @@ impl Instance {
         self.put(&Path::new(part).join(format!("id:{number:06},finding:{}", finding.id())), input)
     }
 
+    /// The path of a stored finding's input.
+    pub fn input_of(&self, finding: &Finding) -> PathBuf {
+        self.folder.join(FINDINGS).join(finding.id()).join(INPUT)
+    }
+
+    /// Replaces a stored finding's description, and adds a C program that reproduces it.
+    pub fn amend(&self, finding: &Finding, reproducer: &str) -> Result<()> {
+        let folder = Path::new(FINDINGS).join(finding.id());
+        self.put(&folder.join(REPRODUCER), reproducer.as_bytes())?;
+        self.put(&folder.join(FINDING), &json(finding)?)
+    }
+
     /// The totals as last saved.
     pub fn stats(&self) -> Result<Stats> {
         files::read_stats(&self.folder)

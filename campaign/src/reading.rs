@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::files::{self, INPUT};
+use crate::files::{self, INPUT, REPRODUCER};
 use crate::{Finding, Stats};
 
 /// A finding and where its input is.
@@ -15,6 +15,8 @@ pub struct StoredFinding {
     pub finding: Finding,
     /// Its input, relative to the campaign's folder.
     pub input: PathBuf,
+    /// A C program that reproduces it, if there is one, likewise.
+    pub reproducer: Option<PathBuf>,
 }
 
 /// All the instances in one folder.
@@ -75,7 +77,8 @@ impl Campaign {
         }
         for (finding, folder) in files::read_findings(instance)? {
             let input = folder.strip_prefix(&self.folder).unwrap_or(&folder).join(INPUT);
-            self.findings.push(StoredFinding { finding, input });
+            let reproducer = finding.call.is_some().then(|| input.with_file_name(REPRODUCER));
+            self.findings.push(StoredFinding { finding, input, reproducer });
         }
         Ok(())
     }

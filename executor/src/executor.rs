@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_protocol::shared::{Execution, KINDS_PER_SITE, MAX_WATCHES, Record, mode};
+use brink_protocol::shared::{Execution, MAX_WATCHES, Record, mode};
 use brink_protocol::{Kind, Kinds, Operands, coverage};
 
 use crate::program::{Program, SiteId};
@@ -44,6 +44,8 @@ pub struct Executor {
     checks: Kinds,
     /// The sites below this have been armed.
     armed: SiteId,
+    float_guards: Vec<SiteId>,
+    is_measuring: bool,
     watches: Vec<Execution>,
     loaded: usize,
     /// The coverage map still holds the last run.
@@ -58,7 +60,16 @@ impl Executor {
 
     pub(crate) fn with_role(target: Arc<Target>, checks: Kinds, role: Role) -> Result<Executor> {
         let server = Server::new(target, role)?;
-        let mut executor = Executor { server, checks, armed: 0, watches: Vec::new(), loaded: 0, dirty: true };
+        let mut executor = Executor {
+            server,
+            checks,
+            armed: 0,
+            float_guards: Vec::new(),
+            is_measuring: false,
+            watches: Vec::new(),
+            loaded: 0,
+            dirty: true,
+        };
         executor.arm_new_sites();
         Ok(executor)
     }
@@ -83,7 +94,9 @@ impl Executor {
 
     fn arm_new_sites(&mut self) {
         for site in self.armed..self.program().site_count() {
-            self.arm(site, self.program().site(site).kinds & self.checks);
+            let kinds = self.program().site(site).kinds & self.checks;
+            self.arm(site, kinds);
+            self.float_guards.extend((!(kinds & Kinds::FLOAT).is_empty()).then_some(site));
         }
         self.armed = self.program().site_count();
     }
@@ -99,20 +112,17 @@ impl Executor {
         // Writing zeros would give memory to pages that need none.
         if kinds != self.armed(site) || memory.modes[site as usize].get() != 0 {
             memory.wanted[site as usize].set(kinds);
-            memory.modes[site as usize].set(if kinds.is_empty() { 0 } else { mode::CHECK });
+            let measure =
+                if self.is_measuring && !(kinds & Kinds::FLOAT).is_empty() { mode::MEASURE } else { 0 };
+            memory.modes[site as usize].set(if kinds.is_empty() { 0 } else { mode::CHECK | measure });
         }
     }
 
-    /// Has the armed guards among `sites` report, or no longer report, each run that comes closer than any before.
-    pub fn measure(&self, sites: &[SiteId], on: bool) {
-        for &site in sites.iter().filter(|&&site| !self.armed(site).is_empty()) {
-            self.server.memory.modes[site as usize].set(mode::CHECK | if on { mode::MEASURE } else { 0 });
+    /// Has the armed float guards report, or no longer report, each run that comes closer than any before.
+    pub fn measure(&mut self, on: bool) {
+        if std::mem::replace(&mut self.is_measuring, on) != on {
+            self.float_guards.iter().for_each(|&site| self.arm(site, self.armed(site)));
         }
-    }
-
-    /// Forgets how close runs have come at `site`.
-    pub fn reset_closest(&self, site: SiteId) {
-        (0..KINDS_PER_SITE).for_each(|kind| self.server.memory.closest[site as usize][kind].set(u16::MAX));
     }
 
     /// Stops later runs once they have spent this much fuel.

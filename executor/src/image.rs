@@ -1,6 +1,8 @@
 //! Reading what the compiler left in a program or shared library.
 
+use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
@@ -8,9 +10,10 @@ use brink_protocol::VERSION;
 use brink_protocol::frame::{self, FrameError, SITES_SECTION, TWIN_SECTION, Tag};
 use brink_protocol::table::ModuleTable;
 use memmap2::Mmap;
+use object::read::archive::{ArchiveFile, ArchiveMember};
 use object::{Object, ObjectSection};
 
-/// A file that may be an executable, a library or a script.
+/// A file that may be an executable, a library, an archive or a script.
 pub(crate) struct Image<'a> {
     path: &'a Path,
     bytes: Mmap,
@@ -23,13 +26,18 @@ pub(crate) fn version_mismatch(path: &Path, version: u32) -> anyhow::Error {
     )
 }
 
+fn section_of<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
+    object::File::parse(object).ok()?.section_by_name(name)?.data().ok()
+}
+
 impl<'a> Image<'a> {
     pub(crate) fn open(path: &'a Path) -> Result<Image<'a>> {
         // SAFETY: the mapping is read only while it is parsed; linkers replace a file rather than change it.
         let bytes = File::open(path).and_then(|file| unsafe { Mmap::map(&file) });
         Ok(Image {
             path,
-            bytes: bytes.with_context(|| format!("cannot read {}; check its permissions", path.display()))?,
+            bytes: bytes
+                .with_context(|| format!("cannot read {}; check its path and permissions", path.display()))?,
         })
     }
 
@@ -43,15 +51,15 @@ impl<'a> Image<'a> {
     }
 
     fn section(&self, name: &str) -> Option<&[u8]> {
-        object::File::parse(&*self.bytes).ok()?.section_by_name(name)?.data().ok()
+        section_of(&self.bytes, name)
     }
 
     fn damaged(&self) -> anyhow::Error {
         anyhow!("Brink's sections in {} are damaged; rebuild it", self.path.display())
     }
 
-    fn pieces(&self, section: &str, wanted: Tag) -> Result<Vec<&[u8]>> {
-        let pieces = frame::pieces(self.section(section).unwrap_or_default()).collect::<Result<Vec<_>, _>>();
+    fn pieces<'s>(&self, section: Option<&'s [u8]>, wanted: Tag) -> Result<Vec<&'s [u8]>> {
+        let pieces = frame::pieces(section.unwrap_or_default()).collect::<Result<Vec<_>, _>>();
         let pieces = pieces.map_err(|error| match error {
             FrameError::Version(version) => version_mismatch(self.path, version),
             FrameError::Damaged => self.damaged(),
@@ -59,12 +67,22 @@ impl<'a> Image<'a> {
         Ok(pieces.into_iter().filter(|&(tag, _)| tag == wanted).map(|(_, payload)| payload).collect())
     }
 
+    /// The site tables of the file, or of all the members if it is an archive.
     pub(crate) fn tables(&self) -> Result<Vec<ModuleTable>> {
+        let Ok(archive) = ArchiveFile::parse(&*self.bytes) else { return self.tables_in(&self.bytes) };
+        let of_member = |member: ArchiveMember| match member.is_thin() {
+            true => Image::open(&self.path.with_file_name(OsStr::from_bytes(member.name())))?.tables(),
+            false => self.tables_in(member.data(&*self.bytes).unwrap_or_default()),
+        };
+        Ok(archive.members().flatten().map(of_member).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn tables_in(&self, object: &[u8]) -> Result<Vec<ModuleTable>> {
         let decode = |bytes| ModuleTable::decode(bytes).ok_or_else(|| self.damaged());
-        self.pieces(SITES_SECTION, Tag::Sites)?.into_iter().map(decode).collect()
+        self.pieces(section_of(object, SITES_SECTION), Tag::Sites)?.into_iter().map(decode).collect()
     }
 
     pub(crate) fn twin(&self) -> Result<Option<&[u8]>> {
-        Ok(self.pieces(TWIN_SECTION, Tag::TwinImage)?.pop())
+        Ok(self.pieces(self.section(TWIN_SECTION), Tag::TwinImage)?.pop())
     }
 }

@@ -36,7 +36,7 @@ pub struct Program {
 }
 
 impl Program {
-    /// Reads the sites of one program, library or object, without running anything.
+    /// Reads the sites of one program, library, archive or object, without running anything.
     pub fn of_file(path: &Path) -> Result<Program> {
         let mut program = Program::default();
         program.add(Image::open(path)?.tables()?)?;

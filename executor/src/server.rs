@@ -138,7 +138,7 @@ impl Server {
         [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
         [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
         control.memory_limit.set(self.target.limits.memory);
-        control.replaying.set(u32::from(!matches!(self.role, Role::Search)));
+        control.replaying.set(u32::from(matches!(self.role, Role::Replay { .. })));
 
         let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
         let mut command = Command::new(&self.target.path);

@@ -54,14 +54,19 @@ impl Analyser {
         Ok(&self.traces[self.traces.len() - 1].1)
     }
 
-    /// The trace of `entry`, narrowed for the execution `at`, and that execution's index in it.
-    pub(crate) fn focus(&mut self, entry: &Entry, at: Execution) -> Result<Option<(&Trace, usize)>> {
+    /// The trace of `entry`, narrowed if `narrow` for the execution `at`, and that execution's index in it.
+    pub(crate) fn focus(
+        &mut self,
+        entry: &Entry,
+        at: Execution,
+        narrow: bool,
+    ) -> Result<Option<(&Trace, usize)>> {
         self.survey(entry)?;
         let Some((_, trace)) = self.traces.back_mut() else { return Ok(None) };
         let Some(index) = trace.find(at) else { return Ok(None) };
         let width = |trace: &Trace| trace.offsets(index).iter().map(|offsets| offsets.len()).sum::<usize>();
         let mut stalls = 0;
-        for _ in 0..MOST_RUNS[1] {
+        for _ in (0..MOST_RUNS[1]).filter(|_| narrow) {
             // A few stray bytes cost the solver less than the runs that would rule them out.
             let patience = if trace.seems_wide(index) {
                 0

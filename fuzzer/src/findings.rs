@@ -2,7 +2,7 @@
 
 use brink_campaign::{Finding, Frame, Setup};
 use brink_executor::{Fault, Place};
-use brink_protocol::Kind;
+use brink_protocol::{Kind, Kinds};
 use rustc_hash::FxHashSet;
 
 fn frame(place: &Place) -> Frame {
@@ -13,7 +13,8 @@ fn frame(place: &Place) -> Frame {
 /// The findings for the `faults` of one run, with no mention yet of when they were found.
 pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
     let crashes = faults.last().is_some_and(|last| last.signal.is_some());
-    let describe = |fault: &Fault| {
+    let is_float = |fault: &Fault| Kinds::FLOAT.has(fault.kind);
+    let describe = |(index, fault): (usize, &Fault)| {
         let guard = fault.guard.as_ref();
         Finding {
             kind: fault.kind,
@@ -24,13 +25,16 @@ pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             signal: fault.signal.clone(),
             stack: fault.stack.iter().map(frame).collect(),
             crashes_later: crashes && fault.signal.is_none(),
+            first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
+            call: None,
+            returned: None,
             on_seed: false,
             found_at_seconds: 0.0,
             found_at_execs: 0,
             setup: setup.clone(),
         }
     };
-    faults.iter().map(describe).collect()
+    faults.iter().enumerate().map(describe).collect()
 }
 
 /// The findings of an instance, and the crashes that have been looked at.

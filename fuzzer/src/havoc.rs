@@ -7,11 +7,9 @@ use rand::seq::IndexedRandom;
 /// Small values that programs often single out. Those at the ends of each type's range are made on the spot.
 const INTERESTING: [u128; 12] = [0, 1, 2, 8, 16, 32, 64, 100, 256, 512, 1024, 4096];
 
-/// Makes `input` a mutant of `parent`, of at most `max_len` bytes. Some changes splice in parts of `other`.
-pub(crate) fn mutate(input: &mut Vec<u8>, parent: &[u8], other: &[u8], max_len: usize, rng: &mut Random) {
-    input.clear();
-    input.extend_from_slice(parent);
-    let most_doublings = parent.len().max(8).ilog2().min(6) - 1;
+/// Changes `input`, leaving at most `max_len` bytes. Some changes splice in parts of `other`.
+pub(crate) fn mutate(input: &mut Vec<u8>, other: &[u8], max_len: usize, rng: &mut Random) {
+    let most_doublings = input.len().max(8).ilog2().min(6) - 1;
     for _ in 0..1 << rng.random_range(0..=most_doublings) {
         match rng.random_range(0..16) {
             _ if input.is_empty() => input.resize_with(rng.random_range(1..=16), || rng.random()),
@@ -104,11 +102,12 @@ mod tests {
 
     #[test]
     fn mutants_reach_each_sort_of_change_within_the_limit() {
-        let (mut rng, mut mutant) = (Random::seed_from_u64(1), Vec::new());
+        let mut rng = Random::seed_from_u64(1);
         let mut missing: Vec<&[u8]> =
             vec![b"abcdefgh", b"abgh", b"abcdabcdefgh", b"abc\x7f\xff\xff\xffh", b"abcdWXYZ!", b"abcdefgi"];
         for _ in 0..300_000 {
-            mutate(&mut mutant, b"abcdefgh", b"stuvWXYZ!", 12, &mut rng);
+            let mut mutant = b"abcdefgh".to_vec();
+            mutate(&mut mutant, b"stuvWXYZ!", 12, &mut rng);
             assert!(mutant.len() <= 12);
             missing.retain(|wanted| **wanted != mutant);
         }
@@ -118,7 +117,7 @@ mod tests {
     #[test]
     fn an_empty_input_grows() {
         let mut mutant = Vec::new();
-        mutate(&mut mutant, b"", b"", 8, &mut Random::seed_from_u64(1));
+        mutate(&mut mutant, b"", 8, &mut Random::seed_from_u64(1));
         assert!(!mutant.is_empty());
     }
 }

@@ -3,8 +3,10 @@
 mod analysis;
 mod corpus;
 mod findings;
+mod floats;
 mod havoc;
 mod meter;
+mod numeric;
 mod pool;
 mod predicates;
 mod runner;
@@ -24,6 +26,7 @@ use brink_scheduler::Schedule;
 use brink_solver::Solver;
 
 pub use findings::describe;
+pub use numeric::Argument;
 
 use crate::pool::Pool;
 
@@ -72,6 +75,8 @@ pub struct Options {
     pub seed: u64,
     /// The longest input.
     pub max_len: usize,
+    /// The fields of the input, if it is known to be just these numbers, `max_len` bytes in all.
+    pub arguments: Vec<Argument>,
     /// The solver.
     pub solver: &'static dyn Solver,
     /// The order of work.

@@ -37,8 +37,11 @@ impl Meter {
         self.add(runs * CALL_COST + processes * PROCESS_COST, fuel);
     }
 
-    pub(crate) fn count_twin_run(&mut self, fuel: u64) {
-        self.add(2 * PROCESS_COST, fuel.saturating_mul(TWIN_SLOWDOWN));
+    pub(crate) fn count_twin_run(&mut self, fuel: u64, is_persistent: bool) {
+        self.add(
+            TWIN_SLOWDOWN * if is_persistent { 8 * CALL_COST } else { PROCESS_COST / 2 },
+            fuel.saturating_mul(TWIN_SLOWDOWN),
+        );
     }
 
     pub(crate) fn count_wait(&mut self, time: Duration) {

@@ -6,20 +6,22 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use brink_campaign::{Instance, Setup, Stats};
-use brink_executor::{Core, Fault, Target};
+use brink_executor::{Core, Executor, Fault, Target};
+use brink_protocol::Kinds;
 use brink_solver::Random;
 use rand::SeedableRng;
 
 use crate::corpus::Corpus;
 use crate::findings::{self, Known};
+use crate::floats::Floats;
 use crate::predicates::Predicates;
 use crate::runner::{Runner, Source};
 use crate::seeds::{self, Seed};
 use crate::worker::Worker;
 use crate::{Event, Options, Progress};
 
-/// The input to start from when there is no other.
-const BLANK_SEED: [u8; 64] = [0; 64];
+/// The length of the zeros to start from when there is no seed.
+const BLANK_LEN: usize = 64;
 const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(crate) struct Pool<'a> {
@@ -31,6 +33,7 @@ pub(crate) struct Pool<'a> {
     pub(crate) known: Mutex<Known>,
     pub(crate) instance: Mutex<Instance>,
     pub(crate) predicates: Mutex<Predicates>,
+    pub(crate) floats: Mutex<Floats>,
     seeds: Mutex<Vec<Seed>>,
     warnings: Mutex<Vec<String>>,
 
@@ -63,6 +66,7 @@ impl<'a> Pool<'a> {
         observer: &'a (dyn Fn(Event<'_>) + Sync),
     ) -> Result<Pool<'a>> {
         let target = Arc::new(Target::open(&options.running.command, options.running.limits)?);
+        Executor::start(target.clone(), Kinds::NONE)?;
         let seeds = options
             .seeds
             .as_ref()
@@ -82,6 +86,7 @@ impl<'a> Pool<'a> {
             earlier: instance.stats()?,
             instance: Mutex::new(instance),
             predicates: Mutex::new(Predicates::new(options.schedule)),
+            floats: Mutex::default(),
             seeds: Mutex::new(seeds),
             warnings: Mutex::default(),
             execs: AtomicU64::new(0),
@@ -172,10 +177,10 @@ impl<'a> Pool<'a> {
             }
         }
         if lock(&self.corpus).len() == 0 && !self.is_stopping() {
-            runner.run_start(
-                Source::Mutant(0, "blank"),
-                &BLANK_SEED[..BLANK_SEED.len().min(self.options.max_len)],
-            )?;
+            let Options { arguments, max_len, .. } = self.options;
+            let mut blank = vec![0; if arguments.is_empty() { BLANK_LEN.min(*max_len) } else { *max_len }];
+            arguments.iter().for_each(|argument| argument.write_one(&mut blank));
+            runner.run_start(Source::Mutant(0, "blank"), &blank)?;
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::meter::Meter;
 use crate::pool::{Pool, lock};
 
 /// The fuel that any run may spend: with a process for each run, and in a persistent one.
-const LEAST_FUEL: [u64; 2] = [512, 256];
+const LEAST_FUEL: [u64; 2] = [512, 32];
 /// A guard that fires, and then does not on replay, is armed again this many times.
 const MOST_DOUBTS: u32 = 8;
 /// At most one part in this many of the work goes to letting runs that were out of fuel go on.
@@ -45,8 +45,7 @@ pub(crate) struct Runner<'p> {
     slow_work: u64,
     /// The number of inputs that this worker has kept.
     pub(crate) finds: u64,
-    /// The fuel of the last run that was judged.
-    last_fuel: u64,
+    last_stop: Option<Stop>,
 }
 
 impl<'p> Runner<'p> {
@@ -62,7 +61,7 @@ impl<'p> Runner<'p> {
             stopped_in: FxHashMap::default(),
             slow_work: 0,
             finds: 0,
-            last_fuel: 0,
+            last_stop: None,
         })
     }
 
@@ -70,6 +69,11 @@ impl<'p> Runner<'p> {
     pub(crate) fn program(&mut self) -> Arc<Program> {
         self.executor.refresh();
         self.executor.program().clone()
+    }
+
+    /// The work done so far, apart from letting slow runs go on.
+    pub(crate) fn ordinary_work(&self) -> u64 {
+        self.meter.now() - self.slow_work
     }
 
     /// How many inputs it pays to run at once.
@@ -105,12 +109,28 @@ impl<'p> Runner<'p> {
         patience: u32,
     ) {
         self.source = Source::Mutant(parent.number, method);
+        self.executor.measure(false);
         self.executor.watch(watches);
         let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())]
             .max(self.pool.seed_fuel.load(Relaxed).saturating_mul(2));
         self.limit_fuel(
             usual.max(parent.fuel.saturating_add(parent.fuel / 8)).saturating_mul(1 << (2 * patience.min(4))),
         );
+    }
+
+    /// Has the runs until the next [`begin`](Self::begin) keep ErrBits for each float guard, which slows them.
+    pub(crate) fn measure(&mut self) {
+        self.executor.measure(true);
+    }
+
+    /// Whether the guard at `site` has yet to fire with `kind`.
+    pub(crate) fn is_armed(&self, site: SiteId, kind: Kind) -> bool {
+        site < self.executor.program().site_count() && self.executor.armed(site).has(kind)
+    }
+
+    /// Runs `input` again, and keeps it.
+    pub(crate) fn adopt(&mut self, input: &[u8]) -> Result<()> {
+        if self.run(&[input.to_vec()], &mut Vec::new())? { self.keep(input) } else { Ok(()) }
     }
 
     fn limit_fuel(&mut self, fuel: u64) {
@@ -133,7 +153,7 @@ impl<'p> Runner<'p> {
             while next < loaded && !self.pool.is_stopping() {
                 let stop = self.execute(next)?;
                 readings.extend((next..=stop.index).flat_map(|index| self.executor.readings(index)));
-                (next, self.last_fuel) = (stop.index + 1, stop.fuel);
+                (next, self.last_stop) = (stop.index + 1, Some(stop));
                 if !stop.is_ordinary {
                     self.follow_up(&inputs[stop.index], stop)?;
                     if let Ending::OutOfFuel(site) = stop.ending
@@ -225,6 +245,10 @@ impl<'p> Runner<'p> {
             }
         }
         if stop.ending == Ending::Finished && !stop.is_ordinary {
+            for notice in self.executor.notices().filter(|notice| !notice.fired) {
+                let parent = if let Source::Mutant(parent, _) = self.source { parent } else { 0 };
+                lock(&self.pool.floats).approach(&notice, &program, input, parent);
+            }
             let mut corpus = lock(&self.pool.corpus);
             self.executor.take_new_coverage(|index, bits| novelty = novelty.max(corpus.cover(index, bits)));
         }
@@ -248,19 +272,20 @@ impl<'p> Runner<'p> {
         self.pool.store(&faults, input, matches!(self.source, Source::Seed(_)))
     }
 
-    /// Runs a solver's answer to its end if it was cut short, and keeps it if it `is_novel`, whatever it covered.
-    pub(crate) fn accept(&mut self, input: &[u8], is_novel: bool) -> Result<()> {
-        if self.last_fuel <= self.fuel_limit {
-            return if is_novel {
-                self.add(input, self.last_fuel, Novelty::Variation, false)
-            } else {
-                Ok(())
-            };
+    /// Keeps an input that has just been run, whatever it covered, unless it crashes or hangs.
+    pub(crate) fn keep(&mut self, input: &[u8]) -> Result<()> {
+        // In a batch, it may not have been the last to run.
+        if self.executor.is_persistent() && !self.run(&[input.to_vec()], &mut Vec::new())? {
+            return Ok(());
         }
-        if is_novel && self.pool.runs_left() > 0 {
-            self.run_with_fuel(input, self.fuel_limit.saturating_mul(64))
-        } else {
-            Ok(())
+        match self.last_stop {
+            Some(Stop { ending: Ending::Finished, fuel, .. }) => {
+                self.add(input, fuel, Novelty::Variation, false)
+            }
+            Some(Stop { ending: Ending::OutOfFuel(_), .. }) if self.pool.runs_left() > 0 => {
+                self.run_with_fuel(input, self.fuel_limit.saturating_mul(64))
+            }
+            _ => Ok(()),
         }
     }
 

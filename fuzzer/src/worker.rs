@@ -7,20 +7,24 @@ use brink_executor::Twin;
 use brink_protocol::Operands;
 use brink_scheduler::{Schedule, Tier};
 use brink_solver::{Goal, Objective, Problem, Random};
+use rand::RngExt;
 
 use crate::analysis::{self, Analyser};
 use crate::corpus::Entry;
-use crate::havoc;
+use crate::numeric::{self, Argument};
 use crate::pool::{Pool, lock};
 use crate::predicates::{Survey, Task};
 use crate::runner::Runner;
+use crate::{floats, havoc};
 
 /// The runs for a first attempt at a predicate. Most end far sooner, for want of a slope.
 const FIRST_BUDGET: usize = 400;
 /// Later attempts spend all their runs: this many for each failure so far, up to the second figure.
 const RETRY_BUDGET: [usize; 2] = [150, 3000];
-/// The most batches of havoc for one entry at a time.
-const HAVOC_BATCHES: usize = 96;
+/// The runs in one turn of havoc.
+const HAVOC_RUNS: usize = 96;
+/// One in this many turns of havoc on typed fields keeps ErrBits.
+const MEASURED_TURNS: u32 = 6;
 
 /// The most that the twin gets of the work, in percent, after a first allowance in microseconds.
 const TWIN_SHARE: u64 = 15;
@@ -83,23 +87,28 @@ impl<'p> Worker<'p> {
 
     pub(crate) fn work(&mut self) -> Result<()> {
         while self.pool.runs_left() > 0 {
-            let before = self.runner.meter.now();
             let is_capped = self.pool.options.schedule == Schedule::Auto;
-            let twin_budget = if is_capped { TWIN_ALLOWANCE + before * TWIN_SHARE / 100 } else { u64::MAX };
+            let twin_budget = if is_capped {
+                TWIN_ALLOWANCE + self.runner.meter.now() * TWIN_SHARE / 100
+            } else {
+                u64::MAX
+            };
             let may_use_twin = self.twin_work < twin_budget;
             // Entries with nothing but a new count or context seldom bring new predicates, and are many.
             if may_use_twin && self.survey_next(self.survey_work < twin_budget / 3)? {
                 continue;
             }
             let task = may_use_twin.then(|| lock(&self.pool.predicates).take()).flatten();
+            // Waiting out a hang is nobody's fault, and has a share of its own.
+            let before = self.runner.ordinary_work();
             match task {
                 Some(task) => {
                     let is_done = self.attempt(&task)?;
-                    lock(&self.pool.predicates).finish(task, is_done, self.runner.meter.now() - before);
+                    lock(&self.pool.predicates).finish(task, is_done, self.runner.ordinary_work() - before);
                 }
                 None => {
                     self.havoc()?;
-                    lock(&self.pool.predicates).charge_havoc(self.runner.meter.now() - before);
+                    lock(&self.pool.predicates).charge_havoc(self.runner.ordinary_work() - before);
                 }
             }
         }
@@ -126,7 +135,7 @@ impl<'p> Worker<'p> {
     fn account_for_twin(&mut self, entry: &Entry, before: u64) -> u64 {
         let Some(analyser) = &mut self.analyser else { return 0 };
         let runs = std::mem::take(&mut analyser.runs);
-        (0..runs).for_each(|_| self.runner.meter.count_twin_run(entry.fuel));
+        (0..runs).for_each(|_| self.runner.meter.count_twin_run(entry.fuel, self.mutants.len() > 1));
         self.pool.twin_execs.fetch_add(runs, Relaxed);
         self.pool.lost_records.fetch_add(analyser.twin.take_lost_records() as u64, Relaxed);
         let work = self.runner.meter.now() - before;
@@ -145,9 +154,17 @@ impl<'p> Worker<'p> {
         let entry = lock(&self.pool.corpus).get(task.origin.entry);
         let before = self.runner.meter.now();
         let Some(analyser) = &mut self.analyser else { return Ok(false) };
-        let found = analyser
-            .focus(&entry, task.origin.at)?
-            .map(|(trace, index)| analysis::conditions(trace, index, goal, &program));
+        // Where the fields are given, the first run tells well enough which of them feed the predicate.
+        let mut known_fields: Vec<_> = options.arguments.iter().map(|argument| argument.field).collect();
+        let found = analyser.focus(&entry, task.origin.at, known_fields.is_empty())?.map(|(trace, index)| {
+            // A float may be an integer in disguise, or in the other byte order, so later attempts vary.
+            if known_fields.is_empty() && task.attempt % 4 != 3 {
+                known_fields =
+                    floats::recognise(trace, index, &program, || task.attempt > 0 && self.rng.random());
+                lock(&self.pool.floats).add_fields(&known_fields);
+            }
+            analysis::conditions(trace, index, goal, &program)
+        });
         self.account_for_twin(&entry, before);
         let Some((conditions, watches)) = found else { return Ok(false) };
 
@@ -158,7 +175,7 @@ impl<'p> Worker<'p> {
         let problem = Problem {
             input: &entry.input,
             conditions,
-            known_fields: &[],
+            known_fields: &known_fields,
             max_len: options.max_len,
             attempt,
             is_fresh,
@@ -172,24 +189,60 @@ impl<'p> Worker<'p> {
 
         let Some(solution) = solution else { return Ok(false) };
         self.pool.solved[task.ticket.tier as usize].fetch_add(1, Relaxed);
-        self.runner.accept(&solution, task.is_novel && task.ticket.tier == Tier::Original)?;
+        if task.is_novel && task.ticket.tier == Tier::Original {
+            self.runner.keep(&solution)?;
+        }
         Ok(true)
     }
 
+    /// The typed fields for a turn of havoc on `input`, or none for a turn on its bytes.
+    fn typed_fields(&mut self, input: &[u8]) -> Vec<Argument> {
+        let mut arguments = self.pool.options.arguments.clone();
+        if arguments.is_empty() && self.rng.random() {
+            arguments.extend(lock(&self.pool.floats).fields().iter().copied().map(Argument::any_float));
+        }
+        arguments.retain(|argument| argument.field.span().end <= input.len());
+        arguments
+    }
+
+    /// One turn of random changes to an entry, or to the input that has come closest to some float exception.
     fn havoc(&mut self) -> Result<()> {
-        let entry = lock(&self.pool.corpus).choose(&mut self.rng);
+        let mut entry = lock(&self.pool.corpus).choose(&mut self.rng);
         let (before, finds) = (self.runner.meter.now(), self.runner.finds);
-        // A slow entry gets fewer runs, and a persistent target only a few of its long batches.
-        let deadline =
-            before + self.runner.meter.per_run() * (2 * HAVOC_BATCHES).max(4 * self.mutants.len()) as u64;
-        self.runner.begin(&entry, "havoc", &[], 0);
+        let mut arguments = self.typed_fields(&entry.input);
+        let is_measured = !arguments.is_empty() && self.rng.random_ratio(1, MEASURED_TURNS);
+        let is_open = |site, kind| self.runner.is_armed(site, kind);
+        let lead = (is_measured && self.rng.random())
+            .then(|| lock(&self.pool.floats).lead(is_open, &mut self.rng))
+            .flatten();
+        if let Some(lead) = &lead {
+            (entry.input, entry.number) = (lead.input.clone(), lead.parent);
+            arguments.retain(|argument| argument.field.span().end <= entry.input.len());
+        }
+        let patience = if self.mutants.len() > 1 && self.rng.random_ratio(1, 32) { 2 } else { 0 };
+        self.runner.begin(&entry, if arguments.is_empty() { "havoc" } else { "numeric" }, &[], patience);
+        if lead.is_some_and(|lead| lead.deserves_keeping) {
+            self.runner.adopt(&entry.input)?;
+        }
+        if is_measured {
+            self.runner.measure();
+        }
+
+        // A slow entry gets fewer runs, and a persistent target a single long batch.
+        let deadline = before + self.runner.meter.per_run() * 2 * HAVOC_RUNS as u64;
         let mut other = entry.clone();
-        for batch in 0..HAVOC_BATCHES.div_ceil(self.mutants.len()).max(4) {
-            if batch % 8 == 0 || self.mutants.len() > 1 {
+        for batch in 0..HAVOC_RUNS.div_ceil(self.mutants.len()) {
+            if batch % 8 == 0 {
                 other = lock(&self.pool.corpus).any(&mut self.rng);
             }
             for mutant in &mut self.mutants {
-                havoc::mutate(mutant, &entry.input, &other.input, self.pool.options.max_len, &mut self.rng);
+                mutant.clear();
+                mutant.extend_from_slice(&entry.input);
+                if arguments.is_empty() {
+                    havoc::mutate(mutant, &other.input, self.pool.options.max_len, &mut self.rng);
+                } else {
+                    numeric::mutate(mutant, &other.input, &arguments, &mut self.rng);
+                }
             }
             if !self.runner.run(&self.mutants, &mut Vec::new())? || self.runner.meter.now() > deadline {
                 break;

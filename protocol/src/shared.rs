@@ -281,7 +281,8 @@ pub struct Shared {
     pub modes: [Slot<u8>; MAX_SITES],
     /// For each site, the kinds to report. The runtime removes a kind as it reports it.
     pub wanted: [Slot<Kinds>; MAX_SITES],
-    /// For each site and each kind of its operation, the [`error_bits`](crate::float::error_bits) to beat.
+    /// For each site and each kind of its operation, the least [`error_bits`](crate::float::error_bits) so far.
+    /// It is stored inverted, so that fresh memory stands for none.
     pub closest: [[Slot<u16>; KINDS_PER_SITE]; MAX_SITES],
     /// The coverage that the fuzzer has seen.
     pub seen: Bytes<MAX_SITES>,

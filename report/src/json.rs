@@ -7,11 +7,14 @@ use serde_json::{Value, json};
 
 /// Writes the statistics and every finding of `campaign`.
 pub fn json(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
-    let describe = |StoredFinding { finding, input }: &StoredFinding| {
+    let describe = |StoredFinding { finding, input, reproducer }: &StoredFinding| {
         let (verdict, reasons) = brink_triage::judge(finding);
         let mut members = json!(finding);
         members["id"] = finding.id().into();
         members["input"] = input.to_string_lossy().into();
+        if let Some(reproducer) = reproducer {
+            members["reproducer"] = reproducer.to_string_lossy().into();
+        }
         members["verdict"] = verdict.name().into();
         members["reasons"] = reasons.into();
         members

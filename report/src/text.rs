@@ -68,7 +68,7 @@ fn excerpt(place: &Frame) -> Option<String> {
 }
 
 /// The command that shows a finding again.
-fn replay_command(campaign: &Campaign, StoredFinding { finding, input }: &StoredFinding) -> String {
+fn replay_command(campaign: &Campaign, StoredFinding { finding, input, .. }: &StoredFinding) -> String {
     let (setup, input) = (&finding.setup, campaign.folder.join(input));
     let is_here = std::env::current_dir().is_ok_and(|here| here == std::path::Path::new(&setup.folder));
     let input = if is_here { input } else { std::path::absolute(&input).unwrap_or(input) };
@@ -112,6 +112,17 @@ pub fn text(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
             verdict.name(),
             if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) }
         ));
+        notes.extend(finding.first_exception.map(|first| {
+            if first { "the run's first exception" } else { "follows another exception" }.into()
+        }));
+        notes.extend(finding.call.iter().map(|call| format!("call: {call}")));
+        notes.extend(finding.returned.iter().map(|returned| format!("returned: {returned}")));
+        notes.extend(
+            stored
+                .reproducer
+                .iter()
+                .map(|file| format!("reproducer: {}", campaign.folder.join(file).display())),
+        );
         notes.push(format!("replay: {}", replay_command(campaign, stored)));
         notes.iter().try_for_each(|note| writeln!(out, "  {}", printable(note)))?;
         writeln!(out)?;

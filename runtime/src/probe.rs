@@ -100,9 +100,9 @@ fn measure(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
     for (kind, closest) in op.kinds().iter().zip(&shared.closest[at.site as usize]) {
         if wanted.has(kind)
             && let Some(distance @ 1..) = float::shortfall(op, kind, operands).distance()
-            && float::error_bits(distance) < closest.get()
+            && !float::error_bits(distance) > closest.get()
         {
-            closest.set(float::error_bits(distance));
+            closest.set(!float::error_bits(distance));
             report(shared, at, kind as u8 | Record::CLOSER, operands);
         }
     }

@@ -91,7 +91,7 @@ impl Field {
     }
 
     /// Its number in `input`.
-    pub(crate) fn read(self, input: &[u8]) -> i128 {
+    pub fn read(self, input: &[u8]) -> i128 {
         let value = match self.form {
             Form::Int { signed: true, .. } => {
                 (self.raw(input) as i128) << (128 - 8 * self.len) >> (128 - 8 * self.len)
@@ -107,7 +107,7 @@ impl Field {
     }
 
     /// Sets its number. This moves the bytes after a field of text, and may cut off those after a length.
-    pub(crate) fn write(self, input: &mut Vec<u8>, value: i128) {
+    pub fn write(self, input: &mut Vec<u8>, value: i128) {
         match self.form {
             Form::Int { .. } => self.set_raw(input, value as u128),
             Form::Float { .. } => {

@@ -12,6 +12,7 @@ mod infer;
 mod lattice;
 mod line;
 mod magic;
+mod numfuzz;
 mod random;
 mod search;
 #[cfg(test)]
@@ -19,6 +20,7 @@ mod tests;
 
 pub use condition::{Condition, Goal};
 pub use field::{Field, Form};
+pub use numfuzz::mutate_float;
 pub use search::{Halt, Objective, Problem, Search};
 
 /// The one random number generator of a campaign. Its output is the same on every platform and release.

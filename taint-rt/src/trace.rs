@@ -28,6 +28,7 @@ struct Tally {
 }
 
 /// A chained hash table in zeroed memory. Tallies are handed out in order, so a run touches few pages.
+#[repr(C)]
 struct Table {
     used: AtomicU32,
     /// The executions of all sites.
@@ -38,10 +39,25 @@ struct Table {
 
 static TABLE: AtomicPtr<Table> = AtomicPtr::new(null_mut());
 
-/// Starts counting. Each process of the twin has one run.
+/// Starts counting anew.
 pub(crate) fn begin_run() {
-    let table = sys::map(size_of::<Table>(), sys::MAP_PRIVATE_ANONYMOUS, -1);
-    TABLE.store(table.unwrap_or(null_mut()).cast(), Relaxed);
+    // SAFETY: the pointer is null or a mapping of the table, for which zero bytes are the empty state.
+    match unsafe { TABLE.load(Relaxed).as_ref() } {
+        None => TABLE.store(
+            sys::map(size_of::<Table>(), sys::MAP_PRIVATE_ANONYMOUS, -1).unwrap_or(null_mut()).cast(),
+            Relaxed,
+        ),
+        Some(table) => {
+            let used = (table.used.load(Relaxed) as usize + 1).min(TALLIES);
+            // SAFETY: as above; the length ends within the tallies.
+            unsafe {
+                TABLE
+                    .load(Relaxed)
+                    .cast::<u8>()
+                    .write_bytes(0, core::mem::offset_of!(Table, tallies) + used * size_of::<Tally>())
+            };
+        }
+    }
 }
 
 impl Table {

@@ -381,6 +381,18 @@ impl<'c> Node<'c> {
         }
     }
 
+    /// Drops a call's promise about the memory that it touches.
+    pub(crate) fn forget_memory_effects(self) {
+        assert!(self.is_call());
+        unsafe {
+            LLVMRemoveCallSiteEnumAttribute(
+                self.0,
+                u32::MAX,
+                LLVMGetEnumAttributeKindForName(c"memory".as_ptr(), 6),
+            )
+        }
+    }
+
     pub(crate) fn function_attribute(self, name: &str) -> Option<u64> {
         self.attribute(u32::MAX, name)
     }

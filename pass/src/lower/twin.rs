@@ -37,6 +37,8 @@ pub(crate) fn lower(
 
     for call in ir::definitions(module).into_iter().flat_map(ir::instructions).filter(|at| at.is_real_call())
     {
+        // Even a pure function reads and writes labels.
+        call.forget_memory_effects();
         preset_result_label(module, &builder, call)?;
     }
     let descriptor = Descriptor::add(module, &marked.table, symbols::REGISTER_TWIN)?;

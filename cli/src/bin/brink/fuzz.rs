@@ -1,5 +1,6 @@
 //! `brink fuzz`.
 
+use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
@@ -8,7 +9,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_fuzzer::{Event, Options, Progress};
+use brink_executor::Limits;
+use brink_fuzzer::{Event, Options, Progress, Running};
 use brink_protocol::shared::MAX_INPUT;
 use brink_scheduler::Schedule;
 use brink_solver::{SOLVERS, Solver};
@@ -26,6 +28,21 @@ pub(crate) struct Arguments {
     /// A folder of sample inputs, or one such file
     #[arg(short = 'i', long, value_name = "SEEDS")]
     seeds: Option<PathBuf>,
+    #[command(flatten)]
+    search: SearchArguments,
+    /// The longest input
+    #[arg(short = 'G', long, value_name = "BYTES", default_value_t = 1 << 20, value_parser = value_parser!(u32).range(1..=MAX_INPUT as i64))]
+    max_len: u32,
+    /// This instance's name within OUT
+    #[arg(short = 'S', visible_short_alias = 'M', long, value_name = "NAME", default_value = "default")]
+    name: String,
+    #[command(flatten)]
+    target: TargetArguments,
+}
+
+/// The options of any campaign.
+#[derive(Args)]
+pub(crate) struct SearchArguments {
     /// The campaign's folder
     #[arg(short = 'o', long, value_name = "OUT")]
     out: PathBuf,
@@ -41,12 +58,6 @@ pub(crate) struct Arguments {
     /// The seed of the random numbers. With one worker and --execs, it decides the whole campaign
     #[arg(short = 's', long, value_name = "N")]
     seed: Option<u64>,
-    /// The longest input
-    #[arg(short = 'G', long, value_name = "BYTES", default_value_t = 1 << 20, value_parser = value_parser!(u32).range(1..=MAX_INPUT as i64))]
-    max_len: u32,
-    /// This instance's name within OUT
-    #[arg(short = 'S', visible_short_alias = 'M', long, value_name = "NAME", default_value = "default")]
-    name: String,
     #[command(flatten)]
     checks: ChecksArgument,
     /// The method of solving
@@ -55,11 +66,29 @@ pub(crate) struct Arguments {
     /// The order of work
     #[arg(long, value_name = "NAME", default_value = Schedule::NAMED[0].0, value_parser = options::one_of(Schedule::NAMED))]
     schedule: Schedule,
-    #[command(flatten)]
-    target: TargetArguments,
 }
 
-fn progress_line(progress: &Progress) -> String {
+impl SearchArguments {
+    /// The options for a campaign on `command`, still without seeds, a name or a longest input.
+    pub(crate) fn options(self, command: Vec<OsString>, limits: Limits) -> Options {
+        Options {
+            running: Running { command, limits, checks: self.checks.checks },
+            seeds: None,
+            out: self.out,
+            name: String::new(),
+            workers: self.jobs.into(),
+            time: self.time,
+            execs: self.execs,
+            seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
+            max_len: 0,
+            arguments: Vec::new(),
+            solver: self.solver,
+            schedule: self.schedule,
+        }
+    }
+}
+
+pub(crate) fn progress_line(progress: &Progress) -> String {
     let Progress { stats, speed, findings, waiting } = progress;
     let time = humantime::format_duration(Duration::from_secs(stats.seconds as u64));
     format!(
@@ -71,26 +100,21 @@ fn progress_line(progress: &Progress) -> String {
     )
 }
 
-pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let options = Options {
-        running: arguments.target.running(arguments.checks.checks),
-        seeds: arguments.seeds,
-        out: arguments.out,
-        name: arguments.name,
-        workers: arguments.jobs.into(),
-        time: arguments.time,
-        execs: arguments.execs,
-        seed: arguments.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
-        max_len: arguments.max_len as usize,
-        solver: arguments.solver,
-        schedule: arguments.schedule,
-    };
+/// A flag that is set when the user asks to stop.
+pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
     let interrupt = Arc::new(AtomicBool::new(false));
     // Under `nohup` a hang-up is ignored, and must stay so. On a terminal it ends the campaign in good order.
-    let on_terminal = io::stderr().is_terminal();
-    for signal in [SIGINT, SIGTERM].into_iter().chain(on_terminal.then_some(SIGHUP)) {
+    for signal in [SIGINT, SIGTERM].into_iter().chain(io::stderr().is_terminal().then_some(SIGHUP)) {
         signal_hook::flag::register(signal, interrupt.clone())?;
     }
+    Ok(interrupt)
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
+    let (command, limits) = (arguments.target.command, arguments.target.limits.limits());
+    let (seeds, name, max_len) = (arguments.seeds, arguments.name, arguments.max_len as usize);
+    let options = Options { seeds, name, max_len, ..arguments.search.options(command, limits) };
+    let (interrupt, on_terminal) = (interrupt_flag()?, io::stderr().is_terminal());
 
     // On a terminal the progress line is redrawn in place, and other lines replace it.
     let redraw =

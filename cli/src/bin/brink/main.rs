@@ -1,5 +1,6 @@
 //! The `brink` command.
 
+mod function;
 mod fuzz;
 mod inspect;
 mod options;
@@ -24,6 +25,8 @@ struct Cli {
 enum Command {
     /// Search for errors. The same command on an existing OUT resumes it
     Fuzz(fuzz::Arguments),
+    /// Search a library's functions, with no harness
+    Function(function::Arguments),
     /// Show a campaign's findings
     Report(report::Arguments),
     /// Run one input and print each error
@@ -57,6 +60,7 @@ fn tell(text: &str) {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Fuzz(arguments) => fuzz::run(arguments),
+        Command::Function(arguments) => function::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),

@@ -13,28 +13,40 @@ use brink_protocol::{Kind, Kinds};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 
-/// The program to run, and the limits of one run.
+/// The limits of one run.
 #[derive(Args)]
-pub(crate) struct TargetArguments {
+pub(crate) struct LimitArguments {
     /// A run that takes longer than this many milliseconds is a hang
     #[arg(short = 't', long = "timeout", value_name = "MS", default_value_t = 1000, value_parser = value_parser!(u64).range(1..=86_400_000))]
     timeout: u64,
     /// Megabytes that a run may allocate; 0 or `none` for any amount
     #[arg(short = 'm', long = "memory", value_name = "MB", default_value = "2048", value_parser = megabytes)]
     memory: u64,
+}
+
+impl LimitArguments {
+    pub(crate) fn limits(&self) -> Limits {
+        Limits { time: Duration::from_millis(self.timeout), memory: self.memory }
+    }
+}
+
+/// The program to run.
+#[derive(Args)]
+pub(crate) struct TargetArguments {
+    #[command(flatten)]
+    pub(crate) limits: LimitArguments,
     /// The program and its arguments. `@@` is the input file; without it the input is standard input
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
-    command: Vec<OsString>,
+    pub(crate) command: Vec<OsString>,
 }
 
 impl TargetArguments {
     pub(crate) fn running(&self, checks: Kinds) -> Running {
-        let limits = Limits { time: Duration::from_millis(self.timeout), memory: self.memory };
-        Running { command: self.command.clone(), limits, checks }
+        Running { command: self.command.clone(), limits: self.limits.limits(), checks }
     }
 
     pub(crate) fn open(&self) -> Result<Arc<Target>> {
-        Ok(Arc::new(Target::open(&self.command, self.running(Kinds::NONE).limits)?))
+        Ok(Arc::new(Target::open(&self.command, self.limits.limits())?))
     }
 }
 

@@ -1,0 +1,193 @@
+//! Fuzzing a library's functions with no harness: one generated harness, and one instance, for each.
+
+mod call;
+mod range;
+mod source;
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use brink_campaign::{Finding, Instance};
+use brink_executor::Program;
+use brink_fuzzer::{Options, Progress};
+use brink_protocol::prototype::Signature;
+use globset::{Glob, GlobSet};
+use rayon::prelude::*;
+
+pub use range::Range;
+
+use call::Call;
+
+/// The folder in OUT for the harnesses and their sources.
+const HARNESSES: &str = ".harnesses";
+
+/// Which functions to fuzz, and how.
+pub struct Plan {
+    /// The options of each function's campaign. Its command, name and input are filled in.
+    pub campaign: Options,
+    /// The compiler that builds the harnesses.
+    pub compiler: PathBuf,
+    /// The libraries, and any further words for the link.
+    pub link: Vec<OsString>,
+    /// The patterns that functions' names must match.
+    pub patterns: Vec<String>,
+    /// Functions to call once first.
+    pub setup: Vec<String>,
+    /// Preconditions.
+    pub ranges: Vec<Range>,
+    /// Whether floats may be infinite or NaN.
+    pub non_finite: bool,
+    /// How many functions to fuzz at once.
+    pub jobs: usize,
+}
+
+/// What became of one function.
+pub enum Outcome {
+    /// It was fuzzed.
+    Fuzzed(Progress),
+    /// No harness can call it, for this reason.
+    Skipped(String),
+    /// Its harness could not be built or run.
+    Failed(anyhow::Error),
+}
+
+/// The external functions of the instrumented files among `link`, by name.
+fn prototypes(link: &[OsString]) -> Result<BTreeMap<String, Result<Signature, String>>> {
+    let mut prototypes = BTreeMap::new();
+    for (index, word) in link.iter().enumerate() {
+        let is_value =
+            index > 0 && link[index - 1].as_encoded_bytes().starts_with(b"-") && !Path::new(word).is_file();
+        if !word.as_encoded_bytes().starts_with(b"-") && !is_value {
+            let program = Program::of_file(Path::new(word))?;
+            let found = program.modules().flat_map(|module| &module.prototypes);
+            prototypes.extend(found.map(|prototype| (prototype.name.clone(), prototype.signature.clone())));
+        }
+    }
+    ensure!(
+        !prototypes.is_empty(),
+        "no library after `--` is instrumented; build it with CC=brink-cc, and name its .a, .so or .o file"
+    );
+    Ok(prototypes)
+}
+
+/// Fuzzes each function that `plan` selects, and tells `observer` of each as it ends.
+pub fn fuzz(plan: &Plan, interrupt: &AtomicBool, observer: &(dyn Fn(&str, &Outcome) + Sync)) -> Result<()> {
+    let globs = plan.patterns.iter().map(|pattern| {
+        Glob::new(pattern).with_context(|| format!("`{pattern}` is no valid pattern; use *, ? and [...]"))
+    });
+    let globs = GlobSet::new(globs.collect::<Result<Vec<_>>>()?)?;
+    let mut chosen = prototypes(&plan.link)?;
+    let example = chosen.keys().next().cloned().unwrap_or_default();
+    chosen.retain(|name, _| globs.is_match(name) && !plan.setup.contains(name));
+    ensure!(
+        !chosen.is_empty(),
+        "no function matches {}; the library has names such as {example}",
+        plan.patterns.join(" or ")
+    );
+    for range in &plan.ranges {
+        let mut parameters = chosen.values().flatten().flat_map(|signature| &signature.parameters);
+        ensure!(
+            parameters.any(|parameter| parameter.name == range.name),
+            "no matching function has an argument `{}`; use its name in the definition",
+            range.name
+        );
+    }
+
+    let workers = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).build()?;
+    let work = |(name, signature): (&String, &Result<Signature, String>)| {
+        let outcome = match signature
+            .clone()
+            .and_then(|signature| Call::new(name, signature, &plan.ranges, plan.non_finite))
+        {
+            Err(reason) => Outcome::Skipped(reason),
+            Ok(call) => fuzz_one(plan, &call, interrupt).map_or_else(Outcome::Failed, Outcome::Fuzzed),
+        };
+        observer(name, &outcome);
+        [matches!(outcome, Outcome::Fuzzed(_)), matches!(outcome, Outcome::Failed(_))]
+    };
+    let outcomes: Vec<_> = workers
+        .install(|| chosen.iter().par_bridge().filter(|_| !interrupt.load(Relaxed)).map(work).collect());
+    let failed = outcomes.iter().filter(|[_, failed]| *failed).count();
+    ensure!(
+        failed == 0 || interrupt.load(Relaxed),
+        "{failed} of {} functions could not be fuzzed; see the messages above",
+        outcomes.len()
+    );
+    ensure!(
+        interrupt.load(Relaxed) || outcomes.iter().any(|[fuzzed, _]| *fuzzed),
+        "every matching function was skipped; write a harness for -fsanitize=fuzzer instead"
+    );
+    Ok(())
+}
+
+fn fuzz_one(plan: &Plan, call: &Call, interrupt: &AtomicBool) -> Result<Progress> {
+    let harness = plan.campaign.out.join(HARNESSES).join(&call.name);
+    let mut options = Options {
+        name: call.name.clone(),
+        arguments: call.arguments(),
+        max_len: call.input_len(),
+        ..plan.campaign.clone()
+    };
+    options.running.command = vec![std::path::absolute(&harness)?.into()];
+    {
+        // This refuses a folder that is not Brink's, or is in use, before anything is written to it.
+        let _instance = Instance::open(&options.out, &options.name, &options.running.setup())?;
+        build(plan, call, &harness)?;
+    }
+    let progress = brink_fuzzer::fuzz(&options, interrupt, &|_| {})?;
+    let instance = Instance::open(&options.out, &options.name, &options.running.setup())?;
+    for mut finding in instance.findings()?.into_iter().filter(|finding| finding.call.is_none()) {
+        let input = instance.input_of(&finding);
+        let bytes = std::fs::read(&input)?;
+        (finding.call, finding.returned) = (Some(call.show(&bytes)), returned(&harness, &input, &finding));
+        instance.amend(&finding, &source::reproducer(call, &bytes, &finding, plan))?;
+    }
+    Ok(progress)
+}
+
+fn build(plan: &Plan, call: &Call, harness: &Path) -> Result<()> {
+    let (folder, source) =
+        (harness.parent().unwrap_or(harness), harness.with_file_name(format!("{}.c", call.name)));
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| std::fs::write(&source, source::harness(call, &plan.setup)));
+    written.with_context(|| format!("cannot write {}; free some space", source.display()))?;
+    let mut compiler = Command::new(&plan.compiler);
+    compiler
+        .args(["-O2", "-w", "-fno-builtin", "-fsanitize=fuzzer"])
+        .arg(&source)
+        .args(&plan.link)
+        .arg("-o")
+        .arg(harness);
+    for library in plan
+        .link
+        .iter()
+        .map(Path::new)
+        .filter(|word| word.is_file() && word.to_string_lossy().contains(".so"))
+    {
+        compiler
+            .args(["-Xlinker", "-rpath", "-Xlinker"])
+            .arg(std::path::absolute(library)?.parent().unwrap_or(library));
+    }
+    let run = compiler
+        .output()
+        .with_context(|| format!("cannot run {}; install it beside brink", plan.compiler.display()))?;
+    let said = String::from_utf8_lossy(&run.stderr).lines().take(6).collect::<Vec<_>>().join("\n");
+    if run.status.success() {
+        Ok(())
+    } else {
+        Err(anyhow!("its harness does not link; put all that the library needs after `--`:\n{said}"))
+    }
+}
+
+/// What the function returns for `input`, if it returns.
+fn returned(harness: &Path, input: &Path, finding: &Finding) -> Option<String> {
+    let flag = format!("-{}{}", source::DESCRIBE_FLAG, finding.setup.timeout_ms);
+    let run = (finding.signal.is_none() && !finding.crashes_later)
+        .then(|| Command::new(harness).arg(flag).arg(input).stderr(Stdio::null()).output());
+    let output = String::from_utf8_lossy(&run?.ok()?.stdout).into_owned();
+    Some(output.rsplit_once(source::RETURNED)?.1.trim().to_owned())
+}

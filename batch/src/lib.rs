@@ -1,0 +1,3 @@
+//! Many campaigns at once.
+
+pub mod functions;

@@ -1,0 +1,117 @@
+//! Targets that misbehave, and what is left when a campaign ends.
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use crate::sandbox::Sandbox;
+
+/// The processes whose working folder is the sandbox.
+fn processes_in(sandbox: &Sandbox) -> usize {
+    let folder = sandbox.path("").canonicalize().unwrap();
+    let is_inside =
+        |process: &std::fs::DirEntry| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == folder);
+    std::fs::read_dir("/proc").unwrap().flatten().filter(is_inside).count()
+}
+
+fn eventually(what: &str, condition: impl Fn() -> bool) {
+    let holds = (0..1200).any(|_| {
+        std::thread::sleep(Duration::from_millis(50));
+        condition()
+    });
+    assert!(holds, "never {what}");
+}
+
+const DAEMON: &str = "if (!fork()) { setsid(); if (fork()) _exit(0); pause(); }";
+
+#[test]
+fn no_child_outlives_its_run() {
+    let sandbox =
+        Sandbox::with_program("", &format!("int main(void) {{ {DAEMON} return getchar() == 'x'; }}"));
+    sandbox.ok("brink fuzz -o out -E 200 -- ./a");
+    assert_eq!(processes_in(&sandbox), 0);
+}
+
+#[test]
+fn no_child_outlives_a_fuzzer_that_is_killed() {
+    let sandbox = Sandbox::with_program(
+        "",
+        &format!("int main(void) {{ {DAEMON} creat(\"running\", 0600); pause(); }}"),
+    );
+    let mut fuzzer =
+        sandbox.command("exec brink fuzz -o out -t 100000 -- ./a").stderr(Stdio::null()).spawn().unwrap();
+    eventually("started", || sandbox.path("running").exists());
+    fuzzer.kill().unwrap();
+    fuzzer.wait().unwrap();
+    eventually("cleaned up", || processes_in(&sandbox) == 0);
+}
+
+#[test]
+fn an_interrupt_ends_the_campaign_in_good_order_and_a_second_fuzzer_is_refused() {
+    let sandbox = Sandbox::with_program("", crate::campaigns::PARSER);
+    let mut fuzzer = sandbox.command("exec brink fuzz -o out -- ./a").stderr(Stdio::null()).spawn().unwrap();
+    eventually("saved its totals", || sandbox.path("out/default/stats.json").exists());
+    let second = sandbox.run("brink fuzz -o out -E 1 -- ./a");
+    kill(Pid::from_raw(fuzzer.id() as i32), Signal::SIGINT).unwrap();
+    assert!(fuzzer.wait().unwrap().success());
+    assert!(second.status == 2 && second.err.contains("another fuzzer is using"), "{}", second.err);
+    assert_eq!(processes_in(&sandbox), 0);
+}
+
+#[test]
+fn the_memory_limit_holds() {
+    let source = "int main(void) { char *volatile block = malloc(300 << 20);\nblock[0] = 1; }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    assert_eq!(
+        sandbox.replay("-m 100 /dev/null -- ./a"),
+        [(2, "crash: the program dies of SIGSEGV".to_owned())]
+    );
+    assert_eq!(sandbox.replay("-m 400 /dev/null -- ./a"), []);
+}
+
+#[test]
+fn a_target_may_wreck_its_input_its_descriptors_or_its_server() {
+    let source = "int main(int argc, char **argv) {
+          unsigned char b[8] = {0}; FILE *file = fopen(argv[1] + strlen(\"--in=\"), \"r+\"); fread(b, 1, 8, file);
+          if (b[0] == 1) unlink(argv[1] + strlen(\"--in=\"));
+          if (b[0] == 2) { fseek(file, 0, SEEK_END); fputs(\"more\", file); fclose(file); }
+          if (b[0] == 3) for (int fd = 0; fd < 256; fd++) close(fd);
+          if (b[0] == 4) kill(getppid(), 9);
+          if (*(int *)(b + 4) == 0x13572468) return b[0] / (b[1] ^ 9);
+        }";
+    let sandbox = Sandbox::with_program("-O1", &format!("#include <signal.h>\n#line 1\n{source}"));
+    sandbox.ok("brink fuzz -o out -s 1 -E 1500 -- ./a --in=@@");
+    assert_eq!(sandbox.found(), ["7 divide-by-zero"]);
+    assert_eq!(processes_in(&sandbox), 0);
+}
+
+#[test]
+fn a_crash_is_placed_in_the_users_code() {
+    let source = "static void fill(char *to, int n) {\n memset(to, 1, n); }
+        int deep(volatile int n) { return deep(n) + deep(n); }
+        int main(void) { char *volatile block = malloc(8);
+          if (getchar() == 'r') return deep(1);
+          fill(block, 9 + (getchar() > 300)); }";
+    let sandbox = Sandbox::with_program("-O1 -fsanitize=address && brink-cc -w a.c -o plain", source);
+    assert_eq!(sandbox.replay("/dev/null -- ./a"), [(2, "crash: the program dies of SIGABRT".to_owned())]);
+    assert_eq!(
+        sandbox.write("r", "r").replay("r -- ./plain"),
+        [(3, "crash: the program dies of SIGSEGV".to_owned())]
+    );
+}
+
+#[test]
+fn errors_in_exit_handlers_and_destructors_are_found() {
+    let source = "volatile int most = 2147483647;
+        static void handler(void) { most + 1; }
+        __attribute__((destructor)) static void last(void) { most * 2; }
+        int main(void) { atexit(handler); }";
+    let lines: Vec<_> = Sandbox::with_program("", source)
+        .replay("/dev/null -- ./a")
+        .into_iter()
+        .map(|(line, _)| line)
+        .collect();
+    assert_eq!(lines, [2, 3]);
+}

@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 /// The most float fields that havoc knows of.
 const MOST_FIELDS: usize = 256;
-/// A closest input joins the corpus, for the solver to start from, each time it has gained this many quarter bits.
-const PROMOTION_STEP: u16 = 6;
+/// A closest input joins the corpus, for the solver to start from, each time it has gained this many units of ErrBits.
+const PROMOTION_STEP: u16 = 2;
 
 fn overlap(a: &Field, b: &Field) -> bool {
     a.start < b.span().end && b.start < a.span().end

@@ -23,8 +23,8 @@ const FIRST_BUDGET: usize = 400;
 const RETRY_BUDGET: [usize; 2] = [150, 3000];
 /// The runs in one turn of havoc.
 const HAVOC_RUNS: usize = 96;
-/// One in this many turns of havoc on typed fields keeps ErrBits.
-const MEASURED_TURNS: u32 = 6;
+/// The share of the work, in percent, for turns of havoc that keep ErrBits.
+const MEASURED_SHARE: u64 = 15;
 
 /// The most that the twin gets of the work, in percent, after a first allowance in microseconds.
 const TWIN_SHARE: u64 = 15;
@@ -38,6 +38,7 @@ pub(crate) struct Worker<'p> {
     /// The work that went to the twin: all of it, and the part for first runs.
     twin_work: u64,
     survey_work: u64,
+    measured_work: u64,
     rng: Random,
     mutants: Vec<Vec<u8>>,
 }
@@ -72,6 +73,7 @@ impl<'p> Worker<'p> {
             analyser: twin.ok().map(Analyser::new),
             twin_work: 0,
             survey_work: 0,
+            measured_work: 0,
             rng,
         }
     }
@@ -168,9 +170,7 @@ impl<'p> Worker<'p> {
         self.account_for_twin(&entry, before);
         let Some((conditions, watches)) = found else { return Ok(false) };
 
-        let budget = if task.origin.is_fresh { FIRST_BUDGET } else { 0 }
-            .max(RETRY_BUDGET[0] * task.attempt as usize)
-            .min(RETRY_BUDGET[1]);
+        let budget = (RETRY_BUDGET[0] * task.attempt as usize).max(if task.origin.is_fresh { FIRST_BUDGET } else { 0 }).min(RETRY_BUDGET[1]);
         let (attempt, is_fresh) = (task.attempt, task.origin.is_fresh);
         let problem = Problem {
             input: &entry.input,
@@ -210,7 +210,7 @@ impl<'p> Worker<'p> {
         let mut entry = lock(&self.pool.corpus).choose(&mut self.rng);
         let (before, finds) = (self.runner.meter.now(), self.runner.finds);
         let mut arguments = self.typed_fields(&entry.input);
-        let is_measured = !arguments.is_empty() && self.rng.random_ratio(1, MEASURED_TURNS);
+        let is_measured = !arguments.is_empty() && self.measured_work * 100 < before * MEASURED_SHARE;
         let is_open = |site, kind| self.runner.is_armed(site, kind);
         let lead = (is_measured && self.rng.random())
             .then(|| lock(&self.pool.floats).lead(is_open, &mut self.rng))
@@ -248,7 +248,9 @@ impl<'p> Worker<'p> {
                 break;
             }
         }
-        lock(&self.pool.corpus).credit(entry.id, self.runner.meter.now() - before, self.runner.finds - finds);
+        let work = self.runner.meter.now() - before;
+        self.measured_work += if is_measured { work } else { 0 };
+        lock(&self.pool.corpus).credit(entry.id, work, self.runner.finds - finds);
         Ok(())
     }
 }

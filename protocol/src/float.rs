@@ -3,6 +3,7 @@
 //! An exception belongs to the operation that creates an infinity or NaN, not to one that passes it on.
 
 use core::cmp::Ordering;
+use core::num::FpCategory;
 
 use crate::{Action, Kind, Kinds, Op, Operands, Type};
 
@@ -19,6 +20,7 @@ pub struct Float {
 
 impl Float {
     /// Reads `raw` as a float of type `ty`.
+    #[inline(always)]
     pub const fn new(ty: Type, raw: u128) -> Float {
         let negative = raw >> (ty.bits - 1) & 1 == 1;
         let size = raw & (ty.mask() >> 1);
@@ -145,6 +147,7 @@ fn below_last_bit(ty: Type, exponent: i64) -> bool {
     exponent < Float::with_rank(ty, 1).split().1.into()
 }
 
+#[inline(always)]
 pub(crate) fn kinds(op: Op) -> Kinds {
     use Action::*;
     let (over, under) = (Kinds::of(Kind::FloatOverflow), Kinds::of(Kind::FloatUnderflow));
@@ -167,11 +170,20 @@ pub(crate) fn kinds(op: Op) -> Kinds {
 }
 
 /// The operands and result of a float operation. A missing or integer right operand repeats the left.
+#[inline(always)]
 fn unpack(op: Op, operands: &Operands) -> [Float; 3] {
     let left = Float::new(op.left, operands[0]);
     let right = if op.arity() == 2 && op.right.is_float() { Float::new(op.right, operands[1]) } else { left };
     let result = if op.result.is_float() { Float::new(op.result, operands[2]) } else { left };
     [left, right, result]
+}
+
+/// Whether `op` gives a `double` that is normal, or only passes on a NaN. That is the common case, and quick to tell.
+#[inline]
+pub fn is_plainly_fine(op: Op, operands: &Operands) -> bool {
+    let [left, right, result] = operands.map(|raw| f64::from_bits(raw as u64).classify());
+    op == Op::uniform(op.action, Type::float(64))
+        && (result == FpCategory::Normal || [left, right].contains(&FpCategory::Nan))
 }
 
 pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {
@@ -259,7 +271,11 @@ pub fn shortfall(op: Op, kind: Kind, operands: &Operands) -> Shortfall {
     if fired(op, operands) == Some(kind) {
         return Shortfall::Bound(0);
     }
-    let [left, right, result] = unpack(op, operands);
+    estimate(op, kind, unpack(op, operands))
+}
+
+#[inline(always)]
+fn estimate(op: Op, kind: Kind, [left, right, result]: [Float; 3]) -> Shortfall {
     let estimate = match kind {
         _ if left.is_nan() || right.is_nan() => Shortfall::Unknown,
         Kind::FloatOverflow => Shortfall::Bound(Float::infinity(op.result) - result.size),
@@ -274,6 +290,7 @@ pub fn shortfall(op: Op, kind: Kind, operands: &Operands) -> Shortfall {
     if estimate.distance() == Some(0) { Shortfall::Unknown } else { estimate }
 }
 
+#[inline(always)]
 fn to_pole(op: Op, left: Float, right: Float) -> Shortfall {
     let one = Float::rank_of_power(op.left, 0);
     Shortfall::Root(match op.action {
@@ -285,6 +302,7 @@ fn to_pole(op: Op, left: Float, right: Float) -> Shortfall {
     })
 }
 
+#[inline(always)]
 fn to_invalid(op: Op, left: Float, right: Float) -> Shortfall {
     let (one, infinity) = (Float::rank_of_power(op.left, 0), Float::infinity(op.left));
     let (left_to_infinity, right_to_infinity) = (infinity - left.size, infinity - right.size);
@@ -303,13 +321,35 @@ fn to_invalid(op: Op, left: Float, right: Float) -> Shortfall {
     })
 }
 
-/// NumFuzz's ErrBits in quarters of a bit: four times the binary logarithm of `distance`, roughly.
-/// Below 16 values the quarters are dropped. Zero stands for no distance at all.
+/// NumFuzz's ErrBits: the binary logarithm of `distance`, roughly, in 512ths. Zero stands for no distance at all.
+///
+/// Far from the goal, one unit is about a factor of two in a `double`.
+#[inline]
 pub fn error_bits(distance: u128) -> u16 {
-    match distance.checked_ilog2() {
-        None => 0,
-        Some(whole @ 0..4) => 4 * whole as u16 + 1,
-        Some(whole) => 4 * whole as u16 + (distance >> (whole - 2) & 3) as u16 + 1,
+    let fraction = |whole: u32| (distance << (127 - whole) >> 118) as u16 & 511;
+    distance.checked_ilog2().map_or(0, |whole| ((whole as u16) << 9 | fraction(whole)).saturating_add(1))
+}
+
+/// Calls `each` with the index and ErrBits of each of the kinds of `op` that is `wanted`, and that `operands` approach.
+#[inline]
+pub fn measure(op: Op, wanted: Kinds, operands: &Operands, mut each: impl FnMut(usize, Kind, u16)) {
+    #[inline(always)]
+    fn on(op: Op, wanted: Kinds, operands: &Operands, each: &mut impl FnMut(usize, Kind, u16)) {
+        let floats = unpack(op, operands);
+        for (index, kind) in kinds(op).iter().enumerate().filter(|&(_, kind)| wanted.has(kind)) {
+            if let Some(distance) = estimate(op, kind, floats).distance() {
+                each(index, kind, error_bits(distance));
+            }
+        }
+    }
+    // Nearly all sites are the four operations on doubles, and a copy for each is several times faster.
+    let on_doubles = |action| Op::uniform(action, Type::float(64));
+    match op.action {
+        _ if op != on_doubles(op.action) => on(op, wanted, operands, &mut each),
+        Action::Add | Action::Sub => on(on_doubles(Action::Add), wanted, operands, &mut each),
+        Action::Mul => on(on_doubles(Action::Mul), wanted, operands, &mut each),
+        Action::Div => on(on_doubles(Action::Div), wanted, operands, &mut each),
+        action => on(on_doubles(action), wanted, operands, &mut each),
     }
 }
 
@@ -355,6 +395,6 @@ mod tests {
     fn error_bits_never_rise_as_the_distance_falls() {
         let levels = (0..5000).map(error_bits);
         assert!(levels.is_sorted());
-        assert_eq!([error_bits(0), error_bits(1), error_bits(1 << 62)], [0, 1, 249]);
+        assert_eq!([error_bits(0), error_bits(1), error_bits(1 << 62)], [0, 1, 62 * 512 + 1]);
     }
 }

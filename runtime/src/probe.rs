@@ -37,11 +37,11 @@ extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, oper
     if modes & mode::WATCH != 0 {
         watch(shared, at, op, operands);
     }
-    if modes & mode::CHECK != 0 {
-        check(shared, at, op, operands);
-    }
     if modes & mode::MEASURE != 0 {
         measure(shared, at, op, operands);
+    }
+    if modes & mode::CHECK != 0 && !float::is_plainly_fine(op, operands) {
+        check(shared, at, op, operands);
     }
 }
 
@@ -96,14 +96,11 @@ fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
 }
 
 fn measure(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
-    let wanted = shared.wanted[at.site as usize].get();
-    for (kind, closest) in op.kinds().iter().zip(&shared.closest[at.site as usize]) {
-        if wanted.has(kind)
-            && let Some(distance @ 1..) = float::shortfall(op, kind, operands).distance()
-            && !float::error_bits(distance) > closest.get()
-        {
-            closest.set(!float::error_bits(distance));
+    float::measure(op, shared.wanted[at.site as usize].get(), operands, |index, kind, error_bits| {
+        let closest = &shared.closest[at.site as usize][index];
+        if !error_bits > closest.get() {
+            closest.set(!error_bits);
             report(shared, at, kind as u8 | Record::CLOSER, operands);
         }
-    }
+    });
 }

@@ -43,9 +43,10 @@ impl Goal {
         }
     }
 
-    /// How far `operands` are from this outcome at `site`, as a count of bits. Less is nearer.
+    /// How far `operands` are from this outcome at `site`, on a logarithmic scale. Less is nearer.
     pub fn remoteness(self, site: &Site, operands: &Operands) -> u32 {
-        self.gap(site, operands, false).map_or(u32::MAX, |gap| 256 - gap.distance().leading_zeros())
+        self.gap(site, operands, false)
+            .map_or(u32::MAX, |gap| float::error_bits(gap.distance().min(u128::MAX.into()).as_u128()).into())
     }
 
     fn gap(self, site: &Site, operands: &Operands, low: bool) -> Option<Gap> {

@@ -43,6 +43,9 @@ pub(crate) fn with_restarts(search: &mut Search<'_>, rng: &mut Random) -> Result
     let (known, rest) = known_fields(search, &own);
     let text = infer::decimal_fields(input, &rest);
     let mut helpers = Helpers { as_text: !text.is_empty(), fields: Vec::new(), offsets: own };
+    if rest.is_empty() && !known.is_empty() {
+        return from_samples(search, &known, &mut helpers, rng);
+    }
     for _ in 0..search.problem.budget {
         let width = *[1, 2, 4, 4, 8].choose(rng).unwrap_or(&1);
         let as_text = !text.is_empty() && rng.random_ratio(3, 4);
@@ -62,6 +65,34 @@ pub(crate) fn with_restarts(search: &mut Search<'_>, rng: &mut Random) -> Result
         descend(search, &fields, &mut helpers, &changes)?;
     }
     Ok(())
+}
+
+/// Restarts on fields whose types are known. A batch of random values is cheap, so it descends only from the best
+/// of each, or from between the two nearest neighbours that have a root between them.
+fn from_samples(search: &mut Search<'_>, fields: &[Field], helpers: &mut Helpers, rng: &mut Random) -> Result<(), Halt> {
+    let input = search.problem.input;
+    loop {
+        let varied = rng.random_range(0..=fields.len());
+        let mut draw = |(index, &field): (usize, &Field)| (varied == index || varied == fields.len()).then(|| (field, random::value(field, field.read(input), rng)));
+        let mut samples: Vec<Vec<(Field, i128)>> = (0..search.batch_size().clamp(4, 128)).map(|_| fields.iter().enumerate().filter_map(&mut draw).collect()).collect();
+        samples.sort();
+        let render = |changes: &Vec<(Field, i128)>| {
+            let mut changed = input.to_vec();
+            changes.iter().for_each(|&(field, value)| field.write(&mut changed, value));
+            changed
+        };
+        let readings = search.read_all(samples.iter().map(render))?;
+        let reached: Vec<_> = samples.iter().zip(readings).filter_map(|(sample, reading)| Some((sample, reading.target()?))).collect();
+        let crossings: Vec<_> = reached.windows(2).filter(|pair| pair[0].1.is_root && pair[0].1.value.signum() != pair[1].1.value.signum()).collect();
+        if let (Some([(low, _), (high, _)]), true) = (crossings.choose(rng).copied(), varied < fields.len() || fields.len() == 1) {
+            let mut space = Space::new(search, vec![low[0].0]);
+            let found = space.between(low[0].1, high[0].1)?;
+            scan_neighbours(&mut space, &found)?;
+        } else {
+            let nearest = reached.iter().min_by_key(|(_, gap)| gap.distance());
+            descend(search, fields, helpers, nearest.map_or(&samples[0], |(sample, _)| sample))?;
+        }
+    }
 }
 
 /// The fields that do not feed the predicate, but do feed an earlier condition that has stood in its way.

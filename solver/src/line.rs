@@ -99,6 +99,16 @@ impl<'s, 'a> Space<'s, 'a> {
         Ok(line.best)
     }
 
+    /// The best point for the predicate between two values of the only field, at which its gap has opposite signs.
+    pub(crate) fn between(&mut self, low: i128, high: i128) -> Result<Point, Halt> {
+        let (origin, aim) = (self.visit(vec![low])?, self.search.target_index());
+        let (field, room) = (self.layout.fields.first().copied(), 0..=high - low);
+        let mut line = Line { space: self, origin: &origin, direction: &[1], field, room, aim, mend: false, best: origin.clone() };
+        let (near, far) = (line.sample(0)?, line.sample(high - low)?);
+        line.close_in(near, far, None)?;
+        Ok(line.best)
+    }
+
     /// Moves fields that are not `fixed` until `point` is back on the path to the condition at `aim`, if it can.
     pub(crate) fn mend(&mut self, mut point: Point, mut fixed: Vec<bool>, aim: usize) -> Result<Point, Halt> {
         while let (None, Some(blocker)) = (point.reading.gaps[aim], point.reading.blocker(aim)) {

@@ -110,6 +110,11 @@ impl<'a> Search<'a> {
         )
     }
 
+    /// How many inputs it pays to run at once.
+    pub(crate) fn batch_size(&self) -> usize {
+        self.objective.batch_size()
+    }
+
     /// Runs one input.
     pub(crate) fn read(&mut self, input: Vec<u8>) -> Result<Reading, Halt> {
         self.read_all([input])?.pop().ok_or(Halt::Spent)

@@ -18,7 +18,7 @@ impl<'c> Signs<'c> {
         let op = guard.op;
         let result = if op.action == Action::Convert { op.result } else { op.left };
         let typed =
-            guard.operands().into_iter().zip([op.left, op.right]).chain(guard.result.zip(Some(result)));
+            guard.operands().into_iter().zip([op.left, op.right]).chain(guard.result().zip(Some(result)));
         for (value, ty) in typed.filter(|(value, _)| !value.is_constant()) {
             self.signed.entry(value).or_insert(ty.is_signed());
         }

@@ -36,12 +36,18 @@ pub(super) struct Pending<'c> {
     location: Location,
     holder: Node<'c>,
     /// The instruction that computes the result, if there is one.
-    pub(super) result: Option<Node<'c>>,
+    result: Option<Node<'c>>,
+    /// Holds that result likewise, since promotion erases values that it leaves unused.
+    result_holder: Option<Node<'c>>,
 }
 
 impl<'c> Pending<'c> {
     pub(super) fn operands(&self) -> Vec<Node<'c>> {
         self.holder.arguments()
+    }
+
+    pub(super) fn result(&self) -> Option<Node<'c>> {
+        self.result_holder.map(|holder| holder.operand(0))
     }
 
     pub(super) fn resolve(&self) -> Probe<'c> {
@@ -53,7 +59,7 @@ impl<'c> Pending<'c> {
     }
 
     pub(super) fn remove(self) {
-        self.holder.erase();
+        self.result_holder.into_iter().chain([self.holder]).for_each(Node::erase);
     }
 }
 
@@ -76,7 +82,14 @@ pub(super) fn take<'c>(
     for handler in ir::instructions(function).into_iter().filter(is_handler).collect::<Vec<_>>() {
         rewriter.rewrite(handler)?;
     }
-    Ok(rewriter.guards)
+    let mut guards = std::mem::take(&mut rewriter.guards);
+    for guard in &mut guards {
+        if let Some((result, after)) = guard.result.and_then(|result| Some((result, result.next()?))) {
+            after.insert_before(&rewriter.builder);
+            guard.result_holder = Some(rewriter.holder(&[result])?);
+        }
+    }
+    Ok(guards)
 }
 
 /// The integer type that one of UBSan's type descriptors describes.
@@ -180,16 +193,26 @@ impl<'c> Rewriter<'_, 'c> {
         location: Location,
         result: Option<Node<'c>>,
     ) -> Result<()> {
+        self.guards.push(Pending {
+            op,
+            kinds,
+            location,
+            holder: self.holder(of)?,
+            result,
+            result_holder: None,
+        });
+        Ok(())
+    }
+
+    fn holder(&self, values: &[Node<'c>]) -> Result<Node<'c>> {
         let any_arguments = self.module.get_context().void_type().fn_type(&[], true);
         let name = "brink.pending";
         let function = self
             .module
             .get_function(name)
             .unwrap_or_else(|| self.module.add_function(name, any_arguments, None));
-        let arguments: Vec<_> = of.iter().map(|operand| operand.basic().into()).collect();
-        let holder = Node::of(self.builder.build_call(function, &arguments, "")?);
-        self.guards.push(Pending { op, kinds, location, holder, result });
-        Ok(())
+        let arguments: Vec<_> = values.iter().map(|value| value.basic().into()).collect();
+        Ok(Node::of(self.builder.build_call(function, &arguments, "")?))
     }
 
     /// Adds the guard for an implicit conversion, or judges the operation that it narrows at the narrow type.
@@ -229,7 +252,7 @@ impl<'c> Rewriter<'_, 'c> {
             op.kinds(),
             &[from],
             location,
-            Some(to).filter(|to| to.opcode().is_some() && *to != from),
+            Some(to).filter(|to| to.int_bits() != from.int_bits() && to.opcode().is_some()),
         )
     }
 

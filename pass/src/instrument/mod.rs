@@ -26,6 +26,7 @@ use anyhow::Result;
 use brink_protocol::table::ModuleTable;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
+use rustc_hash::FxHashSet;
 
 pub(crate) use checks::CLANG_CHECKS;
 pub(crate) use edges::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER};
@@ -56,7 +57,8 @@ pub(crate) struct Marked {
 pub(crate) fn mark(module: &Module<'_>, machine: &Machine, rules: Rules, hash: u64) -> Result<Marked> {
     let mut sites = sites::Sites::new(module, hash)?;
     linkage::inline_intrinsics(module, machine)?;
-    let functions: Vec<_> = ir::definitions(module).into_iter().filter(|&f| is_instrumented(f)).collect();
+    let functions: FxHashSet<_> =
+        ir::definitions(module).into_iter().filter(|&f| is_instrumented(f)).collect();
     linkage::pin_copies(module, rules);
 
     // Clang's checks are read first, while an expression can still be told from a variable.

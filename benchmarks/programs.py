@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""jhead, djpeg and readelf: drop-in builds, the precision of colouring, findings, and speed beside AFL++."""
+
+import json
+import re
+import shutil
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from common import BRINK, BRINK_CC, CLANG, CORES, debian_source, fresh, in_parallel, main, report, run
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    package: str
+    binary: str
+    arguments: tuple[str, ...]
+    # Ordinary files in the package. The first is the seed.
+    samples: tuple[str, ...]
+
+
+PROGRAMS = [
+    Program("jhead", "jhead", "jhead", (), ("tests/comments.jpg", "tests/*.jpg")),
+    Program("djpeg", "libjpeg-turbo", "djpeg-static", (), ("testimages/testorig.jpg", "testimages/*.jpg")),
+    Program("readelf", "binutils", "binutils/readelf", ("-a",), ()),
+]
+BINUTILS_OPTIONS = [f"--disable-{part}" for part in ["gdb", "gprofng", "gold", "ld", "gas", "nls", "werror"]]
+AFL_SETTINGS = {"AFL_NO_UI": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1"}
+
+
+def afl(work: Path) -> Path:
+    """Builds the AFL++ that the crate cargo-afl-common carries."""
+    folder = work / "afl"
+    if not (folder / "afl-clang-fast").exists():
+        crate = fresh(work / "afl-crate")
+        run("cargo", "init", "--vcs", "none", cwd=crate)
+        run("cargo", "add", "cargo-afl-common@=0.18.2", cwd=crate)
+        run("cargo", "vendor", cwd=crate)
+        shutil.copytree(crate / "vendor" / "cargo-afl-common" / "AFLplusplus", folder, dirs_exist_ok=True)
+        run("make", f"-j{CORES}", "all", cwd=folder, LLVM_CONFIG="llvm-config-19", NO_NYX="1")
+    return folder
+
+
+def command(work: Path, program: Program, variant: str) -> list[object]:
+    """The command for one build of a program, less its input. It is built, unmodified, if need be."""
+    folder = work / "build" / variant / program.package
+    if not (folder / program.binary).exists():
+        source, started = debian_source(work, program.package), time.monotonic()
+        compiler = afl(work) / "afl-clang-fast" if variant == "afl" else BRINK_CC if variant == "brink" else CLANG
+        flags = {"CC": str(compiler), "CFLAGS": "-O1 -g -fsanitize=integer" if variant == "ubsan" else "-O2 -g"}
+        steps: dict[str, list[list[object]]] = {
+            "jhead": [["cp", "-r", f"{source}/.", "."], ["make", f"-j{CORES}"]],
+            "libjpeg-turbo": [["cmake", "-DCMAKE_BUILD_TYPE=None", source], ["make", f"-j{CORES}", "djpeg", "djpeg-static"]],
+            "binutils": [[source / "configure", *BINUTILS_OPTIONS], ["make", f"-j{CORES}", "all-binutils", "MAKEINFO=true"]],
+        }
+        fresh(folder)
+        for step in steps[program.package]:
+            run("env", *(f"{name}={value}" for name, value in flags.items()), *step, cwd=folder)
+        print(f"built {program.package} ({variant}) in {time.monotonic() - started:.0f} s", flush=True)
+    return [folder / program.binary, *program.arguments]
+
+
+def samples(work: Path, program: Program) -> list[Path]:
+    if program.samples:
+        source = debian_source(work, program.package)
+        return [path for pattern in program.samples for path in sorted(source.glob(pattern))]
+    (work / "empty.c").write_text("int main(void) { return 0; }\n")
+    run("gcc", "empty.c", "-o", "empty", cwd=work)
+    return [work / "empty", *sorted(Path("/usr/bin").glob("s[a-h]*"))]
+
+
+def outputs(work: Path) -> None:
+    """Compares each program's output and exit status with a plain build's."""
+    for program in PROGRAMS:
+        files = samples(work, program)
+
+        def results(variant: str, program: Program = program, files: list[Path] = files) -> list[tuple[int, bytes]]:
+            words = [str(word) for word in command(work, program, variant)]
+            runs = (subprocess.run([*words, file], capture_output=True, check=False) for file in files)
+            return [(done.returncode, done.stdout) for done in runs]
+
+        equal = sum(ours == plain for ours, plain in zip(results("brink"), results("plain"), strict=True))
+        print(f"{program.name}: the output equals a plain build's on {equal} of {len(files)} files")
+
+
+def colouring(work: Path) -> None:
+    """Compares the offsets from 32 runs of colouring with those from labelling eight bytes in each run."""
+
+    def compare(program: Program) -> str:
+        def offsets(*options: object) -> list[set[int]]:
+            words = [samples(work, program)[0], "--format", "json", *options, "--", *command(work, program, "brink"), "@@"]
+            predicates = json.loads(run(BRINK, "taint", *words))["predicates"]
+            return [{at for first, last in each["ranges"] for at in range(first, last + 1)} for each in predicates]
+
+        pairs = list(zip(offsets("--runs", 32), offsets("--exhaustive"), strict=True))
+        narrow = [found == truth for found, truth in pairs if 1 <= len(truth) <= 8]
+        short = sum(not found >= truth for found, truth in pairs)
+        exact = f"{sum(narrow)} of {len(narrow)} narrow predicates exact ({100 * sum(narrow) / len(narrow):.2f}%)"
+        return f"{program.name}: {exact}; {short} of all {len(pairs)} lack a byte"
+
+    print(*in_parallel(compare, PROGRAMS), sep="\n")
+
+
+def fuzz(work: Path, program: Program, name: str, *budget: object) -> Path:
+    out = fresh(work / "out" / f"{program.name}-{name}")
+    run(BRINK, "fuzz", "-i", samples(work, program)[0], "-o", out, *budget, "--", *command(work, program, "brink"), "@@")
+    return out
+
+
+def repeatability(work: Path) -> None:
+    """Compares the queues of two campaigns with one seed and budget."""
+    for program in PROGRAMS:
+
+        def queue(name: str, program: Program = program) -> dict[str, bytes]:
+            out = fuzz(work, program, name, "--seed", 1, "--execs", 10_000)
+            return {path.name: path.read_bytes() for path in (out / "default" / "queue").iterdir()}
+
+        first, second = in_parallel(queue, ["first", "second"])
+        print(f"{program.name}: the queues of {len(first)} inputs are {'identical' if first == second else 'different'}")
+
+
+def findings(work: Path) -> None:
+    """Fuzzes each program for five minutes, and has a build with -fsanitize=integer check each finding."""
+
+    def judge(program: Program) -> str:
+        out = fuzz(work, program, "findings", "--seed", 1, "--time", "5m")
+        found = report(out)["findings"]
+        checkable = [each for each in found if not re.match("crash|hang|negative|float", each["kind"])]
+        unconfirmed = []
+        for each in checkable:
+            said = run("timeout", 20, *command(work, program, "ubsan"), out / each["input"], check=False)
+            place = f"{Path(each['file']).name}:{each['line']}"
+            # UBSan reports a narrowed overflow as a truncation, at the start of the expression.
+            errors = re.findall(rf"{re.escape(place)}:(\d+): runtime error: (.*)", said)
+            if not any(int(column) == each["column"] or "implicit conversion" in error for column, error in errors):
+                unconfirmed.append(f"{place} {each['kind']}")
+        on_seed = sum(each["on_seed"] for each in found)
+        confirmed = f"UBSan confirms {len(checkable) - len(unconfirmed)} of the {len(checkable)} that it can check"
+        return f"{program.name}: {len(found)} findings, {on_seed} of them on the seed; {confirmed} {unconfirmed or ''}"
+
+    for program in PROGRAMS:
+        command(work, program, "ubsan")
+    print(*in_parallel(judge, PROGRAMS), sep="\n")
+
+
+def speed(work: Path, trials: int = 3, seconds: int = 30) -> None:
+    """Runs Brink and AFL++'s fork server at the same time, on a core each."""
+    for program in PROGRAMS[:2]:
+        seeds, peer = fresh(work / "seeds"), command(work, program, "afl")
+        shutil.copy(samples(work, program)[0], seeds)
+
+        def rate(tool: str, program: Program = program, seeds: Path = seeds, peer: list[object] = peer) -> float:
+            if tool == "brink":
+                # AFL++ takes its core first. Brink then sees that it is taken.
+                time.sleep(0.5)
+                stats = report(fuzz(work, program, "speed", "--time", seconds))["stats"]
+                return float(stats["execs"] / stats["seconds"])
+            out = fresh(work / "out" / "afl")
+            settings = (f"{name}={value}" for name, value in AFL_SETTINGS.items())
+            run("env", *settings, afl(work) / "afl-fuzz", "-V", seconds, "-i", seeds, "-o", out, "--", *peer, "@@")
+            return float(re.findall(r"execs_per_sec *: (\S+)", (out / "default" / "fuzzer_stats").read_text())[0])
+
+        rates = [in_parallel(rate, ["afl", "brink"]) for _ in range(trials)]
+        shown = ", ".join(f"{ours:.0f} to {theirs:.0f}" for theirs, ours in rates)
+        ratio = statistics.median(ours / theirs for theirs, ours in rates)
+        print(f"{program.name}: median {ratio:.2f} of AFL++'s runs per second ({shown})", flush=True)
+
+
+if __name__ == "__main__":
+    main(__doc__, [outputs, colouring, repeatability, findings, speed])

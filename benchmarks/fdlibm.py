@@ -57,7 +57,11 @@ def coverage(work: Path) -> None:
         for path in data:
             path.with_suffix(".gcno").symlink_to((plain.parent / path.name).with_suffix(".gcno"))
         run("gcov", "--json-format", "--branch-probabilities", *data, cwd=counts)
-        files = [file for path in counts.glob("*.json.gz") for file in json.loads(gzip.decompress(path.read_bytes()))["files"]]
+        files = [
+            file
+            for path in counts.glob("*.json.gz")
+            for file in json.loads(gzip.decompress(path.read_bytes()))["files"]
+        ]
         lines = [line for file in files for line in file["lines"] if line.get("function_name") == name]
         return [(line["line_number"], branch["count"] > 0) for line in lines for branch in line["branches"]]
 

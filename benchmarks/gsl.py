@@ -42,7 +42,9 @@ def add_checks(ir: str, first_site: int) -> str:
         lines.append(f"  call void @{check}(i32 {site}, {', '.join(f'double {each}' for each in operands)})")
         site += 1
     assert site - first_site <= SITES_PER_FILE
-    declarations = [f"declare void @{name}(i32, double, double, double)" for name in ["check", "check_sum", "check_cast"]]
+    declarations = [
+        f"declare void @{name}(i32, double, double, double)" for name in ["check", "check_sum", "check_cast"]
+    ]
     return "\n".join(lines + declarations)
 
 
@@ -78,7 +80,9 @@ def functions(work: Path) -> dict[str, list[str]]:
     headers = "".join(path.read_text() for path in sorted((debian_source(work, "gsl") / "specfunc").glob("gsl_sf_*.h")))
     headers = re.sub(r"(?s)/\*.*?\*/", "", headers)
     found = re.findall(r"\bint\s+(gsl_sf_\w+_e)\s*\(([^)*]*),\s*gsl_sf_result\s*\*\s*\w+\s*\)", headers)
-    return {name: [" ".join(each.replace("const", "").split()[:-1]) for each in listed.split(",")] for name, listed in found}
+    return {
+        name: [" ".join(each.replace("const", "").split()[:-1]) for each in listed.split(",")] for name, listed in found
+    }
 
 
 def brink_command(work: Path, out: Path, name: str, *options: object) -> list[str]:
@@ -119,7 +123,9 @@ def contest(work: Path, name: str, types: list[str]) -> dict[str, tuple[set[Pair
     """What each tool finds in one function, and its runs per second."""
     out = work / "out" / name
     arity, has_mode = types.count("double"), MODE in types
-    run(*brink_command(work, out, name, "--time", SECONDS, "--seed", 1, *(["--range", "mode=0..0"] if has_mode else [])))
+    run(
+        *brink_command(work, out, name, "--time", SECONDS, "--seed", 1, *(["--range", "mode=0..0"] if has_mode else []))
+    )
     stats = report(out)["stats"]
     results = {"brink": (pairs(out), stats["execs"] / stats["seconds"])}
     for tool in ["libfuzzer", "random"]:

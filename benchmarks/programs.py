@@ -51,11 +51,18 @@ def command(work: Path, program: Program, variant: str) -> list[object]:
     if not (folder / program.binary).exists():
         source, started = debian_source(work, program.package), time.monotonic()
         compiler = afl(work) / "afl-clang-fast" if variant == "afl" else BRINK_CC if variant == "brink" else CLANG
-        flags = {"CC": str(compiler), "CFLAGS": "-O1 -g -fsanitize=integer" if variant == "ubsan" else "-O2 -g"}
+        # jhead's makefile sets its own CFLAGS.
+        flags = {"CC": f"{compiler} -fsanitize=integer" if variant == "ubsan" else str(compiler), "CFLAGS": "-O2 -g"}
         steps: dict[str, list[list[object]]] = {
             "jhead": [["cp", "-r", f"{source}/.", "."], ["make", f"-j{CORES}"]],
-            "libjpeg-turbo": [["cmake", "-DCMAKE_BUILD_TYPE=None", source], ["make", f"-j{CORES}", "djpeg", "djpeg-static"]],
-            "binutils": [[source / "configure", *BINUTILS_OPTIONS], ["make", f"-j{CORES}", "all-binutils", "MAKEINFO=true"]],
+            "libjpeg-turbo": [
+                ["cmake", "-DCMAKE_BUILD_TYPE=None", source],
+                ["make", f"-j{CORES}", "djpeg", "djpeg-static"],
+            ],
+            "binutils": [
+                [source / "configure", *BINUTILS_OPTIONS],
+                ["make", f"-j{CORES}", "all-binutils", "MAKEINFO=true"],
+            ],
         }
         fresh(folder)
         for step in steps[program.package]:
@@ -92,7 +99,15 @@ def colouring(work: Path) -> None:
 
     def compare(program: Program) -> str:
         def offsets(*options: object) -> list[set[int]]:
-            words = [samples(work, program)[0], "--format", "json", *options, "--", *command(work, program, "brink"), "@@"]
+            words = [
+                samples(work, program)[0],
+                "--format",
+                "json",
+                *options,
+                "--",
+                *command(work, program, "brink"),
+                "@@",
+            ]
             predicates = json.loads(run(BRINK, "taint", *words))["predicates"]
             return [{at for first, last in each["ranges"] for at in range(first, last + 1)} for each in predicates]
 
@@ -107,7 +122,9 @@ def colouring(work: Path) -> None:
 
 def fuzz(work: Path, program: Program, name: str, *budget: object) -> Path:
     out = fresh(work / "out" / f"{program.name}-{name}")
-    run(BRINK, "fuzz", "-i", samples(work, program)[0], "-o", out, *budget, "--", *command(work, program, "brink"), "@@")
+    run(
+        BRINK, "fuzz", "-i", samples(work, program)[0], "-o", out, *budget, "--", *command(work, program, "brink"), "@@"
+    )
     return out
 
 
@@ -120,14 +137,21 @@ def repeatability(work: Path) -> None:
             return {path.name: path.read_bytes() for path in (out / "default" / "queue").iterdir()}
 
         first, second = in_parallel(queue, ["first", "second"])
-        print(f"{program.name}: the queues of {len(first)} inputs are {'identical' if first == second else 'different'}")
+        print(
+            f"{program.name}: the queues of {len(first)} inputs are {'identical' if first == second else 'different'}"
+        )
 
 
 def findings(work: Path) -> None:
-    """Fuzzes each program for five minutes, and has a build with -fsanitize=integer check each finding."""
+    """Fuzzes each program for five minutes, and has a build with -fsanitize=integer check each finding.
+
+    A campaign that is already in the work folder is checked as it is.
+    """
 
     def judge(program: Program) -> str:
-        out = fuzz(work, program, "findings", "--seed", 1, "--time", "5m")
+        out = work / "out" / f"{program.name}-findings"
+        if not out.exists():
+            fuzz(work, program, "findings", "--seed", 1, "--time", "5m")
         found = report(out)["findings"]
         checkable = [each for each in found if not re.match("crash|hang|negative|float", each["kind"])]
         unconfirmed = []

@@ -7,18 +7,27 @@ typedef int test_one_input(const uint8_t *data, size_t size);
 
 __attribute__((weak)) int LLVMFuzzerInitialize(int *argc, char ***argv);
 void __brink_defer_server(void);
-int __brink_harness_main(char **argv, test_one_input *test);
+int __brink_harness_main(char **argv, test_one_input *test, void (*abandon)(void));
 long write(int fd, const void *bytes, size_t size);
 
 static int no_harness(const uint8_t *data, size_t size) { return 0; }
 test_one_input LLVMFuzzerTestOneInput __attribute__((weak, alias("no_harness")));
+
+static void *way_out[5];
+
+static int test(const uint8_t *data, size_t size) {
+  return __builtin_setjmp(way_out) ? 0 : LLVMFuzzerTestOneInput(data, size);
+}
+
+// Returns from the `test` that is under way, which Rust cannot do.
+static void abandon(void) { __builtin_longjmp(way_out, 1); }
 
 static int harness_main(int argc, char **argv) {
   static const char missing[] = "this program has neither main nor LLVMFuzzerTestOneInput\n";
   test_one_input *volatile linked = LLVMFuzzerTestOneInput;
   if (linked == no_harness) return write(2, missing, sizeof missing - 1), 2;
   if (LLVMFuzzerInitialize) LLVMFuzzerInitialize(&argc, &argv);
-  return __brink_harness_main(argv, LLVMFuzzerTestOneInput);
+  return __brink_harness_main(argv, test, abandon);
 }
 
 int main(int argc, char **argv) __attribute__((weak, alias("harness_main")));

@@ -125,6 +125,11 @@ impl Executor {
         }
     }
 
+    /// Declares that the harness keeps no state between runs, so that stopping one needs no new process.
+    pub fn assume_stateless(&self) {
+        self.server.memory.control.may_abandon.set(1);
+    }
+
     /// Stops later runs once they have spent this much fuel.
     pub fn limit_fuel(&self, fuel: u64) {
         self.server.memory.control.fuel_limit.set(fuel);

@@ -76,6 +76,7 @@ pub struct Options {
     /// The longest input.
     pub max_len: usize,
     /// The fields of the input, if it is known to be just these numbers, `max_len` bytes in all.
+    /// The target must then be a function of them that can be abandoned midway.
     pub arguments: Vec<Argument>,
     /// The solver.
     pub solver: &'static dyn Solver,

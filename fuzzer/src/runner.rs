@@ -50,9 +50,13 @@ pub(crate) struct Runner<'p> {
 
 impl<'p> Runner<'p> {
     pub(crate) fn start(pool: &'p Pool<'p>) -> Result<Runner<'p>> {
+        let executor = Executor::start(pool.target.clone(), pool.options.running.checks)?;
+        if !pool.options.arguments.is_empty() {
+            executor.assume_stateless();
+        }
         Ok(Runner {
             pool,
-            executor: Executor::start(pool.target.clone(), pool.options.running.checks)?,
+            executor,
             replayer: None,
             meter: Meter::new(pool.options.execs.is_some()),
             source: Source::Queue(0),

@@ -23,6 +23,8 @@ const FIRST_BUDGET: usize = 400;
 const RETRY_BUDGET: [usize; 2] = [150, 3000];
 /// The runs in one turn of havoc.
 const HAVOC_RUNS: usize = 96;
+/// Havoc on known fields runs in batches and wastes no run, so only one part in this many of its work is charged.
+const TYPED_HAVOC_DISCOUNT: u64 = 3;
 /// The share of the work, in percent, for turns of havoc that keep ErrBits.
 const MEASURED_SHARE: u64 = 15;
 
@@ -110,7 +112,10 @@ impl<'p> Worker<'p> {
                 }
                 None => {
                     self.havoc()?;
-                    lock(&self.pool.predicates).charge_havoc(self.runner.ordinary_work() - before);
+                    let discount =
+                        if self.pool.options.arguments.is_empty() { 1 } else { TYPED_HAVOC_DISCOUNT };
+                    lock(&self.pool.predicates)
+                        .charge_havoc((self.runner.ordinary_work() - before).div_ceil(discount));
                 }
             }
         }
@@ -170,7 +175,9 @@ impl<'p> Worker<'p> {
         self.account_for_twin(&entry, before);
         let Some((conditions, watches)) = found else { return Ok(false) };
 
-        let budget = (RETRY_BUDGET[0] * task.attempt as usize).max(if task.origin.is_fresh { FIRST_BUDGET } else { 0 }).min(RETRY_BUDGET[1]);
+        let budget = (RETRY_BUDGET[0] * task.attempt as usize)
+            .max(if task.origin.is_fresh { FIRST_BUDGET } else { 0 })
+            .min(RETRY_BUDGET[1]);
         let (attempt, is_fresh) = (task.attempt, task.origin.is_fresh);
         let problem = Problem {
             input: &entry.input,
@@ -219,7 +226,7 @@ impl<'p> Worker<'p> {
             (entry.input, entry.number) = (lead.input.clone(), lead.parent);
             arguments.retain(|argument| argument.field.span().end <= entry.input.len());
         }
-        let patience = if self.mutants.len() > 1 && self.rng.random_ratio(1, 32) { 2 } else { 0 };
+        let patience = if self.mutants.len() > 1 && self.rng.random_ratio(1, 16) { 2 } else { 0 };
         self.runner.begin(&entry, if arguments.is_empty() { "havoc" } else { "numeric" }, &[], patience);
         if lead.is_some_and(|lead| lead.deserves_keeping) {
             self.runner.adopt(&entry.input)?;
@@ -228,14 +235,16 @@ impl<'p> Worker<'p> {
             self.runner.measure();
         }
 
-        // A slow entry gets fewer runs, and a persistent target a single long batch.
+        // A slow entry gets fewer runs. A persistent target gets a single batch.
+        let batch_len = (self.mutants.len() / (1 + (entry.fuel / 4) as usize + 4 * patience as usize))
+            .max(self.mutants.len().min(8));
         let deadline = before + self.runner.meter.per_run() * 2 * HAVOC_RUNS as u64;
         let mut other = entry.clone();
         for batch in 0..HAVOC_RUNS.div_ceil(self.mutants.len()) {
             if batch % 8 == 0 {
                 other = lock(&self.pool.corpus).any(&mut self.rng);
             }
-            for mutant in &mut self.mutants {
+            for mutant in &mut self.mutants[..batch_len] {
                 mutant.clear();
                 mutant.extend_from_slice(&entry.input);
                 if arguments.is_empty() {
@@ -244,7 +253,9 @@ impl<'p> Worker<'p> {
                     numeric::mutate(mutant, &other.input, &arguments, &mut self.rng);
                 }
             }
-            if !self.runner.run(&self.mutants, &mut Vec::new())? || self.runner.meter.now() > deadline {
+            if !self.runner.run(&self.mutants[..batch_len], &mut Vec::new())?
+                || self.runner.meter.now() > deadline
+            {
                 break;
             }
         }

@@ -217,6 +217,8 @@ pub struct Control {
     pub fuel_limit: Slot<u64>,
     /// Set by the fuzzer: nonzero to have a crash's whole call stack, and a fresh process for each input.
     pub replaying: Slot<u32>,
+    /// Set by the fuzzer: nonzero if a harness keeps no state, so that its process outlives a run that is out of fuel.
+    pub may_abandon: Slot<u32>,
     /// Set by the fuzzer: the length of the coverage map.
     pub map_len: Slot<u32>,
     /// Set by the fuzzer: the number of inputs in the batch.

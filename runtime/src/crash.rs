@@ -5,7 +5,7 @@ use core::ptr::null_mut;
 
 use brink_protocol::shared::{Frame, HANG_SIGNAL, MAX_FRAMES, Shared};
 
-use crate::{link, sys};
+use crate::{context, link, sys};
 
 /// SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE and SIGSEGV, and the fuzzer's own.
 const SIGNALS: [c_int; 7] = [4, 5, 6, 7, 8, 11, HANG_SIGNAL];
@@ -35,7 +35,8 @@ pub(crate) fn install(shared: &Shared) {
 extern "C" fn on_signal(signal: c_int, _: *const c_void, registers: &[u64; INSTRUCTION_POINTER + 1]) {
     if let Some(shared) = link::shared() {
         let address = registers[INSTRUCTION_POINTER];
-        shared.control.crash_hash.set(address ^ u64::from(context()) << 32);
+        // The calling context tells apart crashes at one address inside the C library.
+        shared.control.crash_hash.set(address ^ u64::from(context::get()) << 32);
         if shared.control.replaying.get() != 0 {
             link::list_images(shared);
             note_frame(shared, address);
@@ -50,32 +51,6 @@ extern "C" fn on_signal(signal: c_int, _: *const c_void, registers: &[u64; INSTR
     // A core dump would be slow, and a system that pipes them to a crash reporter ignores their size limit.
     sys::prctl(sys::PR_SET_DUMPABLE, 0);
     sys::raise(signal);
-}
-
-// Every instrumented module defines this variable too; stable Rust cannot name a thread-local of C's.
-core::arch::global_asm!(
-    ".pushsection .tbss.__brink_context,\"awTG\",@nobits,__brink_context,comdat",
-    ".weak __brink_context",
-    ".type __brink_context,@object",
-    ".size __brink_context,4",
-    ".balign 4",
-    "__brink_context: .zero 4",
-    ".popsection",
-);
-
-/// The calling context, which tells apart crashes at one address inside the C library.
-fn context() -> u32 {
-    let context: u32;
-    // SAFETY: this reads the thread's own copy of the variable above.
-    unsafe {
-        core::arch::asm!(
-            "mov {0:r}, qword ptr [rip + __brink_context@GOTTPOFF]",
-            "mov {0:e}, dword ptr fs:[{0:r}]",
-            out(reg) context,
-            options(nostack, readonly),
-        );
-    }
-    context
 }
 
 fn note_frame(shared: &Shared, address: u64) {

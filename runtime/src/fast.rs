@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char, c_int};
 use brink_protocol::shared::{MAX_SITES, Shared};
 use brink_protocol::symbols::{Module, TWIN_AUDIT, TWIN_PROGRAM, TWIN_VARIABLE};
 
-use crate::harness::TestOneInput;
+use crate::harness::{Abandon, TestOneInput};
 use crate::{Variant, crash, harness, link, probe, server, sys};
 
 struct Fast;
@@ -31,9 +31,13 @@ extern "C" fn __brink_register(module: &mut Module) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __brink_harness_main(arguments: *const *const c_char, test: TestOneInput) -> c_int {
+unsafe extern "C" fn __brink_harness_main(
+    arguments: *const *const c_char,
+    test: TestOneInput,
+    abandon: Abandon,
+) -> c_int {
     // SAFETY: the harness's `main` passes its `argv`.
-    unsafe { harness::main::<Fast>(arguments, test) }
+    unsafe { harness::main::<Fast>(arguments, test, abandon) }
 }
 
 /// Runs after every module has registered, and before the program's own constructors.

@@ -1,6 +1,7 @@
 //! The `main` of a libFuzzer-style harness: batches in a persistent process, or files by hand.
 
 use core::ffi::{CStr, c_char, c_int};
+use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use brink_protocol::shared::{MAX_BATCH, MAX_INPUT, Reply, Shared};
 
@@ -9,6 +10,24 @@ use crate::{Variant, link, server, sys};
 /// `LLVMFuzzerTestOneInput`.
 pub type TestOneInput = extern "C" fn(*const u8, usize) -> c_int;
 
+/// Returns from the running [`TestOneInput`] at once.
+pub type Abandon = extern "C" fn() -> !;
+
+static ABANDON: AtomicPtr<()> = AtomicPtr::new(core::ptr::null_mut());
+
+/// Ends a run that is out of fuel. If the fuzzer allows, a harness goes on to its next input in the same process.
+#[cfg(not(brink_twin))]
+pub(crate) fn stop_run(shared: &Shared) -> ! {
+    // SAFETY: the pointer is null or an `Abandon`. The frames that it skips own nothing.
+    match unsafe { core::mem::transmute::<*mut (), Option<Abandon>>(ABANDON.load(Relaxed)) } {
+        Some(abandon) if shared.control.may_abandon.get() != 0 && sys::gettid() == sys::getpid() => {
+            crate::context::set(0);
+            abandon()
+        }
+        _ => sys::_exit(0),
+    }
+}
+
 /// A child is replaced after this many inputs, which bounds what a leaking harness holds.
 const INPUTS_PER_CHILD: u32 = 1 << 18;
 
@@ -16,7 +35,12 @@ const INPUTS_PER_CHILD: u32 = 1 << 18;
 ///
 /// # Safety
 /// `arguments` must be the program's `argv`.
-pub unsafe fn main<V: Variant>(arguments: *const *const c_char, test: TestOneInput) -> c_int {
+pub unsafe fn main<V: Variant>(
+    arguments: *const *const c_char,
+    test: TestOneInput,
+    abandon: Abandon,
+) -> c_int {
+    ABANDON.store(abandon as *mut (), Relaxed);
     match link::attach() {
         Some(shared) => {
             shared.control.is_harness.set(1);
@@ -42,7 +66,9 @@ fn run_batches<V: Variant>(shared: &Shared, test: TestOneInput) -> ! {
             sys::_exit(0);
         }
         // The fuzzer itself looks at the last input of a batch.
-        if index + 1 < control.batch_len.get() as usize
+        let is_finished = control.fuel_spent.get() <= control.fuel_limit.get();
+        if is_finished
+            && index + 1 < control.batch_len.get() as usize
             && shared.clear_if_ordinary(control.map_len.get() as usize)
         {
             control.fuel_earlier.set(control.fuel_earlier.get().wrapping_add(control.fuel_spent.get()));

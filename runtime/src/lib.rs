@@ -8,6 +8,8 @@
 
 pub mod bytes;
 #[cfg(not(brink_twin))]
+mod context;
+#[cfg(not(brink_twin))]
 mod crash;
 #[cfg(not(brink_twin))]
 mod fast;

@@ -6,7 +6,7 @@ use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Recor
 use brink_protocol::symbols::Module;
 use brink_protocol::{Action, Op, Operands, float};
 
-use crate::{bytes, link, sys};
+use crate::{bytes, harness, link};
 
 /// For each watch, how often this run has executed its site in its context.
 static PASSES: [AtomicU32; MAX_WATCHES] = [const { AtomicU32::new(0) }; MAX_WATCHES];
@@ -51,7 +51,7 @@ fn spend_fuel(shared: &Shared, site: u32) {
     control.fuel_spent.set(spent);
     control.last_loop.set(site);
     if spent > control.fuel_limit.get() && control.server.get() != 0 {
-        sys::_exit(0);
+        harness::stop_run(shared);
     }
 }
 

@@ -98,6 +98,7 @@ unsafe extern "C" {
     pub fn fork() -> c_int;
     pub fn free(block: *mut c_void);
     pub fn getenv(name: *const c_char) -> *const c_char;
+    pub safe fn gettid() -> c_int;
     pub safe fn getpid() -> c_int;
     pub safe fn kill(process: c_int, signal: c_int) -> c_int;
     pub fn malloc(size: usize) -> *mut c_void;

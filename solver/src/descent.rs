@@ -69,12 +69,22 @@ pub(crate) fn with_restarts(search: &mut Search<'_>, rng: &mut Random) -> Result
 
 /// Restarts on fields whose types are known. A batch of random values is cheap, so it descends only from the best
 /// of each, or from between the two nearest neighbours that have a root between them.
-fn from_samples(search: &mut Search<'_>, fields: &[Field], helpers: &mut Helpers, rng: &mut Random) -> Result<(), Halt> {
+fn from_samples(
+    search: &mut Search<'_>,
+    fields: &[Field],
+    helpers: &mut Helpers,
+    rng: &mut Random,
+) -> Result<(), Halt> {
     let input = search.problem.input;
     loop {
         let varied = rng.random_range(0..=fields.len());
-        let mut draw = |(index, &field): (usize, &Field)| (varied == index || varied == fields.len()).then(|| (field, random::value(field, field.read(input), rng)));
-        let mut samples: Vec<Vec<(Field, i128)>> = (0..search.batch_size().clamp(4, 128)).map(|_| fields.iter().enumerate().filter_map(&mut draw).collect()).collect();
+        let mut draw = |(index, &field): (usize, &Field)| {
+            (varied == index || varied == fields.len())
+                .then(|| (field, random::value(field, field.read(input), rng)))
+        };
+        let mut samples: Vec<Vec<(Field, i128)>> = (0..search.batch_size().clamp(4, 128))
+            .map(|_| fields.iter().enumerate().filter_map(&mut draw).collect())
+            .collect();
         samples.sort();
         let render = |changes: &Vec<(Field, i128)>| {
             let mut changed = input.to_vec();
@@ -82,9 +92,18 @@ fn from_samples(search: &mut Search<'_>, fields: &[Field], helpers: &mut Helpers
             changed
         };
         let readings = search.read_all(samples.iter().map(render))?;
-        let reached: Vec<_> = samples.iter().zip(readings).filter_map(|(sample, reading)| Some((sample, reading.target()?))).collect();
-        let crossings: Vec<_> = reached.windows(2).filter(|pair| pair[0].1.is_root && pair[0].1.value.signum() != pair[1].1.value.signum()).collect();
-        if let (Some([(low, _), (high, _)]), true) = (crossings.choose(rng).copied(), varied < fields.len() || fields.len() == 1) {
+        let reached: Vec<_> = samples
+            .iter()
+            .zip(readings)
+            .filter_map(|(sample, reading)| Some((sample, reading.target()?)))
+            .collect();
+        let crossings: Vec<_> = reached
+            .windows(2)
+            .filter(|pair| pair[0].1.is_root && pair[0].1.value.signum() != pair[1].1.value.signum())
+            .collect();
+        if let (Some([(low, _), (high, _)]), true) =
+            (crossings.choose(rng).copied(), varied < fields.len() || fields.len() == 1)
+        {
             let mut space = Space::new(search, vec![low[0].0]);
             let found = space.between(low[0].1, high[0].1)?;
             scan_neighbours(&mut space, &found)?;

@@ -103,7 +103,16 @@ impl<'s, 'a> Space<'s, 'a> {
     pub(crate) fn between(&mut self, low: i128, high: i128) -> Result<Point, Halt> {
         let (origin, aim) = (self.visit(vec![low])?, self.search.target_index());
         let (field, room) = (self.layout.fields.first().copied(), 0..=high - low);
-        let mut line = Line { space: self, origin: &origin, direction: &[1], field, room, aim, mend: false, best: origin.clone() };
+        let mut line = Line {
+            space: self,
+            origin: &origin,
+            direction: &[1],
+            field,
+            room,
+            aim,
+            mend: false,
+            best: origin.clone(),
+        };
         let (near, far) = (line.sample(0)?, line.sample(high - low)?);
         line.close_in(near, far, None)?;
         Ok(line.best)

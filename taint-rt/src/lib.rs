@@ -12,7 +12,7 @@ use core::ffi::{c_char, c_int};
 
 use brink_protocol::shared::Shared;
 use brink_protocol::symbols::Module;
-use brink_runtime::harness::TestOneInput;
+use brink_runtime::harness::{Abandon, TestOneInput};
 use brink_runtime::{Variant, harness, link, server, sys};
 
 struct Twin;
@@ -37,9 +37,13 @@ extern "C" fn __brink_register_twin(module: &mut Module) {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn __brink_harness_main(arguments: *const *const c_char, test: TestOneInput) -> c_int {
+unsafe extern "C" fn __brink_harness_main(
+    arguments: *const *const c_char,
+    test: TestOneInput,
+    abandon: Abandon,
+) -> c_int {
     // SAFETY: the harness's `main` passes its `argv`.
-    unsafe { harness::main::<Twin>(arguments, test) }
+    unsafe { harness::main::<Twin>(arguments, test, abandon) }
 }
 
 /// Runs after every module has registered, and before the program's own constructors.

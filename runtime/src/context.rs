@@ -1,0 +1,36 @@
+//! The thread's calling context, which instrumented code keeps up to date.
+
+// Every instrumented module defines this variable too; stable Rust cannot name a thread-local of C's.
+core::arch::global_asm!(
+    ".pushsection .tbss.__brink_context,\"awTG\",@nobits,__brink_context,comdat",
+    ".weak __brink_context",
+    ".type __brink_context,@object",
+    ".size __brink_context,4",
+    ".balign 4",
+    "__brink_context: .zero 4",
+    ".popsection",
+);
+
+fn address() -> *mut u32 {
+    let address;
+    // SAFETY: this only computes the address of the thread's own copy of the variable above.
+    unsafe {
+        core::arch::asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + __brink_context@GOTTPOFF]",
+            out(reg) address,
+            options(nostack, readonly),
+        );
+    }
+    address
+}
+
+pub(crate) fn get() -> u32 {
+    // SAFETY: the variable is the thread's own.
+    unsafe { *address() }
+}
+
+pub(crate) fn set(context: u32) {
+    // SAFETY: as in `get`.
+    unsafe { *address() = context }
+}

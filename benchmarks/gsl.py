@@ -123,9 +123,9 @@ def contest(work: Path, name: str, types: list[str]) -> dict[str, tuple[set[Pair
     """What each tool finds in one function, and its runs per second."""
     out = work / "out" / name
     arity, has_mode = types.count("double"), MODE in types
-    run(
-        *brink_command(work, out, name, "--time", SECONDS, "--seed", 1, *(["--range", "mode=0..0"] if has_mode else []))
-    )
+    if not out.exists():
+        mode = ["--range", "mode=0..0"] if has_mode else []
+        run(*brink_command(work, out, name, "--time", SECONDS, "--seed", 1, *mode))
     stats = report(out)["stats"]
     results = {"brink": (pairs(out), stats["execs"] / stats["seconds"])}
     for tool in ["libfuzzer", "random"]:
@@ -146,13 +146,13 @@ def contest(work: Path, name: str, types: list[str]) -> dict[str, tuple[set[Pair
     return results
 
 
-def peers(work: Path, every: int = 1) -> None:
-    """Gives each tool two seconds on each function of doubles alone. The peers' results are reused."""
+def peers(work: Path) -> None:
+    """Gives each tool two seconds on each function of doubles alone. Results in the work folder are reused."""
     tools = ["brink", "libfuzzer", "random"]
     for tool in tools:
         library(work, tool)
     chosen = [(name, types) for name, types in functions(work).items() if set(types) - {MODE} == {"double"}]
-    results = in_parallel(lambda each: contest(work, *each), chosen := chosen[::every])
+    results = in_parallel(lambda each: contest(work, *each), chosen)
     print(f"{len(chosen)} functions")
     for tool in tools:
         found = [pair for result in results for pair in result[tool][0]]

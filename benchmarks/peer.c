@@ -55,13 +55,17 @@ static void on_signal(int signal) {
     write(1, line, sprintf(line, "Done %lu runs\n", runs));
     _exit(0);
   }
-  if (is_inside && (signal != SIGRTMIN || ++ticks > 1)) siglongjmp(abandon, 1);
+  if (!is_inside || (signal == SIGRTMIN && ++ticks < 2)) return;
+  // Saving the signal mask for each call would cost more than most calls do.
+  is_inside = 0;
+  sigprocmask(SIG_SETMASK, &(sigset_t){0}, NULL);
+  siglongjmp(abandon, 1);
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
   static char stack[1 << 16];
   sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
-  struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_NODEFER | SA_ONSTACK | SA_RESTART};
+  struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_ONSTACK | SA_RESTART};
   int signals[] = {SIGRTMIN, SIGSEGV, SIGFPE};
   for (int i = 0; i < 3; i++) sigaction(signals[i], &action, NULL);
   timer_t timer;

@@ -77,6 +77,13 @@ pub(crate) fn read_stats(instance: &Path) -> Result<Stats> {
     Ok(read_json(&instance.join(STATS))?.unwrap_or_default())
 }
 
+impl Finding {
+    /// The finding whose stored input is the file `input`, if it is one.
+    pub fn beside(input: &Path) -> Option<Finding> {
+        input.ends_with(INPUT).then(|| read_json(&input.with_file_name(FINDING)).ok())??
+    }
+}
+
 /// The findings of an instance, each with its folder.
 pub(crate) fn read_findings(instance: &Path) -> Result<Vec<(Finding, PathBuf)>> {
     let read = |folder: PathBuf| {

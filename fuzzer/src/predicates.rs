@@ -2,7 +2,7 @@
 
 use brink_executor::{Program, SiteId, Trace};
 use brink_protocol::shared::Execution;
-use brink_protocol::{Action, Kinds};
+use brink_protocol::{Action, Kind, Kinds};
 use brink_scheduler::{MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
 use brink_solver::Goal;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -43,7 +43,7 @@ pub(crate) struct Origin {
     /// The fuel that the entry spends.
     fuel: u64,
     /// The bytes that feed it are spread over much of the input, as those of a compressed stream are.
-    is_diffuse: bool,
+    pub(crate) is_diffuse: bool,
     /// No attempt has started here.
     pub(crate) is_fresh: bool,
 }
@@ -196,6 +196,11 @@ impl Predicates {
             } else {
                 family.queued += 1;
             }
+            // Havoc on floats finds the exceptions that fill whole ranges. An exact zero needs the solver.
+            delay += 2
+                * u16::from(
+                    matches!(key.goal, Goal::Fire(kind) if Kinds::FLOAT.has(kind) && kind != Kind::FloatDivideByZero),
+                );
             self.waiting.insert(key, Waiting { origin, attempts: 0 });
             self.scheduler.push(
                 key,

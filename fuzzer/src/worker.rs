@@ -6,7 +6,7 @@ use anyhow::Result;
 use brink_executor::Twin;
 use brink_protocol::Operands;
 use brink_scheduler::{Schedule, Tier};
-use brink_solver::{Goal, Objective, Problem, Random};
+use brink_solver::{Answer, Goal, Objective, Problem, Random};
 use rand::RngExt;
 
 use crate::analysis::{self, Analyser};
@@ -194,7 +194,13 @@ impl<'p> Worker<'p> {
         let solution = brink_solver::solve(options.solver, &problem, &mut objective, &mut self.rng);
         objective.failure.map_or(Ok(()), Err)?;
 
-        let Some(solution) = solution else { return Ok(false) };
+        let solution = match solution {
+            Answer::Solved(input) => input,
+            Answer::Nearer(input) if task.ticket.tier == Tier::Guard && !task.origin.is_diffuse => {
+                return self.runner.adopt(&input).map(|()| false);
+            }
+            _ => return Ok(false),
+        };
         self.pool.solved[task.ticket.tier as usize].fetch_add(1, Relaxed);
         if task.is_novel && task.ticket.tier == Tier::Original {
             self.runner.keep(&solution)?;

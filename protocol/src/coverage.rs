@@ -67,8 +67,7 @@ mod avx2 {
     pub(super) fn is_available() -> bool {
         static ANSWER: AtomicU8 = AtomicU8::new(0);
         if ANSWER.load(Relaxed) == 0 {
-            #[allow(unused_unsafe, reason = "`cpuid` is safe only in newer compilers")]
-            // SAFETY: every x86-64 has `cpuid`, and `xgetbv` runs only where `cpuid` announces it.
+            // SAFETY: `xgetbv` runs only where `cpuid` announces it.
             let present = unsafe {
                 __cpuid(1).ecx >> 27 & 1 == 1 && _xgetbv(0) & 6 == 6 && __cpuid_count(7, 0).ebx >> 5 & 1 == 1
             };

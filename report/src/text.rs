@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use brink_campaign::{Campaign, Finding, Frame, StoredFinding};
-use brink_protocol::{Kind, Kinds};
+use brink_protocol::Kind;
 
 /// `text` with its control characters spelled out, so that it cannot steer a terminal.
 pub fn printable(text: &str) -> String {
@@ -73,12 +73,6 @@ fn replay_command(campaign: &Campaign, StoredFinding { finding, input, .. }: &St
     let is_here = std::env::current_dir().is_ok_and(|here| here == std::path::Path::new(&setup.folder));
     let input = if is_here { input } else { std::path::absolute(&input).unwrap_or(input) };
     let mut words = vec!["brink".to_owned(), "replay".to_owned(), input.to_string_lossy().into()];
-    if Kinds::CONVERSION.has(finding.kind) {
-        words.extend(["--checks".into(), finding.kind.to_string()]);
-    }
-    if matches!(finding.kind, Kind::Crash | Kind::Hang) {
-        words.extend(["-t".into(), setup.timeout_ms.to_string(), "-m".into(), setup.memory_mb.to_string()]);
-    }
     words.extend(["--".to_owned()].into_iter().chain(setup.command.iter().cloned()));
     let quote = |word: &String| {
         if word == "@@" { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into() }

@@ -1,7 +1,9 @@
 //! The default mix: cheap steps first, and dearer ones only for predicates that have resisted.
 
+use brink_protocol::Kind;
+
 use crate::search::{Halt, Search};
-use crate::{Random, Solver, bits, descent, magic, random};
+use crate::{Goal, Random, Solver, bits, descent, magic, random};
 
 pub(crate) struct Auto;
 
@@ -15,6 +17,10 @@ impl Solver for Auto {
             descent::from_input(search, rng)?;
         }
         match (attempt, &offsets[..]) {
+            // The zero of a float function may lie on another slope than the input does.
+            (0, _) if search.target().goal == Goal::Fire(Kind::FloatDivideByZero) => {
+                return descent::with_restarts(search, rng);
+            }
             (0, _) => return random::try_bytes(search, 4, rng),
             (1, &[only]) => {
                 bits::match_bits(search, &offsets)?;

@@ -184,12 +184,18 @@ fn chosen_offsets(search: &Search<'_>, rng: &mut Random) -> Vec<u32> {
         .iter()
         .filter(|operand| (1..=MOST_BYTES).contains(&operand.len()))
         .min_by_key(|operand| operand.len());
-    if let Some(narrower) = narrower.filter(|_| search.problem.attempt % 2 == 0) {
+    if let Some(narrower) = narrower.filter(|_| search.problem.attempt == 0) {
         return narrower.clone();
     }
-    let last = offsets.len() - MOST_BYTES / 4;
-    let first = if search.problem.attempt == 0 { last } else { rng.random_range(0..=last) };
-    offsets[first..][..MOST_BYTES / 4].to_vec()
+    // Whole words are taken, counted from the first offset, so that the stretch cuts no aligned field.
+    let len = if search.problem.attempt == 0 { MOST_BYTES / 4 } else { MOST_BYTES };
+    let last = offsets.len() - len;
+    let first = if search.problem.attempt == 0 {
+        last
+    } else {
+        (8 * rng.random_range(0..=(last + len).div_ceil(8))).saturating_sub(len / 2).min(last)
+    };
+    offsets[first..][..len].to_vec()
 }
 
 /// The known fields that have any of `offsets`, and the offsets that are in none.

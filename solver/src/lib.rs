@@ -41,23 +41,36 @@ pub const SOLVERS: &[(&str, &dyn Solver)] = &[
     ("random", &random::RandomBytes),
 ];
 
-/// Makes one attempt at `problem`. Gives an input that satisfies its last condition, if one is found.
+/// What an attempt came to.
+#[derive(Debug)]
+pub enum Answer {
+    /// This input satisfies the predicate.
+    Solved(Vec<u8>),
+    /// More bytes feed the predicate than one attempt can move, and this input is a better start for the next.
+    Nearer(Vec<u8>),
+    /// Nothing of use.
+    Failed,
+}
+
+/// Makes one attempt at the last condition of `problem`.
 pub fn solve(
     solver: &dyn Solver,
     problem: &Problem<'_>,
     objective: &mut dyn Objective,
     rng: &mut Random,
-) -> Option<Vec<u8>> {
+) -> Answer {
     let mut search = Search::new(problem, objective);
     // Some errors lie both above and below the valid values. Attempts take turns at which side goes first.
-    let sides = problem.conditions.last()?.sides();
+    let sides = search.target().sides();
     for side in 0..sides {
         search.aim_low((side + problem.attempt) % sides == 1);
         match solver.search(&mut search, rng) {
             Ok(()) => {}
-            Err(Halt::Solved(input)) => return Some(input),
+            Err(Halt::Solved(input)) => return Answer::Solved(input),
             Err(Halt::Spent) => break,
         }
     }
-    None
+    let is_wide =
+        problem.known_fields.is_empty() && (17..=1024).contains(&search.target().all_offsets().len());
+    search.into_progress().filter(|_| is_wide).map_or(Answer::Failed, Answer::Nearer)
 }

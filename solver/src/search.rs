@@ -1,6 +1,7 @@
 //! A problem, the program as a solver sees it, and one attempt's budget.
 
 use brink_protocol::Operands;
+use ethnum::I256;
 
 use crate::condition::{Condition, Gap};
 use crate::field::Field;
@@ -72,15 +73,31 @@ pub struct Search<'a> {
     runs_left: usize,
     low: bool,
     readings: Vec<Option<Operands>>,
+    /// The input that has come nearest, and its distance.
+    nearest: Option<(I256, Vec<u8>)>,
 }
 
 impl<'a> Search<'a> {
     pub(crate) fn new(problem: &'a Problem<'a>, objective: &'a mut dyn Objective) -> Search<'a> {
-        Search { problem, objective, runs_left: problem.budget, low: false, readings: Vec::new() }
+        Search {
+            problem,
+            objective,
+            runs_left: problem.budget,
+            low: false,
+            readings: Vec::new(),
+            nearest: None,
+        }
     }
 
     pub(crate) fn aim_low(&mut self, low: bool) {
         self.low = low;
+    }
+
+    /// The input that came nearest, if it closed at least a thirty-second of the gap.
+    pub(crate) fn into_progress(mut self) -> Option<Vec<u8>> {
+        self.aim_low(false);
+        let before = self.start().target()?.distance();
+        self.nearest.filter(|(distance, _)| *distance < before - before / 32).map(|(_, input)| input)
     }
 
     /// The predicate.
@@ -141,6 +158,12 @@ impl<'a> Search<'a> {
                 let reading = self.interpret(operands);
                 if reading.target().is_some_and(Gap::is_met) {
                     return Err(Halt::Solved(input));
+                }
+                let distance = reading.target().map(Gap::distance).filter(|_| !self.low);
+                if let Some(distance) = distance
+                    .filter(|distance| self.nearest.as_ref().is_none_or(|(least, _)| distance < least))
+                {
+                    self.nearest = Some((distance, input));
                 }
                 all.push(reading);
             }

@@ -98,7 +98,7 @@ fn solved_by(
     let solver = SOLVERS.iter().find(|(name, _)| *name == solver).unwrap().1;
     let mut path = Path(steps, 0);
     let found = solve(solver, &problem, &mut path, &mut Random::seed_from_u64(1));
-    let found = found.unwrap_or_else(|| panic!("not solved in {} runs", path.1));
+    let Answer::Solved(found) = found else { panic!("not solved in {} runs", path.1) };
     assert!(steps.iter().all(|step| Goal::reached(&step.site, &(step.operands)(&found)) == Some(step.goal)));
     found
 }

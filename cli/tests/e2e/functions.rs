@@ -16,7 +16,8 @@ const LIBRARY: &str = "typedef struct { double val, err; } result_t;
     double lib_sum(const double *v, int n) { double s = 0; while (n--) s += v[n]; return s; }
     double lib_apply(double (*f)(double)) { return f(1); }
     int lib_print(const char *format, ...) { return 0; }
-    result_t lib_pair(double x) { return (result_t){x, x}; }";
+    result_t lib_pair(double x) { return (result_t){x, x}; }
+    void lib_halve(int v[2]) { v[1] = v[1] == 123456 ? v[1] << 15 : v[1] / 2; }";
 
 fn library() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -46,6 +47,7 @@ fn each_function_is_fuzzed_or_skipped_with_the_reason() {
         "10 signed-underflow",
         "11 float-divide-by-zero",
         "11 float-invalid",
+        "16 shift-overflow",
     ];
     assert_eq!(sandbox.found(), expected);
 

@@ -23,7 +23,7 @@ fn solve(name: &str, runs: u32, options: &str) {
         marks(&source, "finds").iter().map(|(line, kind)| format!("{line} {kind}")).collect();
     assert_eq!(sandbox.found(), expected);
     for finding in sandbox.findings() {
-        let errors = sandbox.replay(&format!("--checks all out/{} -- {program}", text(&finding["input"])));
+        let errors = sandbox.replay(&format!("out/{} -- {program}", text(&finding["input"])));
         assert!(
             errors
                 .iter()
@@ -45,6 +45,7 @@ puzzles! {
     strings_and_switches: "keywords.c" in 1500;
     a_comparison_loop: "own_compare.c" in 3000;
     fields_within_bounds: "bounded_volume.c" in 2000;
+    a_sum_of_many_fields: "many_terms.c" in 15000;
     shared_equalities: "equalities.c" in 2000;
     the_papers_schedule: "equalities.c" in 2000 "--schedule integrity";
     a_stored_checksum: "checksum.c" in 6000;

@@ -110,13 +110,16 @@ fn pointer(
     let usage = Usage::of(value);
     if let Some(element) = number(inner) {
         let size = u64::from(element.bits).div_ceil(8).next_power_of_two();
-        let is_text = element.bits == 8 && (is_const || usage.escapes);
-        let used_len = usage.extent.filter(|_| !is_text).map(|bytes| bytes.div_ceil(size).max(1));
-        let len = declared_len()
-            .or(used_len)
+        // What another file does with a string or an input is not known.
+        let is_unbounded = element.bits == 8 && is_const || usage.escapes && (is_const || element.bits == 8);
+        let (declared, used) =
+            (declared_len(), usage.extent.filter(|_| !is_unbounded).map(|bytes| bytes.div_ceil(size).max(1)));
+        let len = declared
+            .or(used)
             .filter(|len| (1..=LONGEST_ARRAY).contains(len))
             .ok_or("points to an array of unknown length")?;
-        return Ok(Takes::Array { element, len: len as u32, is_read: is_const || usage.reads_first });
+        let is_read = is_const || usage.reads_first || declared.is_some() && (usage.reads || usage.escapes);
+        return Ok(Takes::Array { element, len: len as u32, is_read });
     }
     let record =
         inner.filter(|ty| ty.tag() == STRUCTURE && !is_const && !usage.reads_first && usage.extent.is_some());
@@ -134,6 +137,7 @@ fn pointer(
 struct Usage {
     /// How many bytes they reach, or `None` if an index is not constant.
     extent: Option<u64>,
+    reads: bool,
     /// Some place is loaded from and never stored to.
     reads_first: bool,
     /// It is passed to a function that is defined elsewhere.
@@ -180,6 +184,7 @@ impl Usage {
                 }
             }
         }
+        usage.reads = !loaded.is_empty();
         usage.reads_first = !usage.escapes && loaded.iter().any(|offset| !stored.contains(offset));
         usage
     }

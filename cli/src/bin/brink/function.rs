@@ -5,18 +5,21 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_batch::functions::{self, Outcome, Plan, Range};
+use brink_executor::Limits;
 use clap::Args;
 
 use crate::fuzz::{self, SearchArguments};
-use crate::options::LimitArguments;
+use crate::options::{DEFAULT_LIMITS, LimitArguments};
 use crate::{Flagged, tell};
 
 /// The time for each function if neither a time nor a number of runs is given.
 const DEFAULT_TIME: Duration = Duration::from_secs(5);
+/// The time for one call, unless another is given.
+const CALL_LIMIT: Duration = Duration::from_millis(50);
 
 #[derive(Args)]
 #[command(
-    mut_arg("timeout", |timeout| timeout.default_value("50")),
+    mut_arg("timeout", |timeout| timeout.help("A call that takes longer than this many milliseconds is a hang [default: 50]")),
     mut_arg("time", |time| time.help("The time for each function: 30, 90s, 10m [default: 5s, unless --execs is given]")),
     mut_arg("execs", |execs| execs.help("The runs for each function")),
     mut_arg("jobs", |jobs| jobs.help("The number of functions to fuzz at once"))
@@ -44,7 +47,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let mut campaign = arguments.search.options(Vec::new(), arguments.limits.limits());
+    let mut campaign = arguments
+        .search
+        .options(Vec::new(), arguments.limits.or(Limits { time: CALL_LIMIT, ..DEFAULT_LIMITS }));
     campaign.time = campaign.time.or(campaign.execs.is_none().then_some(DEFAULT_TIME));
     let plan = Plan {
         jobs: std::mem::replace(&mut campaign.workers, 1),

@@ -72,7 +72,7 @@ impl SearchArguments {
     /// The options for a campaign on `command`, still without seeds, a name or a longest input.
     pub(crate) fn options(self, command: Vec<OsString>, limits: Limits) -> Options {
         Options {
-            running: Running { command, limits, checks: self.checks.checks },
+            running: Running { command, limits, checks: self.checks.or_default() },
             seeds: None,
             out: self.out,
             name: String::new(),
@@ -111,7 +111,7 @@ pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let (command, limits) = (arguments.target.command, arguments.target.limits.limits());
+    let (command, limits) = (arguments.target.command, arguments.target.limits.or(options::DEFAULT_LIMITS));
     let (seeds, name, max_len) = (arguments.seeds, arguments.name, arguments.max_len as usize);
     let options = Options { seeds, name, max_len, ..arguments.search.options(command, limits) };
     let (interrupt, on_terminal) = (interrupt_flag()?, io::stderr().is_terminal());

@@ -1,9 +1,10 @@
 //! `brink taint` and `brink sites`.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use brink_executor::{Executor, Program, Trace, Twin};
+use brink_executor::{Executor, Program, Target, Trace, Twin};
 use brink_protocol::Kinds;
 use brink_report::Predicate;
 use clap::{Args, value_parser};
@@ -29,7 +30,11 @@ pub(crate) struct TaintArguments {
 }
 
 pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
-    let (input, target) = (options::read_input(&arguments.file)?, arguments.target.open()?);
+    let input = options::read_input(&arguments.file)?;
+    let target = Arc::new(Target::open(
+        &arguments.target.command,
+        arguments.target.limits.or(options::DEFAULT_LIMITS),
+    )?);
     // The fast program runs first, to find the libraries that this input loads.
     let mut executor = Executor::start(target.clone(), Kinds::NONE)?;
     executor.load(&[&input])?;
@@ -77,7 +82,7 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
 
 #[derive(Args)]
 pub(crate) struct SitesArguments {
-    /// A program, shared library or object built with brink-cc
+    /// A program, library or object built with brink-cc
     program: PathBuf,
     /// The form of the output
     #[arg(long, value_enum, default_value_t = Format::Text)]

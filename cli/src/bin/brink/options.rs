@@ -2,31 +2,35 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use brink_executor::{Limits, Target};
-use brink_fuzzer::Running;
+use brink_executor::Limits;
 use brink_protocol::shared::MAX_INPUT;
 use brink_protocol::{Kind, Kinds};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
 
+/// The limits where no option sets others.
+pub(crate) const DEFAULT_LIMITS: Limits = Limits { time: Duration::from_secs(1), memory: 2048 };
+
 /// The limits of one run.
 #[derive(Args)]
 pub(crate) struct LimitArguments {
-    /// A run that takes longer than this many milliseconds is a hang
-    #[arg(short = 't', long = "timeout", value_name = "MS", default_value_t = 1000, value_parser = value_parser!(u64).range(1..=86_400_000))]
-    timeout: u64,
-    /// Megabytes that a run may allocate; 0 or `none` for any amount
-    #[arg(short = 'm', long = "memory", value_name = "MB", default_value = "2048", value_parser = megabytes)]
-    memory: u64,
+    /// A run that takes longer than this many milliseconds is a hang [default: 1000]
+    #[arg(short = 't', long = "timeout", value_name = "MS", value_parser = value_parser!(u64).range(1..=86_400_000))]
+    timeout: Option<u64>,
+    /// Megabytes that a run may allocate; 0 or `none` for any amount [default: 2048]
+    #[arg(short = 'm', long = "memory", value_name = "MB", value_parser = megabytes)]
+    memory: Option<u64>,
 }
 
 impl LimitArguments {
-    pub(crate) fn limits(&self) -> Limits {
-        Limits { time: Duration::from_millis(self.timeout), memory: self.memory }
+    pub(crate) fn or(&self, default: Limits) -> Limits {
+        Limits {
+            time: self.timeout.map_or(default.time, Duration::from_millis),
+            memory: self.memory.unwrap_or(default.memory),
+        }
     }
 }
 
@@ -40,21 +44,18 @@ pub(crate) struct TargetArguments {
     pub(crate) command: Vec<OsString>,
 }
 
-impl TargetArguments {
-    pub(crate) fn running(&self, checks: Kinds) -> Running {
-        Running { command: self.command.clone(), limits: self.limits.limits(), checks }
-    }
-
-    pub(crate) fn open(&self) -> Result<Arc<Target>> {
-        Ok(Arc::new(Target::open(&self.command, self.limits.limits())?))
-    }
-}
-
 #[derive(Args)]
 pub(crate) struct ChecksArgument {
     /// The kinds or groups to find, separated by commas. The groups are integer, conversion, float and all
-    #[arg(long, value_name = "LIST", default_value = "integer,float", value_parser = checks)]
-    pub(crate) checks: Kinds,
+    /// [default: integer,float]
+    #[arg(long, value_name = "LIST", value_parser = checks)]
+    pub(crate) checks: Option<Kinds>,
+}
+
+impl ChecksArgument {
+    pub(crate) fn or_default(&self) -> Kinds {
+        self.checks.unwrap_or(Kinds::INTEGER | Kinds::FLOAT)
+    }
 }
 
 #[derive(Clone, Copy, ValueEnum)]

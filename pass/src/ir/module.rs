@@ -1,0 +1,58 @@
+//! Whole modules: their functions, globals and assembly.
+
+use std::ffi::CStr;
+use std::marker::PhantomData;
+
+use inkwell::llvm_sys::core::*;
+use inkwell::llvm_sys::prelude::LLVMValueRef;
+use inkwell::llvm_sys::support;
+use inkwell::module::Module;
+use inkwell::types::AsTypeRef;
+use inkwell::values::FunctionValue;
+
+use super::{Node, text};
+
+/// The functions that have a body.
+pub(crate) fn definitions<'c>(module: &Module<'c>) -> Vec<FunctionValue<'c>> {
+    module.get_functions().filter(|function| function.count_basic_blocks() > 0).collect()
+}
+
+/// All functions, aliases and ifuncs.
+pub(crate) fn callables<'c>(module: &Module<'c>) -> Vec<Node<'c>> {
+    let list = |first, next: unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef| {
+        std::iter::successors(Node::wrap(first), move |at: &Node| Node::wrap(unsafe { next(at.0) }))
+    };
+    let raw = module.as_mut_ptr();
+    list(unsafe { LLVMGetFirstFunction(raw) }, LLVMGetNextFunction)
+        .chain(list(unsafe { LLVMGetFirstGlobalAlias(raw) }, LLVMGetNextGlobalAlias))
+        .chain(list(unsafe { LLVMGetFirstGlobalIFunc(raw) }, LLVMGetNextGlobalIFunc))
+        .collect()
+}
+
+/// An array constant with elements of the given type.
+pub(crate) fn constant_array<'c>(element: impl AsTypeRef, members: &[Node<'c>]) -> Node<'c> {
+    let mut raw: Vec<_> = members.iter().map(|member| member.0).collect();
+    Node(unsafe { LLVMConstArray2(element.as_type_ref(), raw.as_mut_ptr(), raw.len() as u64) }, PhantomData)
+}
+
+/// Removes the module-level assembly and gives it.
+pub(crate) fn take_assembly(module: &Module<'_>) -> Vec<u8> {
+    let mut len = 0;
+    let assembly = text(unsafe { LLVMGetModuleInlineAsm(module.as_mut_ptr(), &mut len) }, len).to_vec();
+    unsafe { LLVMSetModuleInlineAsm2(module.as_mut_ptr(), c"".as_ptr(), 0) };
+    assembly
+}
+
+pub(crate) fn append_assembly(module: &Module<'_>, assembly: &[u8]) {
+    unsafe { LLVMAppendModuleInlineAsm(module.as_mut_ptr(), assembly.as_ptr().cast(), assembly.len()) }
+}
+
+/// Sets LLVM's global options. Call it once in a process.
+pub(crate) fn set_options(options: &[&CStr]) {
+    let words: Vec<_> = [c"brink-cc"].iter().chain(options).map(|word| word.as_ptr()).collect();
+    unsafe { support::LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
+}
+
+pub(crate) fn delete_global(global: inkwell::values::GlobalValue<'_>) {
+    unsafe { global.delete() }
+}

@@ -13,6 +13,8 @@ use crate::corpus::{Entry, EntryId};
 const MOST_VARIANTS: [u32; 2] = [24, 6];
 /// How many contexts and buckets of one outcome are remembered as reached. Beyond that it is taken as common.
 const MOST_REACHED: usize = 32;
+/// This many attempts that come nearer do not count as failures.
+const MOST_STEPS: u32 = 32;
 /// The longest run of equal bytes in a hand-written comparison loop that is extended one by one.
 const LONGEST_STREAK: u32 = 256;
 
@@ -59,6 +61,8 @@ impl Origin {
 
 struct Waiting {
     origin: Origin,
+    /// Where it was first seen. A start that looks better may be a dead end, so every other retry goes back here.
+    first: Origin,
     attempts: u32,
 }
 
@@ -76,6 +80,15 @@ pub(crate) struct Task {
     pub(crate) attempt: u32,
     /// An input that solves it is worth keeping even if it covers nothing new.
     pub(crate) is_novel: bool,
+}
+
+/// How an attempt went.
+pub(crate) enum Attempted {
+    /// The predicate needs no more.
+    Done,
+    /// It left a better start for the next.
+    Nearer,
+    Failed,
 }
 
 /// What one trace shows, gathered before the shared state is locked.
@@ -107,6 +120,10 @@ impl Survey {
                 match survey.wanted.get_mut(index) {
                     None => survey.wanted.push((key, origin)),
                     Some((_, nearest)) if origin.beats(nearest) => *nearest = origin,
+                    // Of equally near executions of a guard, a later one has more terms to raise.
+                    Some((_, nearest)) if !site.op.is_branch() && !nearest.beats(&origin) => {
+                        *nearest = origin
+                    }
                     Some(_) => {}
                 }
             };
@@ -197,11 +214,10 @@ impl Predicates {
                 family.queued += 1;
             }
             // Havoc on floats finds the exceptions that fill whole ranges. An exact zero needs the solver.
-            delay += 2
-                * u16::from(
-                    matches!(key.goal, Goal::Fire(kind) if Kinds::FLOAT.has(kind) && kind != Kind::FloatDivideByZero),
-                );
-            self.waiting.insert(key, Waiting { origin, attempts: 0 });
+            delay += u16::from(
+                matches!(key.goal, Goal::Fire(kind) if Kinds::FLOAT.has(kind) && kind != Kind::FloatDivideByZero),
+            );
+            self.waiting.insert(key, Waiting { origin, first: origin, attempts: 0 });
             self.scheduler.push(
                 key,
                 if matches!(key.goal, Goal::Fire(_)) { Tier::Guard } else { Tier::Original },
@@ -223,21 +239,30 @@ impl Predicates {
                 // It has become familiar while it waited.
                 self.scheduler.retry(ticket);
             } else if let Some(waiting) = self.waiting.get_mut(&key) {
-                let task = Task { ticket, origin: waiting.origin, attempt: waiting.attempts, is_novel };
-                (waiting.attempts, waiting.origin.is_fresh) = (waiting.attempts + 1, false);
+                let goes_back = !waiting.origin.is_fresh && waiting.attempts % 2 == 1;
+                let origin = if goes_back { waiting.first } else { waiting.origin };
+                let task = Task { ticket, origin, attempt: waiting.attempts, is_novel };
+                waiting.attempts += 1;
+                waiting.origin.is_fresh = false;
+                waiting.first.is_fresh &= waiting.first.entry != origin.entry;
                 return Some(task);
             }
         }
     }
 
-    /// Retires the predicate of `task` if it `is_done`, and otherwise puts it back.
-    pub(crate) fn finish(&mut self, task: Task, is_done: bool, work: u64) {
-        self.scheduler.charge(Some(task.ticket.tier), work);
-        if is_done {
-            self.reach(task.ticket.key);
-            self.waiting.remove(&task.ticket.key);
-        } else {
-            self.scheduler.retry(task.ticket);
+    /// Retires the predicate of `task`, or puts it back.
+    pub(crate) fn finish(&mut self, task: Task, verdict: Attempted, work: u64) {
+        let ticket = task.ticket;
+        self.scheduler.charge(Some(ticket.tier), work);
+        match verdict {
+            Attempted::Done => {
+                self.reach(ticket.key);
+                self.waiting.remove(&ticket.key);
+            }
+            Attempted::Nearer if self.schedule == Schedule::Auto && task.attempt < MOST_STEPS => {
+                self.scheduler.retry(Ticket { priority: ticket.priority.saturating_add(1), ..ticket });
+            }
+            _ => self.scheduler.retry(ticket),
         }
     }
 

@@ -226,7 +226,7 @@ impl<'p> Runner<'p> {
                 lock(&self.pool.known).insert_crash(self.executor.crash_hash() ^ signal as u64)
             }
             Ending::TimedOut => {
-                self.pool.timeouts.fetch_add(1, Relaxed) % 8 == 0 || self.fuel_limit == u64::MAX
+                self.pool.timeouts.fetch_add(1, Relaxed).is_multiple_of(8) || self.fuel_limit == u64::MAX
             }
             _ => false,
         };

@@ -13,11 +13,11 @@ use crate::analysis::{self, Analyser};
 use crate::corpus::Entry;
 use crate::numeric::{self, Argument};
 use crate::pool::{Pool, lock};
-use crate::predicates::{Survey, Task};
+use crate::predicates::{Attempted, Survey, Task};
 use crate::runner::Runner;
 use crate::{floats, havoc};
 
-/// The runs for a first attempt at a predicate. Most end far sooner, for want of a slope.
+/// The runs for a first attempt; a later one from a new input gets up to three times as many. Most end far sooner, for want of a slope.
 const FIRST_BUDGET: usize = 400;
 /// Later attempts spend all their runs: this many for each failure so far, up to the second figure.
 const RETRY_BUDGET: [usize; 2] = [150, 3000];
@@ -107,8 +107,8 @@ impl<'p> Worker<'p> {
             let before = self.runner.ordinary_work();
             match task {
                 Some(task) => {
-                    let is_done = self.attempt(&task)?;
-                    lock(&self.pool.predicates).finish(task, is_done, self.runner.ordinary_work() - before);
+                    let verdict = self.attempt(&task)?;
+                    lock(&self.pool.predicates).finish(task, verdict, self.runner.ordinary_work() - before);
                 }
                 None => {
                     self.havoc()?;
@@ -150,17 +150,17 @@ impl<'p> Worker<'p> {
         work
     }
 
-    /// Makes one attempt at a predicate. Gives whether it needs no more.
-    fn attempt(&mut self, task: &Task) -> Result<bool> {
+    /// Makes one attempt at a predicate.
+    fn attempt(&mut self, task: &Task) -> Result<Attempted> {
         let (goal, options, program) = (task.ticket.key.goal, self.pool.options, self.runner.program());
         if let Goal::Fire(kind) = goal
             && lock(&self.pool.known).has(kind, &program.place(task.origin.at.site))
         {
-            return Ok(true);
+            return Ok(Attempted::Done);
         }
         let entry = lock(&self.pool.corpus).get(task.origin.entry);
         let before = self.runner.meter.now();
-        let Some(analyser) = &mut self.analyser else { return Ok(false) };
+        let Some(analyser) = &mut self.analyser else { return Ok(Attempted::Failed) };
         // Where the fields are given, the first run tells well enough which of them feed the predicate.
         let mut known_fields: Vec<_> = options.arguments.iter().map(|argument| argument.field).collect();
         let found = analyser.focus(&entry, task.origin.at, known_fields.is_empty())?.map(|(trace, index)| {
@@ -173,10 +173,10 @@ impl<'p> Worker<'p> {
             analysis::conditions(trace, index, goal, &program)
         });
         self.account_for_twin(&entry, before);
-        let Some((conditions, watches)) = found else { return Ok(false) };
+        let Some((conditions, watches)) = found else { return Ok(Attempted::Failed) };
 
         let budget = (RETRY_BUDGET[0] * task.attempt as usize)
-            .max(if task.origin.is_fresh { FIRST_BUDGET } else { 0 })
+            .max(if task.origin.is_fresh { FIRST_BUDGET * (1 + task.attempt.min(2) as usize) } else { 0 })
             .min(RETRY_BUDGET[1]);
         let (attempt, is_fresh) = (task.attempt, task.origin.is_fresh);
         let problem = Problem {
@@ -197,15 +197,15 @@ impl<'p> Worker<'p> {
         let solution = match solution {
             Answer::Solved(input) => input,
             Answer::Nearer(input) if task.ticket.tier == Tier::Guard && !task.origin.is_diffuse => {
-                return self.runner.adopt(&input).map(|()| false);
+                return self.runner.adopt(&input).map(|()| Attempted::Nearer);
             }
-            _ => return Ok(false),
+            _ => return Ok(Attempted::Failed),
         };
         self.pool.solved[task.ticket.tier as usize].fetch_add(1, Relaxed);
         if task.is_novel && task.ticket.tier == Tier::Original {
             self.runner.keep(&solution)?;
         }
-        Ok(true)
+        Ok(Attempted::Done)
     }
 
     /// The typed fields for a turn of havoc on `input`, or none for a turn on its bytes.

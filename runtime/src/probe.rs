@@ -62,9 +62,11 @@ fn watch(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
         let mut passes = PASSES[index].load(Relaxed);
         if watch.context == at.context {
             if passes == watch.occurrence {
-                // SAFETY: the program is about to compare these strings itself.
-                let operands =
-                    if op.action == Action::Bytes { unsafe { bytes::compare(operands) } } else { *operands };
+                let operands = match op.action {
+                    // SAFETY: the program is about to compare these strings itself.
+                    Action::Bytes => unsafe { bytes::compare(operands) },
+                    _ => *operands,
+                };
                 shared.readings[input][index].set(operands);
                 shared.reached[input].set(shared.reached[input].get() | 1 << index);
             }

@@ -14,7 +14,7 @@ use crate::line::{Point, Space};
 use crate::search::{Halt, Search};
 use crate::{Random, Solver, infer, random};
 
-/// The most bytes of the predicate that one descent moves, and the most that it adds for earlier conditions.
+/// The most bytes of the predicate that a first descent moves (later ones move four times as many), and the most that it adds for earlier conditions.
 const MOST_BYTES: usize = 32;
 
 pub(crate) struct Descent;
@@ -176,7 +176,7 @@ fn descend(
 fn chosen_offsets(search: &Search<'_>, rng: &mut Random) -> Vec<u32> {
     let target = search.target();
     let offsets = target.all_offsets();
-    if offsets.len() <= MOST_BYTES {
+    if offsets.len() <= MOST_BYTES * if search.problem.attempt == 0 { 1 } else { 4 } {
         return offsets;
     }
     let narrower = target

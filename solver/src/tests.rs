@@ -12,12 +12,14 @@ const I64: Type = Type::int(true, 64);
 const U32: Type = Type::int(false, 32);
 const F64: Type = Type::float(64);
 
+type Computation = dyn Fn(&[u8]) -> Operands;
+
 /// A site of a model program: what it does, what is wanted there, the bytes of each operand, and their values.
 struct Step {
     site: Site,
     goal: Goal,
     offsets: [Vec<u32>; 2],
-    operands: Box<dyn Fn(&[u8]) -> Operands>,
+    operands: Box<Computation>,
 }
 
 fn step(

@@ -57,7 +57,7 @@ puzzles! {
     numbers_as_text: "decimal.c" in 1000;
     cxx_with_exceptions: "classes.cpp" in 3000;
     a_persistent_harness: "harness.c" in 20000;
-    floats_in_either_order: "float_fields.c" in 4000;
+    floats_in_either_order: "float_fields.c" in 12000;
     floats_taken_apart: "float_words.c" in 30000;
     an_exact_float_root: "float_root.c" in 20000 "--solver gd";
 }

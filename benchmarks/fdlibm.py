@@ -30,7 +30,15 @@ def library(work: Path, name: str, *compiler: object) -> Path:
         return archive
     folder = fresh(archive.parent)
     (folder / "support.c").write_text(SUPPORT)
-    patterns = ["math/e_*.c", "math/er_lgamma.c", "math/k_*.c", "math/s_*.c", "math/w_*.c", "common/s_*.c"]
+    patterns = [
+        "math/e_*.c",
+        "math/er_lgamma.c",
+        "math/k_*.c",
+        "math/s_*.c",
+        "math/w_*.c",
+        "common/s_*.c",
+        "common/math_err.c",
+    ]
     sources = [folder / "support.c", *(path for pattern in patterns for path in (newlib / "libm").glob(pattern))]
     flags = ["-w", "-fno-builtin", "-ffp-contract=off", "-D__OBSOLETE_MATH=1", "-D_IEEE_LIBM"]
     flags += [f"-I{newlib}/libm/common", f"-I{newlib}/libc/include"]

@@ -35,7 +35,7 @@ macro_rules! builds {
 builds! {
     several_sources_in_one_call: "brink-cc -O2 -c main.c scale.c && brink-cc main.o scale.o -o a";
     a_source_on_standard_input: "brink-cc -xc - -x none main.c -oa < scale.c";
-    nested_response_files: "echo \"'scale.c' -O2\" > in.rsp; printf '\"main.c\"\\r\\n@in.rsp -o a' > out.rsp; brink-cc @out.rsp";
+    nested_response_files: "echo \"'scale.c' -O2\" > in.rsp; printf '\"main.c\"\\r\\n@in.rsp\\r-o a' > out.rsp; brink-cc @out.rsp";
     through_preprocessed_source: "brink-cc -E scale.c -o scale.i && brink-cc main.c scale.i -o a";
     through_assembly: "brink-cc -O2 -S scale.c && brink-cc -c scale.s && brink-cc main.c scale.o -o a";
     a_static_archive: "brink-cc -c scale.c && ar rcs libs.a scale.o && rm scale.o && brink-cc main.c -L. -ls -o a";

@@ -254,7 +254,7 @@ fn expand_response_files(words: Vec<OsString>, depth: u32) -> Result<Vec<OsStrin
             expanded.push(word);
             continue;
         };
-        text.retain(|&byte| byte != b'\r');
+        text.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
         let Some(inner) = shlex::bytes::split(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&text))
         else {
             bail!("the response file {} has a quotation that never ends; close it", path.display());

@@ -12,6 +12,7 @@ use crate::{FORMAT, Finding, Setup, Stats};
 
 pub(crate) const MANIFEST: &str = "brink.json";
 pub(crate) const STATS: &str = "stats.json";
+pub(crate) const PLOT: &str = "plot_data";
 pub(crate) const QUEUE: &str = "queue";
 pub(crate) const CRASHES: &str = "crashes";
 pub(crate) const HANGS: &str = "hangs";

@@ -50,8 +50,11 @@ pub struct Finding {
     pub operands: Vec<String>,
     /// The signal that this error ends the run with.
     pub signal: Option<String>,
-    /// For a crash or hang, the calls under way, innermost first.
+    /// The calls under way, innermost first.
     pub stack: Vec<Frame>,
+    /// The input bytes that feed the operands, as ranges of offsets with both ends included.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub bytes: Vec<[u32; 2]>,
     /// The run went on, and crashed later.
     pub crashes_later: bool,
     /// For a float exception, whether it was the run's first.

@@ -4,12 +4,14 @@
 
 mod files;
 mod finding;
+mod history;
 mod instance;
 mod reading;
 
 use serde::{Deserialize, Serialize};
 
 pub use finding::{Finding, Frame, Setup};
+pub use history::{Sample, history};
 pub use instance::Instance;
 pub use reading::{Campaign, StoredFinding};
 

@@ -26,6 +26,8 @@ pub struct Campaign {
     pub folder: PathBuf,
     /// The instances' totals. Time and edges are those of the instance that has most, and the rest are sums.
     pub stats: Stats,
+    /// The folder of each instance.
+    pub instances: Vec<PathBuf>,
     /// The findings in source order, each from the instance that found it soonest.
     pub findings: Vec<StoredFinding>,
 }
@@ -38,16 +40,20 @@ impl Campaign {
             "{} is not a folder; name the one that `brink fuzz` was given with -o",
             out.display()
         );
-        let mut campaign = Campaign { folder: out.to_owned(), stats: Stats::default(), findings: Vec::new() };
-        let mut is_campaign = false;
+        let mut campaign = Campaign {
+            folder: out.to_owned(),
+            stats: Stats::default(),
+            instances: Vec::new(),
+            findings: Vec::new(),
+        };
         for instance in files::entries(out)?.into_iter().chain([out.to_owned()]) {
             if files::is_instance(&instance)? {
-                is_campaign = true;
                 campaign.add(&instance)?;
+                campaign.instances.push(instance);
             }
         }
         ensure!(
-            is_campaign,
+            !campaign.instances.is_empty(),
             "{} holds no Brink campaign; name the folder that `brink fuzz` was given with -o",
             out.display()
         );

@@ -24,6 +24,7 @@ pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             operands: guard.map(|(site, operands)| site.show(operands)).unwrap_or_default(),
             signal: fault.signal.clone(),
             stack: fault.stack.iter().map(frame).collect(),
+            bytes: Vec::new(),
             crashes_later: crashes && fault.signal.is_none(),
             first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
             call: None,

@@ -7,8 +7,12 @@ use serde_json::{Value, json};
 
 /// Writes the statistics and every finding of `campaign`.
 pub fn json(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
-    let describe = |StoredFinding { finding, input, reproducer }: &StoredFinding| {
-        let (verdict, reasons) = brink_triage::judge(finding);
+    let describe = |(StoredFinding { finding, input, reproducer }, judgement): (
+        &StoredFinding,
+        brink_triage::Judgement,
+    )| {
+        let (verdict, reasons) =
+            (judgement.verdict, Vec::from_iter(judgement.reasons.into_iter().map(|reason| reason.text)));
         let mut members = json!(finding);
         members["id"] = finding.id().into();
         members["input"] = input.to_string_lossy().into();
@@ -19,6 +23,11 @@ pub fn json(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
         members["reasons"] = reasons.into();
         members
     };
-    let findings: Vec<Value> = campaign.findings.iter().map(describe).collect();
+    let findings: Vec<Value> = campaign
+        .findings
+        .iter()
+        .zip(brink_triage::judge(campaign, brink_triage::DEFAULT_THRESHOLD))
+        .map(describe)
+        .collect();
     crate::write_json(&json!({ "format": crate::FORMAT, "stats": campaign.stats, "findings": findings }), out)
 }

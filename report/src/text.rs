@@ -83,8 +83,13 @@ fn replay_command(campaign: &Campaign, StoredFinding { finding, input, .. }: &St
 
 /// Writes the findings of `campaign`, the gravest first, and a summary.
 pub fn text(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
-    let mut judged: Vec<_> =
-        campaign.findings.iter().map(|stored| (brink_triage::judge(&stored.finding), stored)).collect();
+    let mut judged: Vec<_> = brink_triage::judge(campaign, brink_triage::DEFAULT_THRESHOLD)
+        .into_iter()
+        .map(|judgement| {
+            (judgement.verdict, Vec::from_iter(judgement.reasons.into_iter().map(|reason| reason.text)))
+        })
+        .zip(&campaign.findings)
+        .collect();
     judged.sort_by_key(|((verdict, _), _)| *verdict);
     for ((verdict, reasons), stored) in &judged {
         let finding = &stored.finding;

@@ -63,7 +63,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     };
     functions::fuzz(&plan, &*fuzz::interrupt_flag()?, &|name, outcome| {
         tell(&match outcome {
-            Outcome::Fuzzed(progress) => format!("{name}: {}", fuzz::progress_line(progress)),
+            Outcome::Fuzzed(progress) => format!("{name}: {}", crate::watch::progress_line(progress)),
             Outcome::Skipped(reason) => format!("{name}: skipped, because {reason}"),
             Outcome::Failed(error) => format!("{name}: error: {error:#}"),
         })

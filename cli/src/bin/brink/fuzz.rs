@@ -2,15 +2,15 @@
 
 use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
 use brink_executor::Limits;
-use brink_fuzzer::{Event, Options, Progress, Running};
+use brink_fuzzer::{Options, Running};
 use brink_protocol::shared::MAX_INPUT;
 use brink_scheduler::Schedule;
 use brink_solver::{SOLVERS, Solver};
@@ -18,10 +18,7 @@ use clap::{Args, value_parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::options::{self, ChecksArgument, TargetArguments};
-use crate::{Flagged, tell};
-
-/// Without a terminal, a line of progress is printed once in this many seconds.
-const LOG_INTERVAL: u64 = 10;
+use crate::{Flagged, tell, watch};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -88,18 +85,6 @@ impl SearchArguments {
     }
 }
 
-pub(crate) fn progress_line(progress: &Progress) -> String {
-    let Progress { stats, speed, findings, waiting } = progress;
-    let time = humantime::format_duration(Duration::from_secs(stats.seconds as u64));
-    format!(
-        "{time}: {} runs ({speed:.0}/s), {} edges, {} inputs, {} solved, {waiting} waiting, {findings} found",
-        stats.execs,
-        stats.edges,
-        stats.corpus,
-        stats.branches_solved + stats.guards_solved
-    )
-}
-
 /// A flag that is set when the user asks to stop.
 pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
     let interrupt = Arc::new(AtomicBool::new(false));
@@ -114,29 +99,10 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     let (command, limits) = (arguments.target.command, arguments.target.limits.or(options::DEFAULT_LIMITS));
     let (seeds, name, max_len) = (arguments.seeds, arguments.name, arguments.max_len as usize);
     let options = Options { seeds, name, max_len, ..arguments.search.options(command, limits) };
-    let (interrupt, on_terminal) = (interrupt_flag()?, io::stderr().is_terminal());
-
-    // On a terminal the progress line is redrawn in place, and other lines replace it.
-    let redraw =
-        |line: &str| drop(on_terminal.then(|| write!(io::stderr(), "\r\x1b[K\x1b[?7l{line}\x1b[?7h")));
-    let say = |line: &str| {
-        redraw("");
-        tell(line);
-    };
-    let reports = AtomicU64::new(0);
-    let progress = brink_fuzzer::fuzz(&options, &interrupt, &|event| match event {
-        Event::Progress(progress) if on_terminal => redraw(&progress_line(progress)),
-        Event::Progress(progress) if reports.fetch_add(1, Relaxed).is_multiple_of(LOG_INTERVAL) => {
-            say(&progress_line(progress))
-        }
-        Event::Progress(_) => {}
-        Event::Found(finding) => say(&brink_report::headline(finding)),
-        Event::Warning(text) => say(&format!("brink: warning: {text}")),
-    });
-    redraw("");
-    say(&format!(
+    let progress = watch::fuzz(&options, &*interrupt_flag()?)?;
+    tell(&format!(
         "{}\nSee the findings with: brink report {}",
-        progress_line(&progress?),
+        watch::progress_line(&progress),
         options.out.display()
     ));
     Ok(false)

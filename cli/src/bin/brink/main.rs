@@ -6,6 +6,7 @@ mod inspect;
 mod options;
 mod replay;
 mod report;
+mod watch;
 
 use std::io::{self, Write};
 use std::process::ExitCode;

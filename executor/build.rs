@@ -1,11 +1,23 @@
-//! Compiles the dynamic loader's audit library, which travels inside the fuzzer.
+//! Compiles the libraries that are loaded into targets, and that travel inside the fuzzer.
 
 use std::path::PathBuf;
 
+fn build(library: &str, arguments: &[&str]) -> Result<(), Box<dyn std::error::Error>> {
+    let mut compiler =
+        cc::Build::new().opt_level(2).debug(false).warnings(false).try_get_compiler()?.to_command();
+    compiler
+        .args(["-shared", "-s"])
+        .args(arguments)
+        .arg("-o")
+        .arg(PathBuf::from(std::env::var("OUT_DIR")?).join(library));
+    if compiler.status()?.success() { Ok(()) } else { Err(format!("cannot build {library}").into()) }
+}
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=audit.c");
-    let library = PathBuf::from(std::env::var("OUT_DIR")?).join("audit.so");
-    let mut compiler = cc::Build::new().warnings(false).try_get_compiler()?.to_command();
-    compiler.args(["-shared", "-nostdlib", "-ffreestanding", "-fno-stack-protector", "-s", "audit.c", "-o"]);
-    if compiler.arg(library).status()?.success() { Ok(()) } else { Err("cannot compile audit.c".into()) }
+    println!("cargo::rerun-if-changed=emulation");
+    build("audit.so", &["-nostdlib", "-ffreestanding", "-fno-stack-protector", "audit.c"])?;
+    // Its calls to its own functions must not go round through a sanitizer's.
+    let sources = ["emulation/draws.c", "emulation/sockets.c", "emulation/waiting.c"];
+    build("emulation.so", &[&["-Wl,-Bsymbolic", "-ftls-model=initial-exec"], &sources[..]].concat())
 }

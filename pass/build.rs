@@ -3,9 +3,9 @@
 //! Cargo cannot hand one crate's object to another, so `rustc` is called directly. Only the object is
 //! kept: two Rust archives in one program would clash on the panic handler.
 
-use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 #[path = "src/toolchain.rs"]
 #[allow(dead_code, reason = "the compiler and the build scripts each use a part of it")]
@@ -53,12 +53,50 @@ fn main() -> Outcome {
     run(rustc(&out, "runtime", &["protocol"]).args(["--crate-type=rlib", "--cfg=brink_twin"]))?;
     let bindings = env::var("DEP_BRINK_TAINT_OUT_DIR")?;
     run(rustc(&out, "taint-rt", &["protocol", "runtime"]).args(object).env("OUT_DIR", bindings))?;
-    for (source, object) in
-        [("../runtime/harness_main.c", "harness_main.o"), ("../taint-rt/shim.c", "shim.o")]
-    {
-        let flags =
-            ["-O2", "-fPIC", "-Wno-prio-ctor-dtor", "-Wno-unknown-warning-option", "-c", source, "-o"];
-        run(Command::new(toolchain::clang(false)).args(flags).arg(out.join(object)))?;
+    for source in ["runtime/harness_main.c", "taint-rt/shims/printing.c", "taint-rt/shims/scanning.c"] {
+        let source = Path::new("..").join(source);
+        let object = out.join(source.file_name().unwrap_or_default()).with_extension("o");
+        let flags = ["-O2", "-fPIC", "-Wno-prio-ctor-dtor", "-Wno-unknown-warning-option", "-c"];
+        run(Command::new(toolchain::clang(false)).args(flags).arg(source).arg("-o").arg(object))?;
     }
-    Ok(())
+    build_libstdcxx(&out)
+}
+
+/// Makes the archive of libstdc++'s instrumented parts. It does to DFSan's output what `lower::twin` does.
+fn build_libstdcxx(out: &Path) -> Outcome {
+    let source = "../taint-rt/shims/libstdcxx.cpp";
+    let [code, object, archive] =
+        ["ll", "o", "a"].map(|extension| out.join("libstdcxx").with_extension(extension));
+    // This is the slowest step, and seldom needed when another part of a runtime has changed.
+    let changed = |path: &Path| fs::metadata(path).and_then(|data| data.modified()).ok();
+    let inputs = [source, "../taint-rt/shims/shims.h", "build.rs", "src/toolchain.rs"];
+    if inputs.iter().all(|input| changed(Path::new(input)) < changed(&archive)) {
+        return Ok(());
+    }
+
+    let mut clang = Command::new(toolchain::clang(true));
+    clang.args(["-std=c++17", "-O1", "-fPIC", "-fno-access-control", "-w", "-S", "-emit-llvm"]);
+    clang.args(["-fsanitize=dataflow", "-fno-sanitize-ignorelist"]);
+    clang.args(toolchain::DFSAN_OPTIONS.iter().flat_map(|option| ["-mllvm", option]));
+    run(clang.arg(source).arg("-o").arg(&code))?;
+
+    let mut rewritten = String::new();
+    for line in fs::read_to_string(&code)?.lines() {
+        // A plain function sets no label for its result, so each call starts with none.
+        if line.starts_with("  %")
+            && (line.contains(" call ") || line.contains(" invoke "))
+            && !line.contains("@llvm.")
+        {
+            rewritten += "  store i16 0, ptr @__dfsan_retval_tls\n";
+        }
+        let modelled =
+            |line: String, name| line.replace(&format!("@{name}.dfsan"), &format!("@__brink_model_{name}"));
+        rewritten +=
+            &["getc", "ungetc", "fread"].into_iter().fold(line.to_owned(), modelled).replace(".dfsan", "");
+        rewritten.push('\n');
+    }
+    fs::write(&code, rewritten)?;
+    let flags = ["-O1", "-fPIC", "-Xclang", "-disable-llvm-passes", "-c"];
+    run(Command::new(toolchain::clang(false)).args(flags).arg(&code).arg("-o").arg(&object))?;
+    run(Command::new("ar").arg("rcsD").arg(archive).arg(object))
 }

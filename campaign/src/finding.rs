@@ -16,6 +16,12 @@ pub struct Setup {
     pub timeout_ms: u64,
     /// The limit on a run's memory, in megabytes; 0 for none.
     pub memory_mb: u64,
+    /// The input goes to emulated sockets.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub socket: bool,
+    /// The input chooses what `rand` returns.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rand: bool,
 }
 
 /// A place in the source.
@@ -41,6 +47,9 @@ pub struct Finding {
     /// Where.
     #[serde(flatten)]
     pub place: Frame,
+    /// The text of that line when the error was found, without blanks at its ends.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
     /// The operation, such as `mul`, or the function that was called. Empty for a crash or hang.
     pub operation: String,
     /// The type at which it is judged, such as `i32`.

@@ -10,7 +10,8 @@ use nix::fcntl::{Flock, FlockArg};
 use serde::Serialize;
 
 use crate::files::{self, *};
-use crate::{FORMAT, Finding, Setup, Stats};
+use crate::input::{draws_path, draws_text};
+use crate::{FORMAT, Finding, Input, Setup, Stats};
 
 /// The folder `OUT/NAME`, locked against a second fuzzer.
 pub struct Instance {
@@ -94,17 +95,26 @@ impl Instance {
         self.publish(name, |staged| fs::write(staged, bytes))
     }
 
-    /// The inputs in the queue, oldest first, each with its number.
-    pub fn queue(&self) -> Result<Vec<(usize, Vec<u8>)>> {
-        let read = |(number, path): (usize, PathBuf)| {
-            Ok((number, fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?))
-        };
-        numbered(&self.folder.join(QUEUE))?.into_iter().map(read).collect()
+    /// Puts `input` at `name`. Its draws go first, so that it is never seen without them.
+    fn put_input(&self, name: &Path, input: &Input) -> Result<()> {
+        if let Some(draws) = &input.rand {
+            let name = draws_path(name);
+            name.parent().map(|folder| fs::create_dir(self.folder.join(folder)).ok());
+            self.put(&name, draws_text(draws).as_bytes())?;
+        }
+        self.put(name, &input.bytes)
+    }
+
+    /// The inputs in the queue, oldest first, each with its number. They are read one at a time.
+    pub fn queue(&self) -> Result<impl Iterator<Item = Result<(usize, Input)>> + use<>> {
+        Ok(numbered(&self.folder.join(QUEUE))?
+            .into_iter()
+            .map(|(number, path)| Ok((number, Input::read(&path)?))))
     }
 
     /// Adds `input` to the queue, and gives its number. `origin` says where it came from, as in `src:000003,op:havoc`.
-    pub fn enqueue(&mut self, input: &[u8], origin: &str) -> Result<usize> {
-        self.put(&Path::new(QUEUE).join(format!("id:{:06},{origin}", self.queued)), input)?;
+    pub fn enqueue(&mut self, input: &Input, origin: &str) -> Result<usize> {
+        self.put_input(&Path::new(QUEUE).join(format!("id:{:06},{origin}", self.queued)), input)?;
         self.queued += 1;
         Ok(self.queued - 1)
     }
@@ -115,11 +125,11 @@ impl Instance {
     }
 
     /// Stores a finding with its input. One that ends the run is put where AFL's tools look for it, too.
-    pub fn store(&self, finding: &Finding, input: &[u8]) -> Result<()> {
+    pub fn store(&self, finding: &Finding, input: &Input) -> Result<()> {
         let description = json(finding)?;
         self.publish(&Path::new(FINDINGS).join(finding.id()), |staged| {
             fs::create_dir(staged)?;
-            fs::write(staged.join(INPUT), input)?;
+            input.write(&staged.join(INPUT))?;
             fs::write(staged.join(FINDING), description)
         })?;
         let part = match finding {
@@ -128,7 +138,7 @@ impl Instance {
             _ => return Ok(()),
         };
         let number = next_number(&self.folder.join(part))?;
-        self.put(&Path::new(part).join(format!("id:{number:06},finding:{}", finding.id())), input)
+        self.put_input(&Path::new(part).join(format!("id:{number:06},finding:{}", finding.id())), input)
     }
 
     /// The path of a stored finding's input.

@@ -5,6 +5,7 @@
 mod files;
 mod finding;
 mod history;
+mod input;
 mod instance;
 mod reading;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use finding::{Finding, Frame, Setup};
 pub use history::{Sample, history};
+pub use input::Input;
 pub use instance::Instance;
 pub use reading::{Campaign, StoredFinding};
 

@@ -6,9 +6,13 @@ use anyhow::Result;
 use brink_protocol::shared::{Execution, MAX_WATCHES, Record, mode};
 use brink_protocol::{Kind, Kinds, Operands, coverage};
 
+use crate::launch::Role;
 use crate::program::{Program, SiteId};
-use crate::server::{Ending, Role, Server};
+use crate::server::{Ending, Server};
 use crate::target::Target;
+
+/// A stray write can disarm a guard unseen, so the shared memory is replaced after this many commands.
+const COMMANDS_PER_RENEWAL: u32 = 1 << 20;
 
 /// The input of a batch at which running stopped. Those before it were ordinary.
 #[derive(Clone, Copy, Debug)]
@@ -47,7 +51,11 @@ pub struct Executor {
     float_guards: Vec<SiteId>,
     is_measuring: bool,
     watches: Vec<Execution>,
+    fuel_limit: u64,
+    is_stateless: bool,
     loaded: usize,
+    /// How many the server has been given since its memory was new.
+    commands: u32,
     /// The coverage map still holds the last run.
     dirty: bool,
 }
@@ -67,7 +75,10 @@ impl Executor {
             float_guards: Vec::new(),
             is_measuring: false,
             watches: Vec::new(),
+            fuel_limit: u64::MAX,
+            is_stateless: false,
             loaded: 0,
+            commands: 0,
             dirty: true,
         };
         executor.arm_new_sites();
@@ -126,12 +137,14 @@ impl Executor {
     }
 
     /// Declares that the harness keeps no state between runs, so that stopping one needs no new process.
-    pub fn assume_stateless(&self) {
+    pub fn assume_stateless(&mut self) {
+        self.is_stateless = true;
         self.server.memory.control.may_abandon.set(1);
     }
 
     /// Stops later runs once they have spent this much fuel.
-    pub fn limit_fuel(&self, fuel: u64) {
+    pub fn limit_fuel(&mut self, fuel: u64) {
+        self.fuel_limit = fuel;
         self.server.memory.control.fuel_limit.set(fuel);
     }
 
@@ -148,6 +161,9 @@ impl Executor {
 
     /// Offers a batch, which must not be empty. Gives how many of its first inputs [`run`](Self::run) will take.
     pub fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<usize> {
+        if !self.server.memory.is_intact() || self.commands >= COMMANDS_PER_RENEWAL {
+            self.renew()?;
+        }
         self.loaded = self.server.load(inputs)?;
         if !self.watches.is_empty() {
             self.server.memory.reached[..self.loaded].iter().for_each(|bits| bits.set(0));
@@ -155,16 +171,31 @@ impl Executor {
         Ok(self.loaded)
     }
 
+    /// Starts the server anew, with every guard armed and no coverage seen.
+    fn renew(&mut self) -> Result<()> {
+        self.server.renew()?;
+        (self.armed, self.commands) = (0, 0);
+        self.float_guards.clear();
+        self.arm_new_sites();
+        self.watch(&self.watches.clone());
+        self.limit_fuel(self.fuel_limit);
+        self.server.memory.control.may_abandon.set(self.is_stateless.into());
+        Ok(())
+    }
+
     /// Runs the loaded inputs from `first` on, until the last or one that is not ordinary.
+    /// After [`Ending::Lost`], the rest must be loaded again.
     pub fn run(&mut self, first: usize) -> Result<Stop> {
         let map_len = self.program().map_len();
         if self.dirty {
             self.server.memory.coverage.with(map_len, |map| map.fill(0));
         }
+        self.commands += 1;
         let ending = self.server.run(first)?;
         let control = &self.server.memory.control;
         let index = (control.current.get() as usize).clamp(first, self.loaded - 1);
-        let (fuel, earlier_fuel) = (control.fuel_spent.get(), control.fuel_earlier.get());
+        let [fuel, earlier_fuel] = [&control.fuel_spent, &control.fuel_earlier]
+            .map(|fuel| if ending == Ending::Lost { 0 } else { fuel.get() });
         let is_ordinary = ending == Ending::Finished && self.server.memory.clear_if_ordinary(map_len);
         self.dirty = !is_ordinary;
         if !is_ordinary && self.server.found_modules()? {

@@ -5,7 +5,9 @@
 mod colouring;
 mod cores;
 mod executor;
+mod feed;
 mod image;
+mod launch;
 mod memory;
 mod offsets;
 mod process;
@@ -17,12 +19,15 @@ mod stack;
 mod target;
 mod trace;
 mod twin;
+mod workplace;
 
 pub use cores::Core;
 pub use executor::{Executor, Notice, Stop};
+pub use feed::Feed;
 pub use offsets::Offsets;
 pub use program::{Place, Program, SiteId};
 pub use replay::{Fault, Replayer};
+pub use scratch::Scratch;
 pub use server::Ending;
 pub use target::{Limits, Target};
 pub use trace::{Labelling, Trace, Tracer};

@@ -20,6 +20,11 @@ impl Offsets {
         &self.ranges
     }
 
+    /// The first and last offset of each range.
+    pub fn inclusive_ranges(&self) -> Vec<[u32; 2]> {
+        self.ranges.iter().map(|range| [range.start, range.end - 1]).collect()
+    }
+
     /// The number of offsets.
     pub fn len(&self) -> usize {
         self.len

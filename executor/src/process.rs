@@ -8,7 +8,7 @@ use std::process::{Child, Command, ExitStatus};
 use std::sync::RwLock;
 use std::time::{Duration, Instant};
 
-use brink_protocol::shared::{COMMAND_FD, MEMORY_FD, REPLY_FD, Reply};
+use brink_protocol::shared::{COMMAND_FD, EMULATION_FD, MEMORY_FD, REPLY_FD, Reply};
 use nix::errno::Errno;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
@@ -16,6 +16,8 @@ use nix::sys::personality::{self, Persona};
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
+
+use crate::scratch::LARGEST_FILE;
 
 /// Held for reading while a process starts, and so has a copy of every open file.
 pub(crate) static STARTING: RwLock<()> = RwLock::new(());
@@ -35,24 +37,33 @@ pub(crate) enum Heard {
 }
 
 impl Process {
-    /// Starts `command` in a session of its own, with `memory` and the pipes where the runtime expects them.
-    pub(crate) fn start(mut command: Command, memory: &File) -> io::Result<Process> {
+    /// Starts `command` in a session of its own, with `memory`, `emulation` and the pipes where the runtime expects them.
+    pub(crate) fn start(
+        mut command: Command,
+        memory: &File,
+        emulation: Option<&File>,
+    ) -> io::Result<Process> {
         let (their_commands, commands) = io::pipe()?;
         let (replies, their_replies) = io::pipe()?;
         let moves = [
-            (memory.as_raw_fd(), MEMORY_FD),
-            (their_commands.as_raw_fd(), COMMAND_FD),
-            (their_replies.as_raw_fd(), REPLY_FD),
+            Some((memory.as_raw_fd(), MEMORY_FD)),
+            Some((their_commands.as_raw_fd(), COMMAND_FD)),
+            Some((their_replies.as_raw_fd(), REPLY_FD)),
+            emulation.map(|library| (library.as_raw_fd(), EMULATION_FD)),
         ];
         let prepare = move || {
             // A descriptor may already have one of the fixed numbers, so all are first moved out of the way.
             // SAFETY: these calls involve no memory.
-            let moved = moves
-                .map(|(from, to)| (unsafe { libc::fcntl(from, libc::F_DUPFD_CLOEXEC, REPLY_FD + 1) }, to));
-            for (from, to) in moved {
+            let aside =
+                |(from, to)| (unsafe { libc::fcntl(from, libc::F_DUPFD_CLOEXEC, EMULATION_FD + 1) }, to);
+            for (from, to) in moves.map(|pair| pair.map(aside)).into_iter().flatten() {
                 // SAFETY: as above.
                 Errno::result(unsafe { libc::dup2(from, to) })?;
             }
+            // A run that floods a file sees its writes fail. The limit may be lower already.
+            setrlimit(Resource::RLIMIT_FSIZE, LARGEST_FILE, LARGEST_FILE).ok();
+            // SAFETY: no handler is installed.
+            unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
             nix::unistd::setsid()?;
             nix::sys::prctl::set_pdeathsig(Signal::SIGKILL)?;
             setrlimit(Resource::RLIMIT_CORE, 0, 0)?;

@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use brink_protocol::coverage::{BLOCK, CONTEXT_BYTES};
 use brink_protocol::shared::{MAX_MODULES, MAX_SITES, Placement};
 use brink_protocol::table::{ModuleTable, Site, SourceFile};
+use brink_protocol::{Action, Kinds, Op, Parse, Type};
 
 use crate::image::Image;
 
@@ -27,12 +28,41 @@ pub struct Place {
 }
 
 /// The instrumented modules that are known so far. More are only ever appended, as libraries load.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Program {
+    /// The first stands for the C and C++ libraries, and has just [`Parse::SITE`].
     modules: Vec<(Arc<ModuleTable>, Placement)>,
     /// For each site, the index of its module.
     owners: Vec<u32>,
     edges: usize,
+}
+
+impl Default for Program {
+    fn default() -> Program {
+        let op = Op::uniform(Action::Parse, Type::int(false, 128));
+        let site = Site {
+            op,
+            kinds: Kinds::NONE,
+            file: 0,
+            function: 0,
+            line: 0,
+            column: 0,
+            callee: None,
+            cases: Vec::new(),
+        };
+        let (files, functions) = (vec![SourceFile::default()], vec![String::new()]);
+        let libraries = ModuleTable {
+            files,
+            functions,
+            sites: vec![site; Parse::SITE as usize + 1],
+            ..ModuleTable::default()
+        };
+        Program {
+            owners: vec![0; libraries.sites.len()],
+            modules: vec![(Arc::new(libraries), Placement::default())],
+            edges: 0,
+        }
+    }
 }
 
 impl Program {
@@ -61,17 +91,22 @@ impl Program {
     }
 
     pub(crate) fn placements(&self) -> impl Iterator<Item = Placement> {
-        self.modules.iter().map(|&(_, placement)| placement)
+        self.modules[1..].iter().map(|&(_, placement)| placement)
     }
 
     /// The site table of each module.
     pub fn modules(&self) -> impl ExactSizeIterator<Item = &ModuleTable> {
-        self.modules.iter().map(|(table, _)| &**table)
+        self.modules[1..].iter().map(|(table, _)| &**table)
     }
 
     /// The length of the coverage map.
     pub fn map_len(&self) -> usize {
         (CONTEXT_BYTES + self.edges).next_multiple_of(BLOCK)
+    }
+
+    /// The number of edges.
+    pub fn edge_count(&self) -> usize {
+        self.edges
     }
 
     /// The number of sites.

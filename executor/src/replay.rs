@@ -8,8 +8,9 @@ use brink_protocol::{Kind, Kinds, Operands};
 use nix::sys::signal::Signal;
 
 use crate::executor::Executor;
+use crate::launch::Role;
 use crate::program::Place;
-use crate::server::{Ending, Role};
+use crate::server::Ending;
 use crate::stack::Symbols;
 use crate::target::Target;
 
@@ -39,9 +40,10 @@ pub struct Replayer {
 }
 
 impl Replayer {
-    /// Starts `target`, to report errors of the kinds in `checks`. `show_errors` passes its standard error on.
-    pub fn start(target: Arc<Target>, checks: Kinds, show_errors: bool) -> Result<Replayer> {
-        let executor = Executor::with_role(target, checks, Role::Replay { show_errors })?;
+    /// Starts `target`, to report errors of the kinds in `checks`.
+    /// If it `is_shown`, its standard error is passed on, and it runs in the current folder.
+    pub fn start(target: Arc<Target>, checks: Kinds, is_shown: bool) -> Result<Replayer> {
+        let executor = Executor::with_role(target, checks, Role::Replay { is_shown })?;
         Ok(Replayer { executor, checks, symbols: Symbols::default() })
     }
 

@@ -10,11 +10,14 @@ use anyhow::{Context, Result};
 use nix::fcntl::{Flock, FlockArg};
 use tempfile::TempDir;
 
+/// The size to which a run can grow a file.
+pub(crate) const LARGEST_FILE: u64 = 1 << 28;
+
 const PREFIX: &str = "brink-scratch-";
 const MEMORY_FOLDER: &str = "/dev/shm";
 
 /// A folder that is locked while in use. An unlocked one is a leftover, which the next start removes.
-pub(crate) struct Scratch {
+pub struct Scratch {
     folder: TempDir,
     _lock: Flock<File>,
 }
@@ -49,14 +52,23 @@ impl Scratch {
     }
 
     /// A folder from which programs can run.
-    pub(crate) fn for_programs() -> Result<Scratch> {
+    pub fn for_programs() -> Result<Scratch> {
         let parent = std::env::temp_dir();
         Scratch::within(&parent).with_context(|| {
             format!("cannot make a folder in {}; set TMPDIR to a writable one", parent.display())
         })
     }
 
-    pub(crate) fn path(&self) -> &Path {
+    /// A folder for what a program writes: in memory, if that has room to spare.
+    pub(crate) fn roomy() -> Result<Scratch> {
+        let room = nix::sys::statvfs::statvfs(MEMORY_FOLDER)
+            .map_or(0, |memory| memory.blocks_available() * memory.fragment_size());
+        let in_memory = (room >= 4 * LARGEST_FILE).then(|| Scratch::within(Path::new(MEMORY_FOLDER)).ok());
+        in_memory.flatten().map_or_else(Scratch::for_programs, Ok)
+    }
+
+    /// Its path.
+    pub fn path(&self) -> &Path {
         self.folder.path()
     }
 }

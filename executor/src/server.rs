@@ -4,9 +4,8 @@ use std::ffi::{CStr, OsStr};
 use std::fs::{self, File};
 use std::io::Seek;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -14,22 +13,24 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use brink_protocol::VERSION;
 use brink_protocol::shared::{HANG_SIGNAL, MAX_BATCH, MAX_INPUT, MAX_RECORDS, Record, Reply};
-use brink_protocol::symbols::{ATTACH_VARIABLE, TWIN_VARIABLE};
 use nix::errno::Errno;
 use nix::libc;
 
 use crate::image::version_mismatch;
+use crate::launch::{self, Role};
 use crate::memory::Memory;
 use crate::process::{Heard, Process};
 use crate::program::{Program, SiteId};
 use crate::scratch::InputFile;
 use crate::target::Target;
+use crate::workplace::Workplace;
 
 /// How long a program may take to reach its fork server, beyond the limit for a run.
 const START_PATIENCE: Duration = Duration::from_secs(20);
 /// How much slower than the fast program the twin may be.
 const TWIN_SLOWDOWN: u32 = 5;
-const SANITIZER_OPTIONS: &str = "abort_on_error=1:detect_leaks=0:allocator_may_return_null=1";
+/// A persistent process may use its files from one input to the next, so they are removed only after this many batches.
+const BATCHES_PER_TIDYING: u32 = 4096;
 
 /// How a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,19 +43,8 @@ pub enum Ending {
     OutOfFuel(SiteId),
     /// It was stopped at the time limit.
     TimedOut,
-    /// It took the fork server down with it.
+    /// It took the fork server down with it, or wrote over the shared memory.
     Lost,
-}
-
-/// What a server is for.
-pub(crate) enum Role {
-    Search,
-    /// Each input gets a fresh process, and a crash its call stack.
-    Replay {
-        show_errors: bool,
-    },
-    /// The twin, unpacked in this folder.
-    Twin(PathBuf),
 }
 
 pub(crate) struct Server {
@@ -65,6 +55,7 @@ pub(crate) struct Server {
     pub(crate) memory: Memory,
     role: Role,
     input: InputFile,
+    workplace: Option<Workplace>,
     /// The target's standard input, if the input goes there. The two share a file offset.
     stdin: Option<File>,
     is_harness: bool,
@@ -73,11 +64,10 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(target: Arc<Target>, role: Role) -> Result<Server> {
-        let (program, memory, input) = (Arc::default(), Memory::new()?, InputFile::new()?);
-        memory.control.fuel_limit.set(u64::MAX);
-        memory.control.horizon.set(u8::MAX);
+        let (program, memory, input) = (Arc::default(), Memory::new(target.feed)?, InputFile::new()?);
         let mut server = Server {
             process: None,
+            workplace: (!role.is_shown()).then(|| Workplace::new(&target.command[1..])).transpose()?,
             target,
             program,
             memory,
@@ -91,6 +81,13 @@ impl Server {
         Ok(server)
     }
 
+    /// Starts anew with fresh memory.
+    pub(crate) fn renew(&mut self) -> Result<()> {
+        self.stop();
+        self.memory = Memory::new(self.target.feed)?;
+        self.start()
+    }
+
     pub(crate) fn is_harness(&self) -> bool {
         self.is_harness
     }
@@ -100,12 +97,8 @@ impl Server {
         self.place_modules();
         loop {
             self.stop();
-            let errors = if matches!(self.role, Role::Replay { show_errors: true }) {
-                Stdio::inherit()
-            } else {
-                Stdio::null()
-            };
-            let mut process = self.spawn(errors)?;
+            let mut process =
+                self.spawn(if self.role.is_shown() { Stdio::inherit() } else { Stdio::null() })?;
             match process.listen(START_PATIENCE + self.target.limits.time) {
                 Heard::Reply(Reply { event: Reply::READY, value, .. }) if value as u32 == VERSION => {}
                 Heard::Reply(Reply { event: Reply::READY, value, .. }) => {
@@ -115,6 +108,8 @@ impl Server {
             }
             self.process = Some(process);
             self.is_harness = self.memory.control.is_harness.get() != 0;
+            self.workplace.iter_mut().for_each(Workplace::keep_all);
+            self.check_feed()?;
             let found_more = self.learn_modules()?;
             if self.memory.control.unplaced.get() == 0 {
                 return Ok(());
@@ -125,6 +120,20 @@ impl Server {
                 self.target.name().display()
             );
         }
+    }
+
+    /// Refuses a program that its feed cannot reach, before any input runs.
+    fn check_feed(&self) -> Result<()> {
+        let (name, library) = (self.target.name().display(), launch::emulation_path());
+        ensure!(
+            !(self.is_harness && self.target.feed.socket),
+            "{name} is a harness, which takes its input as an argument; leave out `--input socket`"
+        );
+        ensure!(
+            self.target.emulation.is_none() || self.images().iter().any(|(path, _)| *path == library),
+            "`--input socket` and `--rand` need a library preloaded into {name}; link it without -static, and keep LD_PRELOAD set in any script that starts it"
+        );
+        Ok(())
     }
 
     fn stop(&mut self) {
@@ -140,27 +149,17 @@ impl Server {
         control.memory_limit.set(self.target.limits.memory);
         control.replaying.set(u32::from(matches!(self.role, Role::Replay { .. })));
 
-        let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
-        let mut command = Command::new(&self.target.path);
-        command
-            .arg0(self.target.name())
-            .args(self.target.arguments(&self.input.path))
-            .env(variable(ATTACH_VARIABLE), "1");
-        // Binding once in the server saves doing so in each child.
-        command.env("LD_BIND_NOW", "1").stdout(Stdio::null()).stderr(errors);
-        let quiet = if matches!(self.role, Role::Replay { show_errors: true }) { "" } else { ":symbolize=0" };
-        for name in ["ASAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS"] {
-            command
-                .env(name, format!("{SANITIZER_OPTIONS}{quiet}:{}", std::env::var(name).unwrap_or_default()));
+        let mut command = launch::command(&self.target, &self.role, &self.input.path);
+        if let Some(workplace) = &mut self.workplace {
+            workplace.tidy();
+            command.current_dir(&workplace.path).env("PWD", &workplace.path);
         }
-        if let Role::Twin(folder) = &self.role {
-            command.env(variable(TWIN_VARIABLE), folder);
-        }
-        self.stdin = (!self.target.takes_input_path()).then(|| File::open(&self.input.path)).transpose()?;
-        command.stdin(
+        let takes_stdin = !self.target.takes_input_path() && !self.target.feed.socket;
+        self.stdin = takes_stdin.then(|| File::open(&self.input.path)).transpose()?;
+        command.stderr(errors).stdin(
             self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
         );
-        Process::start(command, &self.memory.file).with_context(|| {
+        Process::start(command, &self.memory.file, self.target.emulation.as_ref()).with_context(|| {
             format!("cannot start {}; check that it runs by hand", self.target.name().display())
         })
     }
@@ -226,7 +225,7 @@ impl Server {
 
     /// Whether the last run loaded a library whose sites were unknown, and now are known. It is then worth repeating.
     pub(crate) fn found_modules(&mut self) -> Result<bool> {
-        if self.memory.control.unplaced.get() == 0 {
+        if self.memory.control.unplaced.get() == 0 || !self.memory.is_intact() {
             return Ok(false);
         }
         self.memory.control.unplaced.set(0);
@@ -240,7 +239,10 @@ impl Server {
     /// Offers `inputs` for the following runs. Gives how many of them fit.
     pub(crate) fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<usize> {
         if !self.is_harness {
-            self.input.write(inputs[0].as_ref())?;
+            let (input, draws_len) = (inputs[0].as_ref(), self.target.feed.draws_len());
+            let (draws, bytes) = input.split_at(draws_len.min(input.len()));
+            self.memory.inputs.with(draws.len(), |room| room.copy_from_slice(draws));
+            self.input.write(bytes)?;
             self.memory.control.input_file.set(self.input.identity);
             self.memory.control.batch_len.set(1);
             return Ok(1);
@@ -279,8 +281,13 @@ impl Server {
         }
         self.sequence = self.sequence.wrapping_add(1);
         let ending = self.command()?;
+        // Nothing that such a run has left can be believed.
+        let ending = if self.memory.is_intact() { ending } else { Ending::Lost };
         if ending == Ending::Lost {
             self.stop();
+        }
+        if !self.is_harness || self.sequence.is_multiple_of(BATCHES_PER_TIDYING) {
+            self.workplace.iter_mut().for_each(Workplace::tidy);
         }
         let control = &self.memory.control;
         let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
@@ -342,20 +349,23 @@ impl Server {
         }
     }
 
+    fn record_count(&self) -> usize {
+        if self.memory.is_intact() { self.memory.control.record_len.load(Relaxed) as usize } else { 0 }
+    }
+
     /// The records of the last run, less any that name no site.
     pub(crate) fn records(&self) -> impl Iterator<Item = Record> {
-        let len = self.memory.control.record_len.load(Relaxed) as usize;
         self.memory
             .records
             .iter()
-            .take(len)
+            .take(self.record_count())
             .map(|slot| slot.get())
             .filter(|record| record.at.site < self.program.site_count())
     }
 
     /// How many records of the last run there was no room for.
     pub(crate) fn lost_records(&self) -> usize {
-        (self.memory.control.record_len.load(Relaxed) as usize).saturating_sub(MAX_RECORDS)
+        self.record_count().saturating_sub(MAX_RECORDS)
     }
 }
 

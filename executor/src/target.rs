@@ -1,6 +1,7 @@
 //! The program under test: its command line, its limits and its sites.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::feed::Feed;
 use crate::image::Image;
 use crate::program::Program;
 use crate::twin::UnpackedSlot;
@@ -31,17 +33,20 @@ struct Known {
 /// A command to run on inputs.
 pub struct Target {
     pub(crate) path: PathBuf,
-    command: Vec<OsString>,
+    pub(crate) command: Vec<OsString>,
     pub(crate) limits: Limits,
+    pub(crate) feed: Feed,
+    /// The library that emulates sockets and `rand`, if the feed needs it.
+    pub(crate) emulation: Option<File>,
     known: Mutex<Known>,
     pub(crate) twins: UnpackedSlot,
 }
 
 impl Target {
     /// Checks that `command` names a program built by `brink-cc`, or a script that may start one.
-    pub fn open(command: &[OsString], limits: Limits) -> Result<Target> {
+    pub fn open(command: &[OsString], limits: Limits, feed: Feed) -> Result<Target> {
         let name = Path::new(command.first().context("no program was given; put it after `--`")?);
-        let path = locate(name)?;
+        let path = std::path::absolute(locate(name)?)?;
         let image = Image::open(&path)?;
         ensure!(
             image.is_script() || image.is_instrumented(),
@@ -51,7 +56,13 @@ impl Target {
         let mut program = Program::default();
         program.add(image.tables()?)?;
         let known = Mutex::new(Known { program: Arc::new(program), images: Vec::new() });
-        Ok(Target { path, command: command.to_vec(), limits, known, twins: UnpackedSlot::default() })
+        let (command, emulation) = (command.to_vec(), feed.library()?);
+        let target = Target { path, command, limits, feed, emulation, known, twins: UnpackedSlot::default() };
+        ensure!(
+            !(feed.socket && target.takes_input_path()),
+            "with `--input socket` the input is no file; take @@ off the command line"
+        );
+        Ok(target)
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
@@ -71,7 +82,7 @@ impl Target {
     pub(crate) fn learn(&self, images: Vec<PathBuf>) -> Result<()> {
         let mut known = self.known();
         // The list has names that are no files too, such as the kernel's own library.
-        for path in images.into_iter().filter(|path| path.is_file()) {
+        for path in images.into_iter().filter(|path| path.is_file() && !path.starts_with("/proc/self")) {
             if !known.images.contains(&path) {
                 let tables = Image::open(&path)?.tables()?;
                 if !tables.is_empty() {
@@ -95,7 +106,9 @@ impl Target {
 
     /// What to tell the user when the program does not read its input.
     pub fn unread_input_warning(&self) -> &'static str {
-        if self.takes_input_path() {
+        if self.feed.socket {
+            "the program never reads from a socket. Check its arguments, or leave out `--input socket`"
+        } else if self.takes_input_path() {
             "the program never reads its input. Check that @@ stands where it expects a file; without @@ it gets standard input"
         } else {
             "the program never reads its standard input. If it takes a file, put @@ where the file's name goes"

@@ -11,8 +11,9 @@ use brink_protocol::shared::{Execution, Record};
 use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
 
 use crate::image::Image;
+use crate::launch::Role;
 use crate::scratch::Scratch;
-use crate::server::{Role, Server};
+use crate::server::Server;
 use crate::target::Target;
 use crate::trace::{Labelling, Tracer};
 
@@ -123,6 +124,10 @@ impl Tracer for Twin {
     /// A twin that crashes or times out gives what it had recorded.
     fn trace(&mut self, input: &[u8], labelling: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()> {
         let images = self.unpacked.update(&self.server.target)?;
+        if !self.server.memory.is_intact() {
+            self.server.renew()?;
+            self.server.memory.control.dense_records.set(DENSE_RECORDS);
+        }
         if std::mem::replace(&mut self.images, images) != images {
             self.server.start()?;
         }

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use anyhow::Result;
 use brink_executor::{Offsets, Program, Trace, Twin};
 use brink_protocol::shared::Execution;
-use brink_solver::{Condition, Goal};
+use brink_solver::{Condition, Field, Form, Goal};
 use rustc_hash::FxHashMap;
 
 use crate::corpus::{Entry, EntryId};
@@ -85,6 +85,19 @@ impl Analyser {
         }
         Ok(Some((trace, index)))
     }
+}
+
+/// The values of `rand` in the first `draws_len` bytes, and each of `others` that overlaps none before it, in order.
+pub(crate) fn fields(draws_len: usize, others: Vec<Field>) -> Vec<Field> {
+    let mut fields: Vec<_> =
+        (0..draws_len).step_by(4).map(|start| Field { start, len: 4, form: Form::Draw }).collect();
+    for field in others {
+        if !fields.iter().any(|known| known.overlaps(field)) {
+            fields.push(field);
+        }
+    }
+    fields.sort();
+    fields
 }
 
 /// The conditions for reaching `goal` at the record `target` of `trace`, and the execution of each.

@@ -1,5 +1,9 @@
 //! Which errors are known, and the stored form of a new one.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader};
+use std::path::Path;
+
 use brink_campaign::{Finding, Frame, Setup};
 use brink_executor::{Fault, Place};
 use brink_protocol::{Kind, Kinds};
@@ -8,6 +12,15 @@ use rustc_hash::FxHashSet;
 fn frame(place: &Place) -> Frame {
     let (file, path) = (place.file.name.clone(), place.file.path.clone());
     Frame { file, path, line: place.line, column: place.column, function: place.function.clone() }
+}
+
+/// The text of the line at `place`, if its file can be read.
+pub(crate) fn source_line(place: &Frame) -> Option<String> {
+    const LONGEST: usize = 400;
+    let file =
+        Some(Path::new(&place.path)).filter(|path| path.is_file()).and_then(|path| File::open(path).ok())?;
+    let line = BufReader::new(file).split(b'\n').nth((place.line as usize).checked_sub(1)?)?.ok()?;
+    Some(String::from_utf8_lossy(&line).trim().chars().take(LONGEST).collect())
 }
 
 /// The findings for the `faults` of one run, with no mention yet of when they were found.
@@ -19,6 +32,7 @@ pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
         Finding {
             kind: fault.kind,
             place: frame(&fault.place),
+            source: None,
             operation: guard.map(|(site, _)| site.operation()).unwrap_or_default(),
             ty: guard.map(|(site, _)| site.judged_type().to_string()).unwrap_or_default(),
             operands: guard.map(|(site, operands)| site.show(operands)).unwrap_or_default(),

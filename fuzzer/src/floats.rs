@@ -14,10 +14,6 @@ const MOST_FIELDS: usize = 256;
 /// A closest input joins the corpus, for the solver to start from, each time it has gained this many units of ErrBits.
 const PROMOTION_STEP: u16 = 2;
 
-fn overlap(a: &Field, b: &Field) -> bool {
-    a.start < b.span().end && b.start < a.span().end
-}
-
 /// The floats that stand in the input of `trace` just as the program uses them, up to the record `last`.
 ///
 /// Where both byte orders fit, as for a zero, `guess_big_endian` decides.
@@ -64,7 +60,7 @@ pub(crate) fn recognise(
                     stored.to_f64().abs() == value.to_f64().abs()
                 }
             });
-            let found = found.find(|field| !fields.iter().any(|known| overlap(known, field)));
+            let found = found.find(|field| !fields.iter().any(|known| known.overlaps(*field)));
             fields.extend(found);
         }
     }

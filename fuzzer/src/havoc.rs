@@ -8,7 +8,7 @@ use rand::seq::IndexedRandom;
 const INTERESTING: [u128; 12] = [0, 1, 2, 8, 16, 32, 64, 100, 256, 512, 1024, 4096];
 
 /// Changes `input`, leaving at most `max_len` bytes. Some changes splice in parts of `other`.
-pub(crate) fn mutate(input: &mut Vec<u8>, other: &[u8], max_len: usize, rng: &mut Random) {
+fn mutate(input: &mut Vec<u8>, other: &[u8], max_len: usize, rng: &mut Random) {
     let most_doublings = input.len().max(8).ilog2().min(6) - 1;
     for _ in 0..1 << rng.random_range(0..=most_doublings) {
         match rng.random_range(0..16) {
@@ -19,6 +19,33 @@ pub(crate) fn mutate(input: &mut Vec<u8>, other: &[u8], max_len: usize, rng: &mu
         }
     }
     input.truncate(max_len);
+}
+
+/// As [`mutate`], for inputs whose first `draws_len` bytes are values of `rand`. `max_len` does not count those.
+pub(crate) fn mutate_with_draws(
+    input: &mut Vec<u8>,
+    other: &[u8],
+    draws_len: usize,
+    max_len: usize,
+    rng: &mut Random,
+) {
+    if draws_len == 0 {
+        return mutate(input, other, max_len, rng);
+    }
+    let part = rng.random_range(0..3);
+    if part != 0 {
+        let mut bytes = input.split_off(draws_len);
+        mutate(&mut bytes, &other[draws_len..], max_len, rng);
+        input.extend(bytes);
+    }
+    if part != 1 {
+        // Most programs draw only a few values.
+        let draws = &mut input[..draws_len.min(16 << rng.random_range(0..7) >> rng.random_range(0..3))];
+        match rng.random_range(0..4) {
+            0 => rng.fill(draws),
+            _ => (0..1 << rng.random_range(0..3)).for_each(|_| change_number(draws, rng)),
+        }
+    }
 }
 
 /// An offset at which `len` bytes fit. Headers matter most, so early offsets are likelier.

@@ -7,6 +7,7 @@ mod floats;
 mod havoc;
 mod meter;
 mod numeric;
+mod parses;
 mod pool;
 mod predicates;
 mod runner;
@@ -15,12 +16,13 @@ mod worker;
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::{Finding, Setup, Stats};
-use brink_executor::Limits;
+use brink_campaign::{Finding, Input, Setup, Stats};
+use brink_executor::{Feed, Limits, Target};
 use brink_protocol::Kinds;
 use brink_scheduler::Schedule;
 use brink_solver::Solver;
@@ -39,9 +41,40 @@ pub struct Running {
     pub limits: Limits,
     /// The kinds to find.
     pub checks: Kinds,
+    /// What the input feeds.
+    pub feed: Feed,
 }
 
 impl Running {
+    /// The options that `setup` stores.
+    pub fn of(setup: &Setup) -> Running {
+        Running {
+            command: setup.command.iter().map(OsString::from).collect(),
+            limits: Limits {
+                time: Duration::from_millis(setup.timeout_ms.clamp(1, 1 << 32)),
+                memory: setup.memory_mb,
+            },
+            checks: setup.checks.iter().copied().collect(),
+            feed: Feed { socket: setup.socket, rand: setup.rand },
+        }
+    }
+
+    /// Checks the program, and reads its sites.
+    pub fn target(&self) -> Result<Arc<Target>> {
+        Target::open(&self.command, self.limits, self.feed).map(Arc::new)
+    }
+
+    /// A stored input as the target's executors take it.
+    pub fn join(&self, input: &Input) -> Vec<u8> {
+        self.feed.join(input.rand.as_deref().unwrap_or_default(), &input.bytes)
+    }
+
+    /// The reverse of [`join`](Self::join).
+    pub fn split(&self, input: &[u8]) -> Input {
+        let (draws, bytes) = self.feed.split(input);
+        Input { bytes: bytes.to_vec(), rand: self.feed.rand.then_some(draws) }
+    }
+
     /// The form in which campaigns and findings keep this.
     pub fn setup(&self) -> Setup {
         Setup {
@@ -50,6 +83,8 @@ impl Running {
             checks: self.checks.iter().collect(),
             timeout_ms: self.limits.time.as_millis() as u64,
             memory_mb: self.limits.memory,
+            socket: self.feed.socket,
+            rand: self.feed.rand,
         }
     }
 }
@@ -82,6 +117,31 @@ pub struct Options {
     pub solver: &'static dyn Solver,
     /// The order of work.
     pub schedule: Schedule,
+}
+
+impl Options {
+    /// The default instance in `out`, with one worker, no seeds and no end.
+    pub fn new(running: Running, out: PathBuf) -> Options {
+        Options {
+            running,
+            seeds: None,
+            out,
+            name: "default".into(),
+            workers: 1,
+            time: None,
+            execs: None,
+            seed: 0,
+            max_len: 1 << 20,
+            arguments: Vec::new(),
+            solver: brink_solver::SOLVERS[0].1,
+            schedule: Schedule::Auto,
+        }
+    }
+
+    /// The longest input with its draws.
+    fn longest_input(&self) -> usize {
+        (self.max_len + self.running.feed.draws_len()).min(brink_protocol::shared::MAX_INPUT)
+    }
 }
 
 /// The state of a campaign.

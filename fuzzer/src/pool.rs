@@ -65,7 +65,7 @@ impl<'a> Pool<'a> {
         interrupt: &'a AtomicBool,
         observer: &'a (dyn Fn(Event<'_>) + Sync),
     ) -> Result<Pool<'a>> {
-        let target = Arc::new(Target::open(&options.running.command, options.running.limits)?);
+        let target = options.running.target()?;
         Executor::start(target.clone(), Kinds::NONE)?;
         let seeds = options
             .seeds
@@ -127,7 +127,8 @@ impl<'a> Pool<'a> {
             if lock(&self.known).insert(&finding) {
                 (finding.found_at_seconds, finding.found_at_execs) = self.elapsed();
                 finding.on_seed = on_seed;
-                lock(&self.instance).store(&finding, input)?;
+                finding.source = findings::source_line(&finding.place);
+                lock(&self.instance).store(&finding, &self.options.running.split(input))?;
                 (self.observer)(Event::Found(&finding));
                 any = true;
             }
@@ -166,12 +167,14 @@ impl<'a> Pool<'a> {
 
     /// Runs the old queue and the seeds. The scheduler's state is rebuilt from what they show.
     fn load(&'a self, runner: &mut Runner<'a>) -> Result<()> {
-        let queue =
-            lock(&self.instance).queue()?.into_iter().map(|(number, input)| (Source::Queue(number), input));
+        let queue = lock(&self.instance)
+            .queue()?
+            .map(|read| read.map(|(number, input)| (Source::Queue(number), input)));
         let seeds = std::mem::take(&mut *lock(&self.seeds))
             .into_iter()
-            .map(|seed| (Source::Seed(seed.name), seed.input));
-        for (source, input) in queue.chain(seeds).take_while(|_| !self.is_stopping()) {
+            .map(|seed| Ok((Source::Seed(seed.name), seed.input)));
+        for start in queue.chain(seeds).take_while(|_| !self.is_stopping()) {
+            let (source, input) = start.map(|(source, input)| (source, self.options.running.join(&input)))?;
             if matches!(source, Source::Queue(_)) || !lock(&self.corpus).contains(&input) {
                 runner.run_start(source, &input)?;
             }
@@ -180,7 +183,7 @@ impl<'a> Pool<'a> {
             let Options { arguments, max_len, .. } = self.options;
             let mut blank = vec![0; if arguments.is_empty() { BLANK_LEN.min(*max_len) } else { *max_len }];
             arguments.iter().for_each(|argument| argument.write_one(&mut blank));
-            runner.run_start(Source::Mutant(0, "blank"), &blank)?;
+            runner.run_start(Source::Mutant(0, "blank"), &self.options.running.feed.join(&[], &blank))?;
         }
         Ok(())
     }

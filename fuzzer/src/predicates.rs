@@ -2,7 +2,7 @@
 
 use brink_executor::{Program, SiteId, Trace};
 use brink_protocol::shared::Execution;
-use brink_protocol::{Action, Kind, Kinds};
+use brink_protocol::{Action, Kind, Kinds, Parse};
 use brink_scheduler::{MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
 use brink_solver::Goal;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -17,6 +17,11 @@ const MOST_REACHED: usize = 32;
 const MOST_STEPS: u32 = 32;
 /// The longest run of equal bytes in a hand-written comparison loop that is extended one by one.
 const LONGEST_STREAK: u32 = 256;
+
+/// A failed attempt to read text is mended in this many inputs.
+const MOST_MENDS: u8 = 2;
+/// This many attempts in one context count singly, and later ones by their logarithm.
+const EXACT_MENDS: u32 = 32;
 
 /// Which executions of a site, in one context, a predicate stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -95,15 +100,22 @@ pub(crate) enum Attempted {
 pub(crate) struct Survey {
     reached: Vec<Key>,
     wanted: Vec<(Key, Origin)>,
+    /// The library's failed attempts to read text.
+    mismatches: Vec<(Execution, [u8; 16])>,
 }
 
 impl Survey {
     pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, checks: Kinds) -> Survey {
-        let mut survey = Survey { reached: Vec::new(), wanted: Vec::new() };
+        let mut survey = Survey { reached: Vec::new(), wanted: Vec::new(), mismatches: Vec::new() };
         let (mut reached, mut wanted) = (FxHashSet::default(), FxHashMap::default());
         let (mut has_been_equal, mut has_differed) = (FxHashSet::default(), FxHashSet::default());
         for record in trace.records().iter().filter(|record| record.at.site < program.site_count()) {
             let (at, site) = (record.at, program.site(record.at.site));
+            if at.site == Parse::SITE {
+                let wanted = Parse::unpack(&record.operands).and_then(|parse| parse.outcome.err());
+                survey.mismatches.extend(wanted.map(|wanted| (at, wanted)));
+                continue;
+            }
             let bucket = Bucket::Log((u32::BITS - at.occurrence.leading_zeros()) as u8);
             let key = |goal| Key { site: at.site, context: at.context, bucket, goal };
             let outcome = Goal::reached(site, &record.operands);
@@ -160,6 +172,8 @@ pub(crate) struct Predicates {
     families: FxHashMap<(SiteId, Goal), Family>,
     /// Streaks that have been queued, which the families do not count.
     streaks: FxHashSet<Key>,
+    /// How often each failed attempt to read text has been mended.
+    mends: FxHashMap<(Execution, [u8; 16]), u8>,
 }
 
 impl Family {
@@ -173,8 +187,8 @@ impl Family {
 
 impl Predicates {
     pub(crate) fn new(schedule: Schedule) -> Predicates {
-        let (waiting, families, streaks) = Default::default();
-        Predicates { schedule, scheduler: Scheduler::new(schedule), waiting, families, streaks }
+        let (waiting, families, streaks, mends) = Default::default();
+        Predicates { schedule, scheduler: Scheduler::new(schedule), waiting, families, streaks, mends }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -188,8 +202,17 @@ impl Predicates {
         }
     }
 
-    /// Queues what `survey` shows to be missing.
-    pub(crate) fn absorb(&mut self, survey: Survey) {
+    /// Whether an attempt to read text that failed for want of `wanted` is to be mended now.
+    fn claim_mend(&mut self, at: Execution, wanted: [u8; 16]) -> bool {
+        let occurrence =
+            if at.occurrence < EXACT_MENDS { at.occurrence } else { at.occurrence.next_power_of_two() };
+        let count = self.mends.entry((Execution { occurrence, ..at }, wanted)).or_insert(0);
+        *count = count.saturating_add(1);
+        *count <= MOST_MENDS
+    }
+
+    /// Queues what `survey` shows to be missing. Gives the attempts to read text that the caller is to mend.
+    pub(crate) fn absorb(&mut self, survey: Survey) -> Vec<Execution> {
         survey.reached.into_iter().for_each(|key| self.reach(key));
         for (key, origin) in survey.wanted {
             if let Some(waiting) = self.waiting.get_mut(&key) {
@@ -224,6 +247,13 @@ impl Predicates {
                 delay + u16::from(origin.is_diffuse),
             );
         }
+        survey
+            .mismatches
+            .into_iter()
+            .filter(|&(at, wanted)| self.claim_mend(at, wanted))
+            .map(|(at, _)| at)
+            .take(4)
+            .collect()
     }
 
     /// Takes the next predicate that still needs solving, or gives `None` if it is havoc's turn.

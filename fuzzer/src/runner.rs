@@ -50,7 +50,7 @@ pub(crate) struct Runner<'p> {
 
 impl<'p> Runner<'p> {
     pub(crate) fn start(pool: &'p Pool<'p>) -> Result<Runner<'p>> {
-        let executor = Executor::start(pool.target.clone(), pool.options.running.checks)?;
+        let mut executor = Executor::start(pool.target.clone(), pool.options.running.checks)?;
         if !pool.options.arguments.is_empty() {
             executor.assume_stateless();
         }
@@ -132,9 +132,9 @@ impl<'p> Runner<'p> {
         site < self.executor.program().site_count() && self.executor.armed(site).has(kind)
     }
 
-    /// Runs `input` again, and keeps it.
-    pub(crate) fn adopt(&mut self, input: &[u8]) -> Result<()> {
-        if self.run(&[input.to_vec()], &mut Vec::new())? { self.keep(input) } else { Ok(()) }
+    /// Runs `input`, and keeps it as if it had this `novelty`, unless it crashes or hangs.
+    pub(crate) fn adopt(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
+        if self.run(&[input.to_vec()], &mut Vec::new())? { self.keep_last(input, novelty) } else { Ok(()) }
     }
 
     fn limit_fuel(&mut self, fuel: u64) {
@@ -164,6 +164,9 @@ impl<'p> Runner<'p> {
                         && self.deserves_full_run(site)
                     {
                         self.run_with_fuel(&inputs[stop.index], u64::MAX)?;
+                        loaded = next;
+                    }
+                    if stop.ending == Ending::Lost {
                         loaded = next;
                     }
                 }
@@ -276,16 +279,19 @@ impl<'p> Runner<'p> {
         self.pool.store(&faults, input, matches!(self.source, Source::Seed(_)))
     }
 
-    /// Keeps an input that has just been run, whatever it covered, unless it crashes or hangs.
-    pub(crate) fn keep(&mut self, input: &[u8]) -> Result<()> {
+    /// As [`adopt`](Self::adopt), for an input of the last batch.
+    pub(crate) fn keep(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
         // In a batch, it may not have been the last to run.
-        if self.executor.is_persistent() && !self.run(&[input.to_vec()], &mut Vec::new())? {
-            return Ok(());
+        if self.executor.is_persistent() {
+            self.adopt(input, novelty)
+        } else {
+            self.keep_last(input, novelty)
         }
+    }
+
+    fn keep_last(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
         match self.last_stop {
-            Some(Stop { ending: Ending::Finished, fuel, .. }) => {
-                self.add(input, fuel, Novelty::Variation, false)
-            }
+            Some(Stop { ending: Ending::Finished, fuel, .. }) => self.add(input, fuel, novelty, false),
             Some(Stop { ending: Ending::OutOfFuel(_), .. }) if self.pool.runs_left() > 0 => {
                 self.run_with_fuel(input, self.fuel_limit.saturating_mul(64))
             }
@@ -295,15 +301,16 @@ impl<'p> Runner<'p> {
 
     fn add(&mut self, input: &[u8], fuel: u64, novelty: Novelty, hangs: bool) -> Result<()> {
         let mut corpus = lock(&self.pool.corpus);
-        if corpus.contains(input) {
+        if corpus.contains(input) || input.len() < self.pool.options.running.feed.draws_len() {
             return Ok(());
         }
+        let stored = self.pool.options.running.split(input);
         let number = match &self.source {
             Source::Queue(number) => *number,
-            Source::Seed(name) => lock(&self.pool.instance).enqueue(input, &format!("orig:{name}"))?,
+            Source::Seed(name) => lock(&self.pool.instance).enqueue(&stored, &format!("orig:{name}"))?,
             Source::Mutant(parent, method) => {
                 let mark = if novelty == Novelty::Edge { ",+cov" } else { "" };
-                lock(&self.pool.instance).enqueue(input, &format!("src:{parent:06},op:{method}{mark}"))?
+                lock(&self.pool.instance).enqueue(&stored, &format!("src:{parent:06},op:{method}{mark}"))?
             }
         };
         corpus.add(number, input, fuel, novelty, hangs);

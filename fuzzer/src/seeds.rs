@@ -1,16 +1,16 @@
 //! Reading the user's seeds.
 
-use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use brink_campaign::Input;
 use walkdir::WalkDir;
 
 /// An input to start from.
 pub(crate) struct Seed {
     /// Its file's name, made fit to be part of another.
     pub(crate) name: String,
-    pub(crate) input: Vec<u8>,
+    pub(crate) input: Input,
 }
 
 /// Reads the file `path`, or all files under it by name. Those over `max_len` bytes are skipped with a warning.
@@ -55,8 +55,8 @@ pub(crate) fn read(path: &Path, max_len: usize, warn: impl Fn(&str)) -> Result<V
             ));
             continue;
         }
-        let input = fs::read(entry.path())
-            .with_context(|| format!("cannot read the seed {shown}; check its permissions, or remove it"))?;
+        let input = Input::read(entry.path())
+            .with_context(|| format!("cannot use the seed {shown}; check its permissions, or remove it"))?;
         let plain = |c: char| if c.is_ascii_alphanumeric() || ".-".contains(c) { c } else { '_' };
         seeds.push(Seed {
             name: entry.file_name().to_string_lossy().chars().map(plain).take(64).collect(),

@@ -10,12 +10,12 @@ use brink_solver::{Answer, Goal, Objective, Problem, Random};
 use rand::RngExt;
 
 use crate::analysis::{self, Analyser};
-use crate::corpus::Entry;
+use crate::corpus::{Entry, Novelty};
 use crate::numeric::{self, Argument};
 use crate::pool::{Pool, lock};
 use crate::predicates::{Attempted, Survey, Task};
 use crate::runner::Runner;
-use crate::{floats, havoc};
+use crate::{floats, havoc, parses};
 
 /// The runs for a first attempt; a later one from a new input gets up to three times as many. Most end far sooner, for want of a slope.
 const FIRST_BUDGET: usize = 400;
@@ -133,8 +133,20 @@ impl<'p> Worker<'p> {
             &self.runner.program(),
             self.pool.options.running.checks,
         );
-        lock(&self.pool.predicates).absorb(survey);
+        let mismatches = lock(&self.pool.predicates).absorb(survey);
+        let mut mended = Vec::new();
+        for at in mismatches {
+            mended
+                .extend(analyser.focus(&entry, at, true)?.map(|(trace, index)| parses::mended(trace, index)));
+        }
         self.survey_work += self.account_for_twin(&entry, before);
+        self.runner.begin(&entry, "mend", &[], 1);
+        for inputs in &mut mended {
+            inputs.retain(|input| input.len() <= self.pool.options.longest_input());
+            self.runner.run(inputs, &mut Vec::new())?;
+            // A word that has been mended in part shows in no coverage.
+            inputs.first().map(|input| self.runner.adopt(input, Novelty::Edge)).transpose()?;
+        }
         Ok(true)
     }
 
@@ -164,11 +176,16 @@ impl<'p> Worker<'p> {
         // Where the fields are given, the first run tells well enough which of them feed the predicate.
         let mut known_fields: Vec<_> = options.arguments.iter().map(|argument| argument.field).collect();
         let found = analyser.focus(&entry, task.origin.at, known_fields.is_empty())?.map(|(trace, index)| {
-            // A float may be an integer in disguise, or in the other byte order, so later attempts vary.
-            if known_fields.is_empty() && task.attempt % 4 != 3 {
-                known_fields =
-                    floats::recognise(trace, index, &program, || task.attempt > 0 && self.rng.random());
-                lock(&self.pool.floats).add_fields(&known_fields);
+            if known_fields.is_empty() {
+                // Later attempts vary, since a field may be something else in disguise.
+                let is_typed = task.attempt % 4 != 3;
+                let floats = is_typed.then(|| {
+                    floats::recognise(trace, index, &program, || task.attempt > 0 && self.rng.random())
+                });
+                let floats = floats.unwrap_or_default();
+                lock(&self.pool.floats).add_fields(&floats);
+                let texts = if is_typed { parses::fields(trace, index) } else { Vec::new() };
+                known_fields = analysis::fields(options.running.feed.draws_len(), [texts, floats].concat());
             }
             analysis::conditions(trace, index, goal, &program)
         });
@@ -183,7 +200,7 @@ impl<'p> Worker<'p> {
             input: &entry.input,
             conditions,
             known_fields: &known_fields,
-            max_len: options.max_len,
+            max_len: options.longest_input(),
             attempt,
             is_fresh,
             budget,
@@ -197,13 +214,13 @@ impl<'p> Worker<'p> {
         let solution = match solution {
             Answer::Solved(input) => input,
             Answer::Nearer(input) if task.ticket.tier == Tier::Guard && !task.origin.is_diffuse => {
-                return self.runner.adopt(&input).map(|()| Attempted::Nearer);
+                return self.runner.adopt(&input, Novelty::Variation).map(|()| Attempted::Nearer);
             }
             _ => return Ok(Attempted::Failed),
         };
         self.pool.solved[task.ticket.tier as usize].fetch_add(1, Relaxed);
         if task.is_novel && task.ticket.tier == Tier::Original {
-            self.runner.keep(&solution)?;
+            self.runner.keep(&solution, Novelty::Variation)?;
         }
         Ok(Attempted::Done)
     }
@@ -235,7 +252,7 @@ impl<'p> Worker<'p> {
         let patience = if self.mutants.len() > 1 && self.rng.random_ratio(1, 16) { 2 } else { 0 };
         self.runner.begin(&entry, if arguments.is_empty() { "havoc" } else { "numeric" }, &[], patience);
         if lead.is_some_and(|lead| lead.deserves_keeping) {
-            self.runner.adopt(&entry.input)?;
+            self.runner.adopt(&entry.input, Novelty::Variation)?;
         }
         if is_measured {
             self.runner.measure();
@@ -254,7 +271,9 @@ impl<'p> Worker<'p> {
                 mutant.clear();
                 mutant.extend_from_slice(&entry.input);
                 if arguments.is_empty() {
-                    havoc::mutate(mutant, &other.input, self.pool.options.max_len, &mut self.rng);
+                    let (draws_len, max_len) =
+                        (self.pool.options.running.feed.draws_len(), self.pool.options.max_len);
+                    havoc::mutate_with_draws(mutant, &other.input, draws_len, max_len, &mut self.rng);
                 } else {
                     numeric::mutate(mutant, &other.input, &arguments, &mut self.rng);
                 }

@@ -17,6 +17,15 @@ pub(crate) const INSTALL_HINT: &str = concat!(
     "-dev libclang-rt-", version!(), "-dev`",
 );
 
+/// How labels travel. A pointer carries the labels of its offset, for bounds checks, but does not pass them to
+/// what it points at: that would make nearly everything in a decoder depend on everything.
+pub(crate) const DFSAN_OPTIONS: [&str; 4] = [
+    "-dfsan-combine-offset-labels-on-gep=1",
+    "-dfsan-combine-pointer-labels-on-load=0",
+    "-dfsan-combine-pointer-labels-on-store=0",
+    "-dfsan-track-select-control-flow=1",
+];
+
 /// The command for clang, or for clang++.
 pub(crate) fn clang(cxx: bool) -> &'static str {
     if cxx { concat!("clang++-", version!()) } else { concat!("clang-", version!()) }

@@ -16,6 +16,7 @@ pub mod frame;
 mod integer;
 mod kind;
 mod op;
+mod parse;
 #[cfg(feature = "table")]
 pub mod prototype;
 pub mod shared;
@@ -26,7 +27,8 @@ pub mod table;
 pub use integer::Int;
 pub use kind::{Kind, Kinds};
 pub use op::{Action, Class, Op, Operands, Type};
+pub use parse::{Notation, Parse};
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

@@ -149,6 +149,8 @@ pub enum Action {
     Loop,
     /// A float that the program loads, or makes from or into bits. Only the twin records it.
     Value,
+    /// A library's attempt to read text, as a [`Parse`](crate::Parse). Only the twin records it.
+    Parse,
 }
 
 /// An action with its types.

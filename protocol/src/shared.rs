@@ -21,6 +21,9 @@ pub const COMMAND_FD: i32 = 191;
 /// The descriptor on which the fork server replies.
 pub const REPLY_FD: i32 = 192;
 
+/// The descriptor from which a target loads the library that emulates sockets and `rand`.
+pub const EMULATION_FD: i32 = 193;
+
 /// The signal by which the fuzzer ends a run that hangs, when it wants the call stack.
 pub const HANG_SIGNAL: i32 = 61;
 
@@ -34,6 +37,8 @@ pub const MAX_WATCHES: usize = 32;
 pub const MAX_BATCH: usize = 256;
 /// The most bytes in an input, and in all the inputs of a batch.
 pub const MAX_INPUT: usize = 1 << 24;
+/// How many of a run's values of `rand` an input can choose. They stand before the rest of it, four bytes each.
+pub const DRAWS: usize = 256;
 /// The most records that one run keeps.
 pub const MAX_RECORDS: usize = 1 << 20;
 /// The most frames kept of a call stack.
@@ -211,6 +216,8 @@ impl Reply {
 /// The small values, which share the page before the coverage map.
 #[repr(C)]
 pub struct Control {
+    /// Set by the fuzzer: a value that only a stray write changes.
+    pub seal: Slot<u64>,
     /// Set by the fuzzer: megabytes that a run may allocate, or 0 for any amount.
     pub memory_limit: Slot<u64>,
     /// Set by the fuzzer: the fuel that a run may spend before it is stopped.
@@ -223,6 +230,8 @@ pub struct Control {
     pub map_len: Slot<u32>,
     /// Set by the fuzzer: the number of inputs in the batch.
     pub batch_len: Slot<u32>,
+    /// Set by the fuzzer: how many bytes at the start of each input are [`DRAWS`], and so not in the input's file.
+    pub draws_len: Slot<u32>,
     /// Set by the fuzzer: the number of watches in use.
     pub watch_len: Slot<u32>,
     /// Set by the fuzzer: the twin records this many tainted executions of a site in one context, then ever fewer.
@@ -275,6 +284,8 @@ pub struct Shared {
     pub reached: [Slot<u32>; MAX_BATCH],
     /// For each input of the batch, where it ends in [`inputs`](Self::inputs).
     pub input_ends: [Slot<u32>; MAX_BATCH],
+    /// As [`Control::seal`].
+    pub seal: Slot<u64>,
     /// The coverage map of the current input.
     pub coverage: Bytes<MAX_SITES>,
     /// For each input of the batch, the operands of each watch that it reached.
@@ -290,7 +301,7 @@ pub struct Shared {
     pub seen: Bytes<MAX_SITES>,
     /// A hash table of the modules, probed linearly.
     pub placements: [Slot<Placement>; 2 * MAX_MODULES],
-    /// The inputs of the batch, one after another. Only a harness reads them here.
+    /// The inputs of the batch, one after another. Unless the target is a harness, only the draws.
     pub inputs: Bytes<MAX_INPUT>,
     /// The label that the twin gives each byte of the input.
     pub colours: Bytes<MAX_INPUT>,

@@ -30,6 +30,9 @@ pub struct Predicate {
     pub occurrence: u32,
     /// The offsets that may feed it, as ranges with both ends included.
     pub ranges: Vec<[u32; 2]>,
+    /// The calls of `rand` that may feed it, counted from 0, likewise.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub draws: Vec<[u32; 2]>,
     /// Whether each of them is known to feed it.
     pub exact: bool,
     /// Whether the input's length feeds it.
@@ -38,20 +41,18 @@ pub struct Predicate {
 
 /// Writes a line for each of `predicates`, which took `runs` of the twin to find.
 pub fn taint_text(predicates: &[Predicate], runs: usize, out: &mut dyn Write) -> io::Result<()> {
-    for Predicate { file, line, column, role, operation, operands, ranges, exact, length, .. } in predicates {
+    for Predicate { file, line, column, role, operation, operands, ranges, draws, exact, length, .. } in
+        predicates
+    {
         let shown = |&[first, last]: &[u32; 2]| {
             if first == last { first.to_string() } else { format!("{first}-{last}") }
         };
-        let bytes = format!(
-            "{}bytes {}",
-            if *exact { "" } else { "among " },
-            ranges.iter().map(shown).collect::<Vec<_>>().join(",")
-        );
-        let sources: Vec<_> =
-            [(!ranges.is_empty()).then_some(bytes.as_str()), length.then_some("the length")]
-                .into_iter()
-                .flatten()
-                .collect();
+        let listed = |what: &str, ranges: &[[u32; 2]]| {
+            let list = ranges.iter().map(shown).collect::<Vec<_>>().join(",");
+            (!ranges.is_empty()).then(|| format!("{}{what} {list}", if *exact { "" } else { "among " }))
+        };
+        let sources = [listed("bytes", ranges), listed("draws", draws), length.then(|| "the length".into())];
+        let sources: Vec<_> = sources.into_iter().flatten().collect();
         let text = format!(
             "{file}:{line}:{column}: {role} {operation}({}): {}",
             operands.join(", "),

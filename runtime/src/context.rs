@@ -25,11 +25,13 @@ fn address() -> *mut u32 {
     address
 }
 
-pub(crate) fn get() -> u32 {
+/// The hash of the calls under way.
+pub fn get() -> u32 {
     // SAFETY: the variable is the thread's own.
     unsafe { *address() }
 }
 
+#[cfg(not(brink_twin))]
 pub(crate) fn set(context: u32) {
     // SAFETY: as in `get`.
     unsafe { *address() = context }

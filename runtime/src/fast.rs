@@ -6,7 +6,7 @@ use brink_protocol::shared::{MAX_SITES, Shared};
 use brink_protocol::symbols::{Module, TWIN_AUDIT, TWIN_PROGRAM, TWIN_VARIABLE};
 
 use crate::harness::{Abandon, TestOneInput};
-use crate::{Variant, crash, harness, link, probe, server, sys};
+use crate::{Variant, crash, draws, harness, link, probe, server, sys};
 
 struct Fast;
 
@@ -28,6 +28,12 @@ extern "C" fn __brink_register(module: &mut Module) {
         module.counters = shared.coverage.as_ptr().wrapping_add(placement.first_counter as usize % MAX_SITES);
         module.contexts = shared.coverage.as_ptr();
     }
+}
+
+/// The next value of `rand`, or -1 if the fuzzer does not choose it.
+#[unsafe(no_mangle)]
+extern "C" fn __brink_draw() -> c_int {
+    draws::next().map_or(-1, |(value, _)| value)
 }
 
 #[unsafe(no_mangle)]

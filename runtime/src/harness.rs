@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
 use brink_protocol::shared::{MAX_BATCH, MAX_INPUT, Reply, Shared};
 
-use crate::{Variant, link, server, sys};
+use crate::{Variant, draws, link, server, sys};
 
 /// `LLVMFuzzerTestOneInput`.
 pub type TestOneInput = extern "C" fn(*const u8, usize) -> c_int;
@@ -59,6 +59,8 @@ fn run_batches<V: Variant>(shared: &Shared, test: TestOneInput) -> ! {
         let index = control.current.get() as usize % MAX_BATCH;
         let end = (shared.input_ends[index].get() as usize).min(MAX_INPUT);
         let start = index.checked_sub(1).map_or(0, |before| shared.input_ends[before].get() as usize);
+        draws::begin_run(shared, start);
+        let start = start + control.draws_len.get() as usize;
         V::begin_run(shared);
         shared.inputs.with(end, |inputs| run_one::<V>(&inputs[start.min(end)..], test));
         inputs_left -= 1;

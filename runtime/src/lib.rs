@@ -7,10 +7,10 @@
 #![no_std]
 
 pub mod bytes;
-#[cfg(not(brink_twin))]
-mod context;
+pub mod context;
 #[cfg(not(brink_twin))]
 mod crash;
+pub mod draws;
 #[cfg(not(brink_twin))]
 mod fast;
 pub mod harness;

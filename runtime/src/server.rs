@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use brink_protocol::VERSION;
 use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, Shared};
 
-use crate::{Variant, link, shortcuts, sys};
+use crate::{Variant, draws, link, shortcuts, sys};
 
 /// The signal that the server gets when the fuzzer dies. Programs rarely use it.
 const ORPHANED: c_int = 62;
@@ -28,6 +28,7 @@ pub fn start_before_main<V: Variant>() {
             serve::<V>(shared);
             sys::close(COMMAND_FD);
             sys::close(REPLY_FD);
+            draws::begin_run(shared, 0);
             V::begin_run(shared);
         });
     }
@@ -36,8 +37,8 @@ pub fn start_before_main<V: Variant>() {
 /// Forks once for each command. Returns only in a child.
 pub(crate) fn serve<V: Variant>(shared: &Shared) {
     adopt_descendants();
-    limit_memory(shared.control.memory_limit.get());
     V::prepare(shared);
+    limit_memory(shared.control.memory_limit.get());
     shortcuts::skip_library_destructors();
     shortcuts::share_code_pages();
     link::list_images(shared);

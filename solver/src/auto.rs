@@ -3,7 +3,7 @@
 use brink_protocol::Kind;
 
 use crate::search::{Halt, Search};
-use crate::{Goal, Random, Solver, bits, descent, magic, random};
+use crate::{Form, Goal, Random, Solver, bits, descent, magic, random, scatter};
 
 pub(crate) struct Auto;
 
@@ -14,6 +14,16 @@ impl Solver for Auto {
         if search.problem.is_fresh || attempt.is_power_of_two() && (attempt > 2 || search.target().by_length)
         {
             magic::Magic.search(search, rng)?;
+            // Descent finds no exact value behind an exclusive or, by which values of `rand` are often joined.
+            let draws = descent::known_fields(search, &offsets)
+                .0
+                .iter()
+                .filter(|field| field.form == Form::Draw)
+                .count();
+            let is_root = search.start().target().is_some_and(|gap| gap.is_root);
+            if attempt > 0 || draws > 1 || is_root && offsets.len() <= 8 {
+                (0..2).try_for_each(|side| scatter::write_operand(search, side))?;
+            }
             descent::from_input(search, rng)?;
         }
         match (attempt, &offsets[..]) {

@@ -29,7 +29,7 @@ impl Solver for Descent {
 /// Descends from the problem's own input.
 pub(crate) fn from_input(search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
     let own = chosen_offsets(search, rng);
-    let has_text = !infer::decimal_fields(search.problem.input, &own).is_empty();
+    let has_text = !infer::text_fields(search.problem.input, &known_fields(search, &own).1).is_empty();
     for as_text in [true, false].into_iter().filter(|&as_text| has_text || !as_text) {
         let fields = fields_in(search, &own, as_text)?;
         descend(search, &fields, &mut Helpers { as_text, fields: Vec::new(), offsets: own.clone() }, &[])?;
@@ -41,7 +41,7 @@ pub(crate) fn from_input(search: &mut Search<'_>, rng: &mut Random) -> Result<()
 pub(crate) fn with_restarts(search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
     let (input, own) = (search.problem.input, chosen_offsets(search, rng));
     let (known, rest) = known_fields(search, &own);
-    let text = infer::decimal_fields(input, &rest);
+    let text = infer::text_fields(input, &rest);
     let mut helpers = Helpers { as_text: !text.is_empty(), fields: Vec::new(), offsets: own };
     if rest.is_empty() && !known.is_empty() {
         return from_samples(search, &known, &mut helpers, rng);
@@ -88,7 +88,8 @@ fn from_samples(
         samples.sort();
         let render = |changes: &Vec<(Field, i128)>| {
             let mut changed = input.to_vec();
-            changes.iter().for_each(|&(field, value)| field.write(&mut changed, value));
+            // From the end, since text of a new length moves what follows it.
+            changes.iter().rev().for_each(|&(field, value)| field.write(&mut changed, value));
             changed
         };
         let readings = search.read_all(samples.iter().map(render))?;
@@ -199,7 +200,7 @@ fn chosen_offsets(search: &Search<'_>, rng: &mut Random) -> Vec<u32> {
 }
 
 /// The known fields that have any of `offsets`, and the offsets that are in none.
-fn known_fields(search: &Search<'_>, offsets: &[u32]) -> (Vec<Field>, Vec<u32>) {
+pub(crate) fn known_fields(search: &Search<'_>, offsets: &[u32]) -> (Vec<Field>, Vec<u32>) {
     let has = |field: &Field, at: u32| field.span().contains(&(at as usize));
     let known: Vec<_> = search
         .problem
@@ -215,7 +216,7 @@ fn known_fields(search: &Search<'_>, offsets: &[u32]) -> (Vec<Field>, Vec<u32>) 
 fn fields_in(search: &mut Search<'_>, offsets: &[u32], as_text: bool) -> Result<Vec<Field>, Halt> {
     let (known, rest) = known_fields(search, offsets);
     let inferred = if as_text {
-        infer::decimal_fields(search.problem.input, &rest)
+        infer::text_fields(search.problem.input, &rest)
     } else {
         infer::integer_fields(search, &rest)?
     };

@@ -5,6 +5,8 @@ use std::ops::{Range, RangeInclusive};
 use brink_protocol::Type;
 use brink_protocol::float::Float;
 
+use crate::text;
+
 /// How a field's bytes make a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Form {
@@ -20,8 +22,19 @@ pub enum Form {
         /// The sign and exponent come first.
         big_endian: bool,
     },
-    /// A decimal integer written as text, which may get longer or shorter.
-    Decimal,
+    /// An integer written as text, which may get longer or shorter.
+    Digits {
+        /// Its base, from 2 to 36.
+        radix: u8,
+        /// The width of the type that receives it, or 0 if that is unknown.
+        bits: u8,
+        /// That type has a sign.
+        signed: bool,
+    },
+    /// A real number written as text. Its number is its rank among the finite floats of this many bits.
+    Real(u8),
+    /// A value of `rand`: 31 bits, stored in four bytes from the least significant.
+    Draw,
     /// The length of the whole input, up to this limit. It has no bytes of its own.
     Length(usize),
 }
@@ -59,7 +72,21 @@ impl Field {
 
     /// The type of a float field.
     pub fn float_type(self) -> Option<Type> {
-        matches!(self.form, Form::Float { .. }).then(|| Type::float(8 * self.len as u8))
+        match self.form {
+            Form::Float { .. } => Some(Type::float(8 * self.len as u8)),
+            Form::Real(bits) => Some(Type::float(bits)),
+            _ => None,
+        }
+    }
+
+    /// Whether it is written as text.
+    pub fn is_text(self) -> bool {
+        matches!(self.form, Form::Digits { .. } | Form::Real(_))
+    }
+
+    /// Whether it shares a byte with `other`.
+    pub fn overlaps(self, other: Field) -> bool {
+        self.start < other.span().end && other.start < self.span().end
     }
 
     fn is_big_endian(self) -> bool {
@@ -78,14 +105,18 @@ impl Field {
 
     /// The numbers that it can hold.
     pub(crate) fn range(self) -> RangeInclusive<i128> {
-        let bits = 8 * self.len as u32;
+        let integers = |bits: usize, signed: bool| {
+            if signed { -(1 << (bits - 1))..=(1 << (bits - 1)) - 1 } else { 0..=(1 << bits) - 1 }
+        };
+        let floats =
+            |bits: u8| 1 - Float::infinity(Type::float(bits))..=Float::infinity(Type::float(bits)) - 1;
         match self.form {
-            Form::Int { signed: true, .. } => -(1 << (bits - 1))..=(1 << (bits - 1)) - 1,
-            Form::Int { .. } => 0..=(1 << bits) - 1,
-            Form::Float { .. } => {
-                1 - Float::infinity(Type::float(bits as u8))..=Float::infinity(Type::float(bits as u8)) - 1
-            }
-            Form::Decimal => i64::MIN.into()..=u64::MAX.into(),
+            Form::Int { signed, .. } => integers(8 * self.len, signed),
+            Form::Float { .. } => floats(8 * self.len as u8),
+            Form::Digits { bits: 0, .. } => i64::MIN.into()..=u64::MAX.into(),
+            Form::Digits { bits, signed, .. } => integers(bits.into(), signed),
+            Form::Real(bits) => floats(bits),
+            Form::Draw => integers(31, false),
             Form::Length(limit) => 0..=limit as i128,
         }
     }
@@ -98,9 +129,14 @@ impl Field {
             }
             Form::Int { .. } => self.raw(input) as i128,
             Form::Float { .. } => Float::new(Type::float(8 * self.len as u8), self.raw(input)).rank(),
-            Form::Decimal => {
-                str::from_utf8(&input[self.span()]).ok().and_then(|text| text.parse().ok()).unwrap_or(0)
+            Form::Digits { radix, bits, .. } => {
+                // A narrow type keeps the low bits of what the library has read.
+                let (value, least) = (text::read_integer(&input[self.span()], radix), *self.range().start());
+                let wraps = bits != 0 && i64::try_from(value).is_ok();
+                if wraps { least + (value - least).rem_euclid(1 << bits) } else { value }
             }
+            Form::Real(bits) => text::read_real(&input[self.span()], Type::float(bits)),
+            Form::Draw => (self.raw(input) & i32::MAX as u128) as i128,
             Form::Length(_) => input.len() as i128,
         };
         value.clamp(*self.range().start(), *self.range().end())
@@ -109,15 +145,14 @@ impl Field {
     /// Sets its number. This moves the bytes after a field of text, and may cut off those after a length.
     pub fn write(self, input: &mut Vec<u8>, value: i128) {
         match self.form {
-            Form::Int { .. } => self.set_raw(input, value as u128),
+            Form::Int { .. } | Form::Draw => self.set_raw(input, value as u128),
             Form::Float { .. } => {
                 self.set_raw(input, Float::with_rank(Type::float(8 * self.len as u8), value).raw())
             }
-            Form::Decimal => {
-                // A number that was padded with zeros probably has a fixed width.
-                let width = if input[self.start] == b'0' { self.len } else { 0 };
-                input.splice(self.span(), format!("{value:0width$}").into_bytes());
+            Form::Digits { radix, .. } => {
+                drop(input.splice(self.span(), text::write_integer(&input[self.span()], radix, value)))
             }
+            Form::Real(bits) => drop(input.splice(self.span(), text::write_real(Type::float(bits), value))),
             Form::Length(_) => input.resize(value as usize, 0),
         }
     }

@@ -28,17 +28,26 @@ fn runs(offsets: &[u32]) -> impl Iterator<Item = &[u32]> {
     offsets.chunk_by(|a, b| a + 1 == *b)
 }
 
-/// The decimal numbers in those runs of `offsets` that hold only text.
-pub(crate) fn decimal_fields(input: &[u8], offsets: &[u32]) -> Vec<Field> {
+/// The integers in those runs of `offsets` that hold only text, for a program that parses them by hand.
+pub(crate) fn text_fields(input: &[u8], offsets: &[u32]) -> Vec<Field> {
     let mut fields = Vec::new();
     for run in runs(offsets) {
         let (mut at, text) = (run[0] as usize, &input[run[0] as usize..][..run.len()]);
         if !text.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
             continue;
         }
-        for word in text.chunk_by(|a, b| (a.is_ascii_digit() || b"+-".contains(a)) && b.is_ascii_digit()) {
-            if word[word.len() - 1].is_ascii_digit() {
-                fields.push(Field { start: at, len: word.len(), form: Form::Decimal });
+        let follows_prefix = input[..at].ends_with(b"0x") || input[..at].ends_with(b"0X");
+        let is_hex = text.iter().all(u8::is_ascii_hexdigit)
+            && (follows_prefix || text.len() > 1 && !text.iter().all(u8::is_ascii_digit));
+        let (radix, is_digit): (u8, fn(&u8) -> bool) =
+            if is_hex { (16, u8::is_ascii_hexdigit) } else { (10, u8::is_ascii_digit) };
+        for word in text.chunk_by(|a, b| (is_digit(a) || b"+-".contains(a)) && is_digit(b)) {
+            if is_digit(&word[word.len() - 1]) {
+                fields.push(Field {
+                    start: at,
+                    len: word.len(),
+                    form: Form::Digits { radix, bits: 0, signed: true },
+                });
             }
             at += word.len();
         }

@@ -14,9 +14,11 @@ mod line;
 mod magic;
 mod numfuzz;
 mod random;
+mod scatter;
 mod search;
 #[cfg(test)]
 mod tests;
+mod text;
 
 pub use condition::{Condition, Goal};
 pub use field::{Field, Form};

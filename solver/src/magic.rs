@@ -5,6 +5,7 @@ use brink_protocol::shared::BytesProgress;
 use brink_protocol::{Action, Operands, Type};
 
 use crate::condition::{Gap, Goal, value};
+use crate::descent::known_fields;
 use crate::field::{decode, encode};
 use crate::search::{Halt, Search};
 use crate::{Random, Solver};
@@ -28,7 +29,7 @@ impl Solver for Magic {
 }
 
 /// Values for one operand that satisfy the predicate if the other stays as it is.
-fn wishes(search: &Search<'_>, side: usize, ty: Type) -> Vec<u128> {
+pub(crate) fn wishes(search: &Search<'_>, side: usize, ty: Type) -> Vec<u128> {
     let operands = search.target().operands;
     let gap_with = |raw: u128| {
         let mut changed: Operands = operands;
@@ -83,7 +84,19 @@ fn copy_number(search: &mut Search<'_>, side: usize) -> Result<(), Halt> {
     let (target, input) = (search.target(), search.problem.input);
     let ty = [target.site.op.left, target.site.op.right][side];
     let mut inputs = Vec::new();
+    let (known, _) = known_fields(search, &target.offsets[side]);
     for wish in wishes(search, side, ty) {
+        for field in known.iter().filter(|field| field.is_text()).take(MOST_PLACES) {
+            let number = |raw: u128| match field.float_type() {
+                Some(own) if ty.is_float() => Float::from_f64(own, Float::new(ty, raw).to_f64()).rank(),
+                _ => value(ty, raw).as_i128(),
+            };
+            if field.read(input) == number(target.operands[side]) {
+                let mut changed = input.to_vec();
+                field.write(&mut changed, number(wish).clamp(*field.range().start(), *field.range().end()));
+                inputs.push(changed);
+            }
+        }
         for len in [16, 10, 8, 4, 3, 2, 1] {
             let Some((now, wanted)) = stored(ty, target.operands[side], len).zip(stored(ty, wish, len))
             else {

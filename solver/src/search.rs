@@ -12,7 +12,7 @@ pub struct Problem<'a> {
     pub input: &'a [u8],
     /// Earlier branches on the same bytes, as that input takes them and in order, and last the predicate itself.
     pub conditions: Vec<Condition<'a>>,
-    /// Fields whose type is already known.
+    /// Fields whose type is already known, in order of offset. They do not overlap.
     pub known_fields: &'a [Field],
     /// The longest input to try.
     pub max_len: usize,

@@ -44,25 +44,37 @@ pub(crate) fn offset_of(fd: c_int) -> Option<usize> {
 }
 
 /// The label for a value that would change with the input's length.
-pub(crate) fn length_label() -> Label {
+#[unsafe(export_name = "__brink_length_label")]
+pub(crate) extern "C" fn length_label() -> Label {
     link::shared().map_or(0, |shared| shared.control.length_label.get())
+}
+
+/// Lends `work` the colours of the input's bytes from `offset` on, and notes that the input has been read.
+fn with_colours<R>(offset: usize, work: impl FnOnce(&[Label]) -> R) -> Option<R> {
+    let shared = link::shared()?;
+    shared.control.input_reads.set(1);
+    let offset = offset.saturating_add(shared.control.draws_len.get() as usize);
+    Some(shared.colours.with(MAX_INPUT, |colours| work(colours.get(offset..).unwrap_or_default())))
 }
 
 /// The colour of the byte at `offset`.
 pub(crate) fn colour_at(offset: usize) -> Label {
+    with_colours(offset, |colours| colours.first().copied()).flatten().unwrap_or(0)
+}
+
+/// The colours of the value of `rand` at `offset` among the draws.
+pub(crate) fn colour_of_draw(offset: usize) -> Label {
     link::shared().map_or(0, |shared| {
         shared.control.input_reads.set(1);
-        shared.colours.with(MAX_INPUT, |colours| colours.get(offset).copied().unwrap_or(0))
+        shared.colours.with(offset + 4, |colours| colours.iter().skip(offset).fold(0, |all, one| all | one))
     })
 }
 
 /// Labels `len` bytes at `start` as the input's bytes from `offset` on.
 pub(crate) fn colour(start: *mut c_void, offset: usize, len: usize) {
-    let Some(shared) = link::shared() else { return };
-    shared.control.input_reads.set(1);
-    shared.colours.with(offset.saturating_add(len), |colours| {
+    with_colours(offset, |colours| {
         let mut at = start;
-        for run in colours.get(offset..).unwrap_or_default().chunk_by(|a, b| a == b) {
+        for run in colours[..len.min(colours.len())].chunk_by(|a, b| a == b) {
             labels::set(at, run.len(), run[0]);
             at = at.wrapping_byte_add(run.len());
         }

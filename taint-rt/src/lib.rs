@@ -13,12 +13,14 @@ use core::ffi::{c_char, c_int};
 use brink_protocol::shared::Shared;
 use brink_protocol::symbols::Module;
 use brink_runtime::harness::{Abandon, TestOneInput};
-use brink_runtime::{Variant, harness, link, server, sys};
+use brink_runtime::{Variant, draws, harness, link, server, sys};
 
 struct Twin;
 
 impl Variant for Twin {
-    fn prepare(_: &Shared) {}
+    fn prepare(_: &Shared) {
+        trace::map_table();
+    }
 
     fn begin_run(_: &Shared) {
         trace::begin_run();
@@ -34,6 +36,13 @@ impl Variant for Twin {
 #[unsafe(no_mangle)]
 extern "C" fn __brink_register_twin(module: &mut Module) {
     sys::keeping_errno(|| link::place(module));
+}
+
+/// The next value of `rand` with its label, or -1 if the fuzzer does not choose it.
+#[unsafe(no_mangle)]
+extern "C" fn __brink_draw() -> c_int {
+    let (value, offset) = draws::next().unwrap_or((-1, None));
+    labels::returning(value, offset.map_or(0, input::colour_of_draw))
 }
 
 #[unsafe(no_mangle)]

@@ -8,13 +8,15 @@ use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 use brink_protocol::shared::{BytesProgress, Execution, Record};
 use brink_protocol::symbols::Module;
-use brink_protocol::{Action, Op, Operands};
-use brink_runtime::{bytes, link, sys};
+use brink_protocol::{Action, Op, Operands, Parse};
+use brink_runtime::{bytes, context, link, sys};
 
 use crate::labels::{self, Label};
 
 const BUCKETS: usize = 1 << 11;
 const TALLIES: usize = 1 << 22;
+/// The most attempts to read text that are recorded in one context.
+const MOST_PARSES: u32 = 4096;
 
 /// The executions of one site in one context.
 struct Tally {
@@ -39,24 +41,22 @@ struct Table {
 
 static TABLE: AtomicPtr<Table> = AtomicPtr::new(null_mut());
 
+/// Maps the table. This comes before the limit on memory, which is for the program alone.
+pub(crate) fn map_table() {
+    TABLE.store(
+        sys::map(size_of::<Table>(), sys::MAP_PRIVATE_ANONYMOUS, -1).unwrap_or(null_mut()).cast(),
+        Relaxed,
+    );
+}
+
 /// Starts counting anew.
 pub(crate) fn begin_run() {
     // SAFETY: the pointer is null or a mapping of the table, for which zero bytes are the empty state.
-    match unsafe { TABLE.load(Relaxed).as_ref() } {
-        None => TABLE.store(
-            sys::map(size_of::<Table>(), sys::MAP_PRIVATE_ANONYMOUS, -1).unwrap_or(null_mut()).cast(),
-            Relaxed,
-        ),
-        Some(table) => {
-            let used = (table.used.load(Relaxed) as usize + 1).min(TALLIES);
-            // SAFETY: as above; the length ends within the tallies.
-            unsafe {
-                TABLE
-                    .load(Relaxed)
-                    .cast::<u8>()
-                    .write_bytes(0, core::mem::offset_of!(Table, tallies) + used * size_of::<Tally>())
-            };
-        }
+    let used = unsafe { TABLE.load(Relaxed).as_ref() }.map_or(0, |table| table.used.load(Relaxed) as usize);
+    if used > 0 {
+        let len = core::mem::offset_of!(Table, tallies) + (used + 1).min(TALLIES) * size_of::<Tally>();
+        // SAFETY: as above; the length ends within the tallies.
+        unsafe { TABLE.load(Relaxed).cast::<u8>().write_bytes(0, len) };
     }
 }
 
@@ -126,6 +126,21 @@ extern "C" fn __brink_trace(
         sample(tally, op, Record { at, labels, age, kind: 0, operands: compared });
     } else if left | right != 0 {
         sample(tally, op, Record { at, labels: [left, right], age, kind: 0, operands: *operands });
+    }
+}
+
+/// Records a library's attempt to read text that has `label`.
+pub(crate) fn note_parse(parse: Parse, label: Label) {
+    // SAFETY: as in `__brink_trace`.
+    let (Some(table), Some(shared)) = (unsafe { TABLE.load(Relaxed).as_ref() }, link::shared()) else {
+        return;
+    };
+    let (site, context) = (Parse::SITE, context::get());
+    let Some(tally) = table.tally(site, context) else { return };
+    let at = Execution { site, context, occurrence: count(&tally.executions) };
+    if label != 0 && at.occurrence < MOST_PARSES {
+        let age = (u32::BITS - table.clock.load(Relaxed).leading_zeros()) as u8;
+        link::record(shared, Record { at, labels: [label, 0], age, kind: 0, operands: parse.pack() });
     }
 }
 

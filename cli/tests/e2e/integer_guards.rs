@@ -255,6 +255,8 @@ fn a_size_is_negative_only_if_it_was_signed() {
           sink = allocate((size_t)minus);
           sink = malloc(huge);
           sink = calloc(1, (size_t)minus); // says: negative-size: -5 is the size given to calloc
+          sink = realloc(0, minus); // says: sign-conversion: -5 does not fit in u64 // says: negative-size: -5 is the size given to realloc
+          sink = malloc((long)minus); // says: sign-conversion: -5 does not fit in u64 // says: negative-size: -5 is the size given to malloc
         }",
     );
 }

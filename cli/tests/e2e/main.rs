@@ -3,9 +3,11 @@
 mod campaigns;
 mod compiler;
 mod errors;
+mod feeds;
 mod float_guards;
 mod functions;
 mod integer_guards;
+mod juliet;
 mod manual;
 mod processes;
 mod puzzles;

@@ -8,15 +8,17 @@ use nix::unistd::Pid;
 
 use crate::sandbox::Sandbox;
 
-/// The processes whose working folder is the sandbox.
-fn processes_in(sandbox: &Sandbox) -> usize {
-    let folder = sandbox.path("").canonicalize().unwrap();
-    let is_inside =
-        |process: &std::fs::DirEntry| process.path().join("cwd").read_link().is_ok_and(|cwd| cwd == folder);
+/// The processes that the sandbox's commands have started.
+pub(crate) fn processes_in(sandbox: &Sandbox) -> usize {
+    let mark = format!("SANDBOX={}\0", sandbox.path("").display());
+    let is_inside = |process: &std::fs::DirEntry| {
+        std::fs::read(process.path().join("environ"))
+            .is_ok_and(|all| String::from_utf8_lossy(&all).contains(&mark))
+    };
     std::fs::read_dir("/proc").unwrap().flatten().filter(is_inside).count()
 }
 
-fn eventually(what: &str, condition: impl Fn() -> bool) {
+pub(crate) fn eventually(what: &str, condition: impl Fn() -> bool) {
     let holds = (0..1200).any(|_| {
         std::thread::sleep(Duration::from_millis(50));
         condition()
@@ -38,11 +40,15 @@ fn no_child_outlives_its_run() {
 fn no_child_outlives_a_fuzzer_that_is_killed() {
     let sandbox = Sandbox::with_program(
         "",
-        &format!("int main(void) {{ {DAEMON} creat(\"running\", 0600); pause(); }}"),
+        &format!("int main(int argc, char **argv) {{ {DAEMON} creat(argv[1], 0600); pause(); }}"),
     );
-    let mut fuzzer =
-        sandbox.command("exec brink fuzz -o out -t 100000 -- ./a").stderr(Stdio::null()).spawn().unwrap();
+    let mut fuzzer = sandbox
+        .command("exec brink fuzz -o out -t 100000 -- ./a \"$PWD/running\"")
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually("started", || sandbox.path("running").exists());
+    assert!(processes_in(&sandbox) >= 3);
     fuzzer.kill().unwrap();
     fuzzer.wait().unwrap();
     eventually("cleaned up", || processes_in(&sandbox) == 0);

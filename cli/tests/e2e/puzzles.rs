@@ -55,6 +55,13 @@ puzzles! {
     errors_behind_a_wrap: "behind_hash.c" in 1500;
     wide_integers: "wide.c" in 2000;
     numbers_as_text: "decimal.c" in 1000;
+    numbers_that_scanf_reads: "scanned.c" in 2000;
+    numbers_in_their_own_base: "converted.c" in 1500;
+    hexadecimal_parsed_by_hand: "hex_by_hand.c" in 3000;
+    cxx_streams_strings_and_containers: "streams.cpp" in 2000;
+    a_client: "client.c" in 1000 "--input socket";
+    a_server: "server.c" in 1500 "--input socket";
+    values_of_rand: "draws.c" in 1500 "--rand";
     cxx_with_exceptions: "classes.cpp" in 3000;
     a_persistent_harness: "harness.c" in 20000;
     floats_in_either_order: "float_fields.c" in 12000;

@@ -50,6 +50,7 @@ impl Sandbox {
         let tools = Path::new(env!("CARGO_BIN_EXE_brink")).parent().unwrap();
         let mut command = Command::new("bash");
         command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(self.0.path()).stdin(Stdio::null());
+        command.env("SANDBOX", self.path(""));
         command.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
         command
     }

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use brink_protocol::symbols::MODEL_PREFIX;
+use object::read::archive::ArchiveFile;
 use object::{Object, ObjectSymbol};
 
 macro_rules! built {
@@ -13,15 +14,18 @@ macro_rules! built {
 /// What goes into each fast program.
 pub(super) static FAST: [&[u8]; 1] = [built!("brink_runtime.o")];
 /// What goes into each twin program.
-pub(super) static TWIN: [&[u8]; 2] = [built!("brink_taint_rt.o"), built!("shim.o")];
+pub(super) static TWIN: [&[u8]; 3] = [built!("brink_taint_rt.o"), built!("printing.o"), built!("scanning.o")];
+/// An archive for each twin program or library, from which the linker takes nothing unless it uses libstdc++.
+pub(super) static LIBSTDCXX: &[u8] = built!("libstdcxx.a");
 /// The `main` of a harness, for both.
 pub(super) static HARNESS_MAIN: &[u8] = built!("harness_main.o");
 
 /// The library functions that the twin's runtime stands in for.
 pub(super) fn modelled() -> Result<Vec<&'static str>> {
     let mut names = Vec::new();
-    for bytes in TWIN {
-        let object = object::File::parse(bytes)?;
+    let members = ArchiveFile::parse(LIBSTDCXX)?.members().map(|member| member?.data(LIBSTDCXX));
+    for bytes in TWIN.map(Ok).into_iter().chain(members) {
+        let object = object::File::parse(bytes?)?;
         names.extend(object.symbols().filter_map(|symbol| symbol.name().ok()?.strip_prefix(MODEL_PREFIX)));
     }
     Ok(names)

@@ -20,6 +20,14 @@ const COMPARERS: &[(&str, bool, u128)] = &[
     ("strncasecmp", true, TERMINATED | ANY_CASE),
     ("strstr", false, TERMINATED | PREFIX),
     ("strcasestr", false, TERMINATED | PREFIX | ANY_CASE),
+    (STRING_COMPARERS[0], false, TERMINATED),
+    (STRING_COMPARERS[1], false, TERMINATED),
+];
+
+/// `std::string::compare`, with a C string and with another `std::string`. Each starts with a pointer to its text.
+const STRING_COMPARERS: [&str; 2] = [
+    "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareEPKc",
+    "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareERKS4_",
 ];
 
 pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], signs: &Signs<'c>) -> Result<()> {
@@ -106,9 +114,17 @@ fn on_strings<'c>(sites: &Sites<'_, 'c>, at: Node<'c>) -> Result<Option<Probe<'c
         }
         _ => return Ok(None),
     };
-    let operands = [left, right, Node::of(builder.build_or(limit, constant(flags), "")?)];
+    if !left.is_pointer() || !right.is_pointer() {
+        return Ok(None);
+    }
+    let mut operands = [left, right, Node::of(builder.build_or(limit, constant(flags), "")?)];
+    let objects = STRING_COMPARERS.iter().position(|&known| known == name).map_or(0, |index| index + 1);
+    for object in &mut operands[..objects] {
+        let pointer = object.basic().into_pointer_value();
+        *object = Node::of(builder.build_load(pointer.get_type(), pointer, "")?);
+    }
     let probe = Probe::new(Op::uniform(Action::Bytes, Type::int(false, 128)), &operands, at);
-    Ok((left.is_pointer() && right.is_pointer()).then_some(Probe { callee: Some(name), ..probe }))
+    Ok(Some(Probe { callee: Some(if objects > 0 { "compare" } else { name }), ..probe }))
 }
 
 /// Whether anything but constants flows into `values`. The counter of a loop with fixed bounds has no label.

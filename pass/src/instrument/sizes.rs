@@ -65,6 +65,8 @@ fn was_signed<'c>(size: Node<'c>, signs: &Signs<'c>, depth: u32) -> bool {
     }
     signs.of(size) == Some(true)
         || match size.opcode() {
+            // Clang's check of an implicit conversion tells only the sign of its result.
+            Some(Opcode::LLVMSExt) => true,
             Some(
                 Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMMul | Opcode::LLVMPHI | Opcode::LLVMSelect,
             ) => size.operands().take(4).any(follow),

@@ -1,6 +1,6 @@
 //! Whole modules: their functions, globals and assembly.
 
-use std::ffi::CStr;
+use std::ffi::CString;
 use std::marker::PhantomData;
 
 use inkwell::llvm_sys::core::*;
@@ -48,8 +48,9 @@ pub(crate) fn append_assembly(module: &Module<'_>, assembly: &[u8]) {
 }
 
 /// Sets LLVM's global options. Call it once in a process.
-pub(crate) fn set_options(options: &[&CStr]) {
-    let words: Vec<_> = [c"brink-cc"].iter().chain(options).map(|word| word.as_ptr()).collect();
+pub(crate) fn set_options(options: &[&str]) {
+    let options: Vec<_> = ["brink-cc"].iter().chain(options).flat_map(|&word| CString::new(word)).collect();
+    let words: Vec<_> = options.iter().map(|word| word.as_ptr()).collect();
     unsafe { support::LLVMParseCommandLineOptions(words.len() as i32, words.as_ptr(), c"".as_ptr()) }
 }
 

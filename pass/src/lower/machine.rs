@@ -17,14 +17,7 @@ impl Machine {
         static SET_UP: Once = Once::new();
         SET_UP.call_once(|| {
             Target::initialize_x86(&InitializationConfig::default());
-            // A pointer carries the labels of its offset, for bounds checks, but does not pass them to
-            // what it points at: that would make nearly everything in a decoder depend on everything.
-            crate::ir::set_options(&[
-                c"-dfsan-combine-offset-labels-on-gep=1",
-                c"-dfsan-combine-pointer-labels-on-load=0",
-                c"-dfsan-combine-pointer-labels-on-store=0",
-                c"-dfsan-track-select-control-flow=1",
-            ]);
+            crate::ir::set_options(&crate::toolchain::DFSAN_OPTIONS);
         });
         let triple = module.get_triple();
         let target = Target::from_triple(&triple).map_err(|error| anyhow!("{error}"))?;

@@ -1,6 +1,7 @@
-//! Input through file descriptors.
+//! Input through file descriptors. An emulated socket is one that is open on the input's file.
 
 use core::ffi::{c_char, c_int, c_void};
+use core::ptr::null_mut;
 
 use crate::input::{self, FileStatus};
 use crate::labels::{self, returning};
@@ -8,6 +9,11 @@ use crate::labels::{self, returning};
 stand_in! {
     read for read, __read_chk;
     readv for readv;
+    recv for recv;
+    recv_checked for __recv_chk;
+    recvfrom for recvfrom;
+    recvfrom_checked for __recvfrom_chk;
+    recvmsg for recvmsg;
     pread for pread, pread64, __pread_chk, __pread64_chk;
     mmap for mmap, mmap64;
     lseek for lseek, lseek64;
@@ -23,11 +29,28 @@ struct Buffer {
     len: usize,
 }
 
+/// The start of `struct msghdr`.
+#[repr(C)]
+struct Message {
+    sender: [usize; 2],
+    buffers: *const Buffer,
+    count: usize,
+}
+
 mod real {
     use super::*;
     unsafe extern "C" {
         pub(super) fn read(fd: c_int, start: *mut c_void, len: usize) -> isize;
         pub(super) fn readv(fd: c_int, buffers: *const Buffer, count: c_int) -> isize;
+        pub(super) fn recvfrom(
+            fd: c_int,
+            start: *mut c_void,
+            len: usize,
+            flags: c_int,
+            sender: *mut c_void,
+            room: *mut u32,
+        ) -> isize;
+        pub(super) fn recvmsg(fd: c_int, message: *mut Message, flags: c_int) -> isize;
         pub(super) fn pread(fd: c_int, start: *mut c_void, len: usize, offset: i64) -> isize;
         pub(super) fn mmap(
             at: *mut c_void,
@@ -60,7 +83,8 @@ fn at_offset(fd: c_int, call: impl FnOnce() -> isize) -> (Option<usize>, isize) 
 }
 
 fn finish(start: *mut c_void, offset: Option<usize>, wanted: usize, got: isize) -> isize {
-    let len = got.max(0) as usize;
+    // A datagram may be longer than the room for it.
+    let len = wanted.min(got.max(0) as usize);
     returning(got, input::after_read(start, offset, len, len < wanted))
 }
 
@@ -69,10 +93,57 @@ unsafe extern "C" fn read(fd: c_int, start: *mut c_void, len: usize) -> isize {
     finish(start, offset, len, got)
 }
 
+unsafe extern "C" fn recv(fd: c_int, start: *mut c_void, len: usize, flags: c_int) -> isize {
+    recvfrom(fd, start, len, flags, null_mut(), null_mut())
+}
+
+unsafe extern "C" fn recv_checked(
+    fd: c_int,
+    start: *mut c_void,
+    len: usize,
+    _: usize,
+    flags: c_int,
+) -> isize {
+    recv(fd, start, len, flags)
+}
+
+unsafe extern "C" fn recvfrom(
+    fd: c_int,
+    start: *mut c_void,
+    len: usize,
+    flags: c_int,
+    sender: *mut c_void,
+    room: *mut u32,
+) -> isize {
+    let (offset, got) = at_offset(fd, || real::recvfrom(fd, start, len, flags, sender, room));
+    finish(start, offset, len, got)
+}
+
+unsafe extern "C" fn recvfrom_checked(
+    fd: c_int,
+    start: *mut c_void,
+    len: usize,
+    _: usize,
+    flags: c_int,
+    sender: *mut c_void,
+    room: *mut u32,
+) -> isize {
+    recvfrom(fd, start, len, flags, sender, room)
+}
+
+unsafe extern "C" fn recvmsg(fd: c_int, message: *mut Message, flags: c_int) -> isize {
+    let (offset, got) = at_offset(fd, || real::recvmsg(fd, message, flags));
+    finish_scattered((*message).buffers, (*message).count, offset, got)
+}
+
 unsafe extern "C" fn readv(fd: c_int, buffers: *const Buffer, count: c_int) -> isize {
     let (offset, got) = at_offset(fd, || real::readv(fd, buffers, count));
+    finish_scattered(buffers, count as usize, offset, got)
+}
+
+unsafe fn finish_scattered(buffers: *const Buffer, count: usize, offset: Option<usize>, got: isize) -> isize {
     let (mut done, mut label) = (0, 0);
-    for buffer in (0..count as usize).take_while(|_| got >= 0).map(|index| &*buffers.add(index)) {
+    for buffer in (0..count).take_while(|_| got >= 0).map(|index| &*buffers.add(index)) {
         let len = buffer.len.min(got as usize - done);
         label |= input::after_read(buffer.start, offset.map(|offset| offset + done), len, len < buffer.len);
         done += len;

@@ -13,6 +13,7 @@ stand_in! {
     fread_checked for __fread_chk, __fread_unlocked_chk;
     getc for getc, fgetc, getc_unlocked, fgetc_unlocked, _IO_getc;
     getchar for getchar, getchar_unlocked;
+    ungetc for ungetc;
     fgets for fgets, fgets_unlocked;
     fgets_checked for __fgets_chk, __fgets_unlocked_chk;
     getdelim for getdelim, __getdelim;
@@ -35,6 +36,7 @@ mod real {
         pub(super) static stdin: *mut File;
         pub(super) fn fread(start: *mut c_void, size: usize, count: usize, file: *mut File) -> usize;
         pub(super) fn getc(file: *mut File) -> c_int;
+        pub(super) fn ungetc(byte: c_int, file: *mut File) -> c_int;
         pub(super) fn fgets(start: *mut c_char, room: c_int, file: *mut File) -> *mut c_char;
         pub(super) fn getdelim(
             line: *mut *mut c_char,
@@ -58,6 +60,12 @@ unsafe fn input_length(file: *mut File) -> Option<usize> {
 unsafe fn input_offset(file: *mut File) -> Option<usize> {
     input_length(file)?;
     real::ftello(file).try_into().ok()
+}
+
+/// The offset of `file` in the input, or -1 if it is not open on that.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __brink_stream_offset(file: *mut File) -> isize {
+    input_offset(file).map_or(-1, |offset| offset as isize)
 }
 
 /// Makes a call that reads from `file`. If that is the input, gives the range of it that was read too.
@@ -164,4 +172,9 @@ unsafe extern "C" fn feof(file: *mut File) -> c_int {
 unsafe extern "C" fn ftell(file: *mut File) -> i64 {
     let offset = real::ftello(file);
     returning(offset, if input_length(file) == Some(offset as usize) { input::length_label() } else { 0 })
+}
+
+/// Looking ahead is `getc` and then this, whose result is the byte.
+unsafe extern "C" fn ungetc(byte: c_int, file: *mut File) -> c_int {
+    returning(real::ungetc(byte, file), labels::of_argument(0))
 }

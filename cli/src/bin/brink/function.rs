@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_batch::functions::{self, Outcome, Plan, Range};
-use brink_executor::Limits;
+use brink_executor::{Feed, Limits};
+use brink_fuzzer::Running;
 use clap::Args;
 
 use crate::fuzz::{self, SearchArguments};
@@ -47,9 +48,13 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let mut campaign = arguments
-        .search
-        .options(Vec::new(), arguments.limits.or(Limits { time: CALL_LIMIT, ..DEFAULT_LIMITS }));
+    let limits = arguments.limits.or(Limits { time: CALL_LIMIT, ..DEFAULT_LIMITS });
+    let mut campaign = arguments.search.options(|checks| Running {
+        command: Vec::new(),
+        limits,
+        checks,
+        feed: Feed::default(),
+    });
     campaign.time = campaign.time.or(campaign.execs.is_none().then_some(DEFAULT_TIME));
     let plan = Plan {
         jobs: std::mem::replace(&mut campaign.workers, 1),

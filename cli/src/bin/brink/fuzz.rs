@@ -1,6 +1,5 @@
 //! `brink fuzz`.
 
-use std::ffi::OsString;
 use std::hash::{BuildHasher, RandomState};
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
@@ -9,8 +8,8 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_executor::Limits;
 use brink_fuzzer::{Options, Running};
+use brink_protocol::Kinds;
 use brink_protocol::shared::MAX_INPUT;
 use brink_scheduler::Schedule;
 use brink_solver::{SOLVERS, Solver};
@@ -66,21 +65,16 @@ pub(crate) struct SearchArguments {
 }
 
 impl SearchArguments {
-    /// The options for a campaign on `command`, still without seeds, a name or a longest input.
-    pub(crate) fn options(self, command: Vec<OsString>, limits: Limits) -> Options {
+    /// The options for a campaign. `running` is given the checks.
+    pub(crate) fn options(self, running: impl FnOnce(Kinds) -> Running) -> Options {
         Options {
-            running: Running { command, limits, checks: self.checks.or_default() },
-            seeds: None,
-            out: self.out,
-            name: String::new(),
             workers: self.jobs.into(),
             time: self.time,
             execs: self.execs,
             seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
-            max_len: 0,
-            arguments: Vec::new(),
             solver: self.solver,
             schedule: self.schedule,
+            ..Options::new(running(self.checks.or_default()), self.out)
         }
     }
 }
@@ -96,9 +90,13 @@ pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let (command, limits) = (arguments.target.command, arguments.target.limits.or(options::DEFAULT_LIMITS));
     let (seeds, name, max_len) = (arguments.seeds, arguments.name, arguments.max_len as usize);
-    let options = Options { seeds, name, max_len, ..arguments.search.options(command, limits) };
+    let options = Options {
+        seeds,
+        name,
+        max_len,
+        ..arguments.search.options(|checks| arguments.target.running(checks, None))
+    };
     let progress = watch::fuzz(&options, &*interrupt_flag()?)?;
     tell(&format!(
         "{}\nSee the findings with: brink report {}",

@@ -1,15 +1,14 @@
 //! `brink taint` and `brink sites`.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use brink_executor::{Executor, Program, Target, Trace, Twin};
+use brink_executor::{Executor, Offsets, Program, Trace, Twin};
 use brink_protocol::Kinds;
 use brink_report::Predicate;
 use clap::{Args, value_parser};
 
-use crate::options::{self, Format, TargetArguments};
+use crate::options::{ChecksArgument, Format, TargetArguments};
 use crate::{Flagged, print, tell};
 
 #[derive(Args)]
@@ -30,11 +29,9 @@ pub(crate) struct TaintArguments {
 }
 
 pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
-    let input = options::read_input(&arguments.file)?;
-    let target = Arc::new(Target::open(
-        &arguments.target.command,
-        arguments.target.limits.or(options::DEFAULT_LIMITS),
-    )?);
+    let (input, running) =
+        crate::replay::prepare(&arguments.file, arguments.target, &ChecksArgument { checks: None })?;
+    let (target, draws_len) = (running.target()?, running.feed.draws_len() as u32);
     // The fast program runs first, to find the libraries that this input loads.
     let mut executor = Executor::start(target.clone(), Kinds::NONE)?;
     executor.load(&[&input])?;
@@ -57,6 +54,9 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
         let record = trace.records()[index];
         let (site, place, [left, right]) =
             (program.site(record.at.site), program.place(record.at.site), trace.offsets(index));
+        let all = left.union(right);
+        let bytes: Offsets = all.iter().filter_map(|at| at.checked_sub(draws_len)).collect();
+        let draws: Offsets = all.iter().filter(|&at| at < draws_len).map(|at| at / 4).collect();
         (site.op.is_branch() || !site.kinds.is_empty()).then(|| Predicate {
             file: place.file.name,
             line: place.line,
@@ -67,7 +67,8 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
             operands: site.show(&record.operands),
             context: record.at.context,
             occurrence: record.at.occurrence,
-            ranges: left.union(right).ranges().iter().map(|range| [range.start, range.end - 1]).collect(),
+            ranges: bytes.inclusive_ranges(),
+            draws: draws.inclusive_ranges(),
             exact: trace.is_exact(index),
             length: trace.depends_on_length(index),
         })

@@ -3,6 +3,7 @@
 mod function;
 mod fuzz;
 mod inspect;
+mod juliet;
 mod options;
 mod replay;
 mod report;
@@ -28,6 +29,8 @@ enum Command {
     Fuzz(fuzz::Arguments),
     /// Search a library's functions, with no harness
     Function(function::Arguments),
+    /// Score the cases of a folder in the layout of NIST's Juliet suite
+    Juliet(juliet::Arguments),
     /// Show a campaign's findings
     Report(report::Arguments),
     /// Run one input and print each error
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Fuzz(arguments) => fuzz::run(arguments),
         Command::Function(arguments) => function::run(arguments),
+        Command::Juliet(arguments) => juliet::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),

@@ -1,12 +1,10 @@
 //! Options that several commands share, and the parsers of their values.
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use brink_executor::Limits;
-use brink_protocol::shared::MAX_INPUT;
+use brink_executor::{Feed, Limits};
+use brink_fuzzer::Running;
 use brink_protocol::{Kind, Kinds};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
@@ -39,9 +37,36 @@ impl LimitArguments {
 pub(crate) struct TargetArguments {
     #[command(flatten)]
     pub(crate) limits: LimitArguments,
+    /// Where the program reads its input [default: file]
+    #[arg(long, value_enum, value_name = "WAY")]
+    input: Option<Way>,
+    /// Let the input choose what rand() and random() return too
+    #[arg(long)]
+    rand: bool,
     /// The program and its arguments. `@@` is the input file; without it the input is standard input
     #[arg(value_name = "PROGRAM", required = true, trailing_var_arg = true)]
     pub(crate) command: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Way {
+    /// The file named by @@, standard input, or a harness's argument
+    File,
+    /// Emulated sockets. No real one is opened
+    Socket,
+}
+
+impl TargetArguments {
+    /// How to run the program: as the options say, and otherwise as `stored` does.
+    pub(crate) fn running(self, checks: Kinds, stored: Option<&Running>) -> Running {
+        let (limits, feed) =
+            stored.map_or((DEFAULT_LIMITS, Feed::default()), |stored| (stored.limits, stored.feed));
+        let feed = Feed {
+            socket: self.input.map_or(feed.socket, |way| way == Way::Socket),
+            rand: self.rand || feed.rand,
+        };
+        Running { command: self.command, limits: self.limits.or(limits), checks, feed }
+    }
 }
 
 #[derive(Args)]
@@ -100,21 +125,4 @@ pub(crate) fn one_of<T: Copy + Send + Sync>(
         table.iter().find(|(name, _)| *name == chosen).map_or(table[0].1, |(_, value)| *value)
     };
     PossibleValuesParser::new(table.iter().map(|(name, _)| *name)).map(lookup)
-}
-
-/// Reads the input that `replay` or `taint` is given.
-pub(crate) fn read_input(path: &Path) -> Result<Vec<u8>> {
-    use std::io::Read;
-    let mut input = Vec::new();
-    let read =
-        std::fs::File::open(path).and_then(|file| file.take(MAX_INPUT as u64 + 1).read_to_end(&mut input));
-    read.with_context(|| {
-        format!("cannot read the input {}; name a file, and put the program after `--`", path.display())
-    })?;
-    ensure!(
-        input.len() <= MAX_INPUT,
-        "{} is over the limit of {MAX_INPUT} bytes; use a smaller input",
-        path.display()
-    );
-    Ok(input)
 }

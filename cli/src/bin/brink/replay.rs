@@ -1,21 +1,19 @@
 //! `brink replay`.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use brink_campaign::Finding;
-use brink_executor::{Limits, Replayer, Target};
+use brink_campaign::{Finding, Input};
+use brink_executor::Replayer;
 use brink_fuzzer::Running;
 use clap::Args;
 
-use crate::options::{self, ChecksArgument, TargetArguments};
+use crate::options::{ChecksArgument, TargetArguments};
 use crate::{Flagged, print};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
-    /// The input. That of a finding is run with the finding's checks and limits, unless others are given
+    /// The input. That of a finding is run with the finding's own options, unless others are given
     file: PathBuf,
     #[command(flatten)]
     checks: ChecksArgument,
@@ -23,21 +21,24 @@ pub(crate) struct Arguments {
     target: TargetArguments,
 }
 
+/// The input in `file` as an executor takes it, and how to run it: as the finding that it belongs to was, unless
+/// options say otherwise.
+pub(crate) fn prepare(
+    file: &Path,
+    target: TargetArguments,
+    checks: &ChecksArgument,
+) -> Result<(Vec<u8>, Running)> {
+    let input = Input::read(file)?;
+    let stored = Finding::beside(file).map(|finding| Running::of(&finding.setup));
+    let checks = checks.checks.or(stored.as_ref().map(|stored| stored.checks)).unwrap_or(checks.or_default());
+    let mut running = target.running(checks, stored.as_ref());
+    running.feed.rand |= input.rand.is_some();
+    Ok((running.join(&input), running))
+}
+
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let input = options::read_input(&arguments.file)?;
-    let stored = Finding::beside(&arguments.file).map(|finding| finding.setup);
-    let limits = stored.as_ref().map(|setup| Limits {
-        time: Duration::from_millis(setup.timeout_ms.clamp(1, 1 << 32)),
-        memory: setup.memory_mb,
-    });
-    let checks = arguments.checks.checks.or(stored.map(|setup| setup.checks.into_iter().collect()));
-    let running = Running {
-        command: arguments.target.command,
-        limits: arguments.target.limits.or(limits.unwrap_or(options::DEFAULT_LIMITS)),
-        checks: checks.unwrap_or(arguments.checks.or_default()),
-    };
-    let target = Arc::new(Target::open(&running.command, running.limits)?);
-    let faults = Replayer::start(target, running.checks, true)?.replay(&input)?;
+    let (input, running) = prepare(&arguments.file, arguments.target, &arguments.checks)?;
+    let faults = Replayer::start(running.target()?, running.checks, true)?.replay(&input)?;
     let findings = brink_fuzzer::describe(&faults, &running.setup());
     print(|out| {
         findings.iter().try_for_each(|finding| writeln!(out, "{}", brink_report::headline(finding)))

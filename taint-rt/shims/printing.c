@@ -1,10 +1,5 @@
-// The parts of the twin's runtime that stable Rust cannot write: variadic and weak functions.
-#include <sanitizer/dfsan_interface.h>
-#include <stdarg.h>
-#include <stdio.h>
-
-#define WEAK __attribute__((weak))
-#define MODEL(name) WEAK __brink_model_##name
+// The `sprintf` family, which is variadic and so cannot be written in stable Rust.
+#include "shims.h"
 
 // DFSan's allocator must fail as the C library's does, with a null pointer.
 WEAK const char *__dfsan_default_options(void) { return "allocator_may_return_null=1"; }
@@ -21,13 +16,6 @@ int MODEL(vsprintf)(char *text, const char *format, va_list arguments) {
   if (len >= 0) dfsan_set_label(0, text, (size_t)len + 1);
   return len;
 }
-
-#define FORWARD(last, call)  \
-  va_list arguments;         \
-  va_start(arguments, last); \
-  int result = call;         \
-  va_end(arguments);         \
-  return result
 
 int MODEL(snprintf)(char *text, size_t room, const char *format, ...) {
   FORWARD(format, __brink_model_vsnprintf(text, room, format, arguments));

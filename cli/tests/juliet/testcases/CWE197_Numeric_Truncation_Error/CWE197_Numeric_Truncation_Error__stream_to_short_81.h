@@ -1,0 +1,3 @@
+struct Sink {
+  virtual void take(int value) const;
+};

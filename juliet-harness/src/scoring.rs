@@ -1,0 +1,194 @@
+//! Building, searching and judging one case.
+
+use std::fs;
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use brink_campaign::{Campaign, Finding, Input};
+use brink_executor::Limits;
+use brink_fuzzer::{Event, Options, Running};
+
+use crate::building::{Half, Tools};
+use crate::record::{Class, Record, Witness};
+use crate::suite::Case;
+use crate::{Plan, flaws, ubsan, weakness};
+
+/// A case that is given a huge size then finds no memory, and ends at once.
+const LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 64 };
+const LONGEST_INPUT: usize = 256;
+
+fn text_of(file: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into()
+}
+
+/// A hash of all that the result of `case` depends on.
+pub(crate) fn digest(case: &Case, plan: &Plan) -> String {
+    let options = format!("{} {} {} {}", plan.bad_runs, plan.good_runs, plan.selection.seed, plan.solver.0);
+    let all: String = case.files.iter().map(|file| text_of(file)).chain([options]).collect();
+    format!("{:016x}", twox_hash::XxHash64::oneshot(0, all.as_bytes()))
+}
+
+/// The file and lines of each flawed statement. Where the bad value comes from counts only if nothing else is marked.
+fn flawed_statements(case: &Case) -> Vec<(&Path, RangeInclusive<u32>)> {
+    let marks = case
+        .files
+        .iter()
+        .flat_map(|file| flaws::marks(&text_of(file)).into_iter().map(move |mark| (file, mark)));
+    let (sources, sinks): (Vec<_>, Vec<_>) = marks.partition(|(_, mark)| mark.is_source);
+    if sinks.is_empty() { sources } else { sinks }
+        .into_iter()
+        .map(|(file, mark)| (file.as_path(), mark.lines))
+        .collect()
+}
+
+fn witness(finding: &Finding, input: &Path) -> Result<Witness> {
+    let Input { bytes, rand } = Input::read(input)?;
+    Ok(Witness {
+        kind: finding.kind,
+        file: Path::new(&finding.place.path).file_name().unwrap_or_default().to_string_lossy().into(),
+        line: finding.place.line,
+        column: finding.place.column,
+        source: finding.source.clone().unwrap_or_default(),
+        operands: finding.operands.clone(),
+        input: bytes.escape_ascii().to_string(),
+        rand,
+        confirmation: None,
+    })
+}
+
+struct Trial<'a> {
+    case: &'a Case,
+    plan: &'a Plan,
+    tools: &'a Tools,
+    folder: &'a Path,
+}
+
+impl Trial<'_> {
+    /// Fuzzes one half for `runs`, or until a finding `suffices`. Gives the runs made, and the findings of the CWE's
+    /// kinds with the paths of their inputs.
+    fn search(
+        &self,
+        half: Half,
+        runs: u64,
+        suffices: impl Fn(&Finding) -> bool + Sync,
+    ) -> Result<(u64, Vec<(Finding, PathBuf)>)> {
+        let (kinds, text): (_, String) =
+            (self.case.weakness.kinds, self.case.files.iter().map(|file| text_of(file)).collect());
+        let running = Running {
+            command: vec![self.folder.join(half.name()).into()],
+            limits: LIMITS,
+            checks: kinds.iter().copied().collect(),
+            feed: weakness::feed(self.case, &text),
+        };
+        let out = self.folder.join(format!("{}-out", half.name()));
+        let options = Options {
+            execs: Some(runs),
+            seed: self.plan.selection.seed,
+            max_len: LONGEST_INPUT,
+            solver: self.plan.solver.1,
+            ..Options::new(running, out)
+        };
+        let is_done = AtomicBool::new(false);
+        let progress = brink_fuzzer::fuzz(&options, &is_done, &|event| {
+            is_done.fetch_or(
+                matches!(event, Event::Found(finding) if kinds.contains(&finding.kind) && suffices(finding)),
+                Relaxed,
+            );
+        })?;
+        let findings = Campaign::read(&options.out)?
+            .findings
+            .into_iter()
+            .filter(|stored| kinds.contains(&stored.finding.kind));
+        Ok((
+            progress.stats.execs,
+            findings.map(|stored| (stored.finding, options.out.join(stored.input))).collect(),
+        ))
+    }
+
+    fn search_bad(&self, record: &mut Record) -> Result<()> {
+        let flawed = flawed_statements(self.case);
+        let is_flaw = |finding: &Finding| {
+            let name = Path::new(&finding.place.path).file_name();
+            flawed.iter().any(|(file, lines)| file.file_name() == name && lines.contains(&finding.place.line))
+        };
+        let (runs, findings) = self.search(Half::Bad, self.plan.bad_runs, is_flaw)?;
+        if let Some((finding, input)) = findings.iter().find(|(finding, _)| is_flaw(finding)) {
+            (record.class, record.bad_runs, record.finding) =
+                (Class::Found, finding.found_at_execs, Some(witness(finding, input)?));
+            return Ok(());
+        }
+        let elsewhere: Vec<_> = findings.iter().map(|(finding, _)| finding.place.line.to_string()).collect();
+        let (class, note) = match weakness::impossibility(self.case) {
+            Some(argument) => (Class::CannotOccur, argument.into()),
+            None if flawed.is_empty() => (Class::Missed, "no FLAW comment marks a statement".into()),
+            None if elsewhere.is_empty() => (Class::Missed, format!("no finding of its kind in {runs} runs")),
+            None => (
+                Class::Missed,
+                format!("found only on unmarked lines ({}) in {runs} runs", elsewhere.join(", ")),
+            ),
+        };
+        (record.class, record.bad_runs, record.note) = (class, runs, Some(note));
+        Ok(())
+    }
+
+    fn search_good(&self, record: &mut Record) -> Result<()> {
+        let (runs, findings) = self.search(Half::Good, self.plan.good_runs, |_| false)?;
+        record.good_runs = runs;
+        let checker = self.folder.join("good-ubsan");
+        let can_check = !findings.is_empty() && self.tools.ubsan.build(self.case, &checker)?.is_none();
+        for (finding, input) in findings {
+            let confirmation =
+                can_check.then(|| ubsan::confirmation(&checker, &finding, &input)).transpose()?.flatten();
+            record.good_findings.push(Witness { confirmation, ..witness(&finding, &input)? });
+        }
+        Ok(())
+    }
+
+    fn run(&self, record: &mut Record) -> Result<()> {
+        for half in [Half::Bad, Half::Good] {
+            if let Some(complaint) = self.tools.build(self.case, half, &self.folder.join(half.name()))? {
+                record.note = Some(format!("the {} build failed:\n{complaint}", half.name()));
+                return Ok(());
+            }
+        }
+        // A program that cannot be started has not been built well.
+        if let Err(error) = self.search_bad(record).and_then(|()| self.search_good(record)) {
+            (record.class, record.note) = (Class::BuildFailed, Some(format!("{error:#}")));
+        }
+        Ok(())
+    }
+}
+
+/// Scores `case`. Its programs and campaigns stay in the folder `kept`, if there is one.
+pub(crate) fn score(case: &Case, plan: &Plan, tools: &Tools, kept: Option<PathBuf>) -> Result<Record> {
+    let (started, folder) =
+        (Instant::now(), kept.clone().unwrap_or_else(|| tools.scratch.path().join(&case.name)));
+    fs::remove_dir_all(&folder).ok();
+    fs::create_dir_all(&folder)
+        .with_context(|| format!("cannot make {}; free some space", folder.display()))?;
+    let mut record = Record {
+        name: case.name.clone(),
+        cwe: case.weakness.number,
+        subset: case.subset.clone(),
+        family: case.family.clone(),
+        flow: case.flow,
+        language: if case.is_cxx() { "c++" } else { "c" }.into(),
+        class: Class::BuildFailed,
+        note: None,
+        finding: None,
+        bad_runs: 0,
+        good_runs: 0,
+        good_findings: Vec::new(),
+        seconds: 0.0,
+        digest: digest(case, plan),
+    };
+    Trial { case, plan, tools, folder: &std::path::absolute(&folder)? }.run(&mut record)?;
+    if kept.is_none() {
+        fs::remove_dir_all(&folder).ok();
+    }
+    record.seconds = started.elapsed().as_millis() as f64 / 1000.0;
+    Ok(record)
+}

@@ -1,0 +1,207 @@
+//! Finding the cases in a folder, and choosing among them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Context, Result, ensure};
+use globset::{GlobBuilder, GlobSet};
+use walkdir::WalkDir;
+
+use crate::weakness::{WEAKNESSES, Weakness};
+
+const SUPPORT: &str = "testcasesupport";
+
+/// The files that share a name up to the flow number.
+pub(crate) struct Case {
+    /// As in `CWE190_Integer_Overflow__char_fscanf_add_54`.
+    pub(crate) name: String,
+    pub(crate) weakness: &'static Weakness,
+    /// As in `char_fscanf_add`.
+    pub(crate) family: String,
+    pub(crate) flow: u32,
+    /// Its folder within the CWE's, such as `s01`, or nothing.
+    pub(crate) subset: String,
+    /// Its sources and headers, by absolute path.
+    pub(crate) files: Vec<PathBuf>,
+}
+
+impl Case {
+    /// The case that the file `path` belongs to, as yet without files.
+    fn of(path: &Path) -> Option<Case> {
+        let is_code = ["c", "cpp", "h"].iter().any(|known| path.extension().is_some_and(|own| own == *known));
+        let (title, rest) = path.file_stem()?.to_str().filter(|_| is_code)?.split_once("__")?;
+        let number: u32 = title.strip_prefix("CWE")?.split('_').next()?.parse().ok()?;
+        let is_flow = |word: &&str| {
+            matches!(word.as_bytes(), [b'0'..=b'9', b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9', b'a'..=b'z'])
+        };
+        let words: Vec<&str> = rest.split('_').collect();
+        let at = words.iter().rposition(is_flow)?;
+        let (family, flow) = (words[..at].join("_"), &words[at][..2]);
+        let folder = path.parent()?.file_name()?.to_string_lossy();
+        Some(Case {
+            name: format!("{title}__{family}_{flow}"),
+            weakness: WEAKNESSES.iter().find(|weakness| weakness.number == number)?,
+            family,
+            flow: flow.parse().ok()?,
+            subset: if folder.starts_with("CWE") { String::new() } else { folder.into() },
+            files: Vec::new(),
+        })
+    }
+
+    pub(crate) fn is_cxx(&self) -> bool {
+        self.files.iter().any(|file| file.extension().is_some_and(|extension| extension == "cpp"))
+    }
+}
+
+/// Which of a folder's cases count.
+pub struct Selection {
+    /// The CWEs, or none for all.
+    pub cwes: Vec<u32>,
+    /// A case's name must match one of these patterns, if there are any.
+    pub patterns: Vec<String>,
+    /// It must match none of these.
+    pub exclusions: Vec<String>,
+    /// Take only this many of those, at random.
+    pub sample: Option<usize>,
+    /// The seed of the sample, and of each search.
+    pub seed: u64,
+}
+
+/// One of several equal parts of the cases, written `K/N`.
+#[derive(Clone, Copy)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Shard, Self::Err> {
+        let parts = text
+            .split_once('/')
+            .and_then(|(part, count)| part.trim().parse().ok().zip(count.trim().parse().ok()));
+        let (part, count): (usize, usize) = parts
+            .filter(|(part, count)| (1..=*count).contains(part))
+            .ok_or("write K/N with K from 1 to N, such as 2/8")?;
+        Ok(Shard { index: part - 1, count })
+    }
+}
+
+impl Shard {
+    pub(crate) fn of<T>(self, all: &[T]) -> impl Iterator<Item = &T> {
+        all.iter().skip(self.index).step_by(self.count)
+    }
+}
+
+pub(crate) struct Suite {
+    /// The folder with `io.c`.
+    pub(crate) support: PathBuf,
+    /// In order of name.
+    cases: Vec<Case>,
+}
+
+fn globs(patterns: &[String]) -> Result<GlobSet> {
+    let glob = |pattern: &String| {
+        let built = GlobBuilder::new(pattern).case_insensitive(true).build();
+        built.with_context(|| format!("`{pattern}` is no valid pattern; use *, ?, [...] and {{a,b}}"))
+    };
+    Ok(GlobSet::new(patterns.iter().map(glob).collect::<Result<Vec<_>>>()?)?)
+}
+
+fn known_cwes() -> String {
+    WEAKNESSES.iter().map(|weakness| weakness.number.to_string()).collect::<Vec<_>>().join(", ")
+}
+
+impl Suite {
+    /// Reads the cases under `folder`: the suite's top, the folder that it was unpacked in, or a part of it.
+    pub(crate) fn read(folder: &Path) -> Result<Suite> {
+        let expected = || {
+            format!(
+                "{} is not a Juliet folder. Expected NIST's layout: {SUPPORT}/io.c, and beside it testcases/ with files \
+                 such as CWE190_Integer_Overflow__int_fgets_add_01.c; name the folder that holds both",
+                folder.display()
+            )
+        };
+        let root = folder.canonicalize().ok().filter(|root| root.is_dir()).with_context(expected)?;
+        // NIST's archive has all within a folder named C.
+        let places = root.ancestors().take(4).map(Path::to_owned).chain([root.join("C")]);
+        let support = places
+            .map(|place| place.join(SUPPORT))
+            .find(|support| support.join("io.c").is_file())
+            .with_context(expected)?;
+
+        let mut cases = BTreeMap::new();
+        for entry in WalkDir::new(&root).follow_links(true).max_depth(6).sort_by_file_name() {
+            let entry = match entry {
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                entry => entry.with_context(|| {
+                    format!("cannot read all of {}; check its permissions and links", folder.display())
+                })?,
+            };
+            if let Some(case) = Case::of(entry.path()).filter(|_| entry.file_type().is_file()) {
+                let case = cases.entry(case.name.clone()).or_insert(case);
+                let twice = case.files.iter().find(|file| file.parent() != entry.path().parent());
+                ensure!(
+                    twice.is_none(),
+                    "the case {} is in two folders, one of them {}; name a folder with one copy of the suite",
+                    case.name,
+                    entry.path().parent().unwrap_or(&root).display()
+                );
+                case.files.push(entry.into_path());
+            }
+        }
+        ensure!(!cases.is_empty(), "{}. It has no case of CWE {}", expected(), known_cwes());
+        Ok(Suite { support, cases: cases.into_values().collect() })
+    }
+
+    /// The cases of `selection`, in order of name.
+    pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<&Case>> {
+        for &cwe in &selection.cwes {
+            ensure!(
+                WEAKNESSES.iter().any(|known| known.number == cwe),
+                "CWE{cwe} is not about arithmetic; choose from {}",
+                known_cwes()
+            );
+            ensure!(
+                self.cases.iter().any(|case| case.weakness.number == cwe),
+                "the folder has no case of CWE{cwe}; take it out of --cwe"
+            );
+        }
+        let (wanted, unwanted) = (globs(&selection.patterns)?, globs(&selection.exclusions)?);
+        let counts = |case: &&Case| {
+            (selection.cwes.is_empty() || selection.cwes.contains(&case.weakness.number))
+                && (wanted.is_empty() || wanted.is_match(&case.name))
+                && !unwanted.is_match(&case.name)
+        };
+        let mut cases: Vec<&Case> = self.cases.iter().filter(counts).collect();
+        ensure!(
+            !cases.is_empty(),
+            "no case is selected; a pattern must match a whole name, such as {}, so start and end it with *",
+            self.cases[0].name
+        );
+        // A larger sample with the same seed holds the smaller one.
+        cases.sort_by_cached_key(|case| twox_hash::XxHash64::oneshot(selection.seed, case.name.as_bytes()));
+        cases.truncate(selection.sample.unwrap_or(usize::MAX));
+        cases.sort_by_key(|case| &case.name);
+        Ok(cases)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn files_belong_to_the_case_named_up_to_the_flow_number() {
+        let name = |file: &str| Case::of(&Path::new("s01").join(file)).map(|case| case.name);
+        for ending in ["54.c", "54a.c", "54e.cpp", "54_bad.cpp", "54_goodG2B.cpp", "54.h"] {
+            assert_eq!(name(&format!("CWE190_X__int64_t_add_{ending}")).unwrap(), "CWE190_X__int64_t_add_54");
+        }
+        for other in ["main.cpp", "CWE190_X.h", "CWE190_X__add_01.o", "CWE121_X__add_01.c", "CWE190_X__add.c"]
+        {
+            assert_eq!(name(other), None);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! The independent check of an error in a good build: plain clang with UBSan.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, anyhow};
+use brink_campaign::{Finding, Input};
+
+use crate::building::{self, Compilers, Half};
+use crate::suite::Case;
+
+pub(crate) struct Ubsan {
+    clang: Compilers,
+    objects: [PathBuf; 2],
+}
+
+impl Ubsan {
+    /// Finds the clang behind `brink`, and compiles what each case needs into `folder`.
+    pub(crate) fn prepare(brink: &Compilers, folder: &Path) -> Result<Ubsan> {
+        let answer = building::run(Command::new(&brink.c).arg("-print-prog-name=clang"))?;
+        let c =
+            PathBuf::from(answer.map_err(|complaint| anyhow!("cannot find clang: {complaint}"))?.trim_end());
+        let clang = Compilers { cxx: c.with_file_name("clang++"), c, support: brink.support.clone() };
+        let (stand_ins, objects) =
+            (folder.join("stand_ins.c"), ["plain-io.o", "stand_ins.o"].map(|name| folder.join(name)));
+        fs::write(&stand_ins, include_str!("stand_ins.c"))
+            .with_context(|| format!("cannot write in {}; set TMPDIR", folder.display()))?;
+        clang.compile(&clang.support.join("io.c"), &objects[0])?;
+        clang.compile(&stand_ins, &objects[1])?;
+        Ok(Ubsan { clang, objects })
+    }
+
+    /// Builds the good half of `case` as `program`. Gives any complaint.
+    pub(crate) fn build(&self, case: &Case, program: &Path) -> Result<Option<String>> {
+        let checks = format!("-fsanitize={}", case.weakness.ubsan);
+        self.clang.build(
+            case,
+            Half::Good,
+            &[checks.as_ref(), self.objects[0].as_ref(), self.objects[1].as_ref()],
+            program,
+        )
+    }
+}
+
+/// What `program` says of the line of `finding` when it is given the input in the file `input`, if anything.
+pub(crate) fn confirmation(program: &Path, finding: &Finding, input: &Path) -> Result<Option<String>> {
+    let draws: Vec<String> = Input::read(input)?.rand.iter().flatten().map(u32::to_string).collect();
+    let mut command = Command::new(program);
+    command.env("DRAWS", draws.join(" ")).env("UBSAN_OPTIONS", "symbolize=0:print_summary=0");
+    command.stdin(File::open(input)?).stdout(Stdio::null()).current_dir(program.parent().unwrap_or(program));
+    let said = command.output().with_context(|| format!("cannot run {}", program.display()))?.stderr;
+    let name = Path::new(&finding.place.path).file_name().unwrap_or_default().to_string_lossy();
+    let place = format!("/{name}:{}:", finding.place.line);
+    let error = |line: &str| {
+        line.split_once(": runtime error: ")
+            .filter(|(at, _)| at.contains(&place))
+            .map(|(_, error)| error.into())
+    };
+    Ok(String::from_utf8_lossy(&said).lines().find_map(error))
+}

@@ -2,6 +2,7 @@
 
 mod analysis;
 mod corpus;
+pub mod dictionary;
 mod findings;
 mod floats;
 mod havoc;

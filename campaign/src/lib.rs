@@ -7,6 +7,7 @@ mod finding;
 mod history;
 mod instance;
 mod reading;
+pub mod status;
 
 use serde::{Deserialize, Serialize};
 

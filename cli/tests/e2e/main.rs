@@ -12,3 +12,4 @@ mod puzzles;
 mod reports;
 mod sandbox;
 mod taint;
+mod watching;

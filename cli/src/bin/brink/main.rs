@@ -6,6 +6,7 @@ mod inspect;
 mod options;
 mod replay;
 mod report;
+mod status;
 mod watch;
 
 use std::io::{self, Write};
@@ -28,6 +29,8 @@ enum Command {
     Fuzz(fuzz::Arguments),
     /// Search a library's functions, with no harness
     Function(function::Arguments),
+    /// Show how the instances of a campaign are doing
+    Status(status::Arguments),
     /// Show a campaign's findings
     Report(report::Arguments),
     /// Run one input and print each error
@@ -61,6 +64,7 @@ fn tell(text: &str) {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Fuzz(arguments) => fuzz::run(arguments),
+        Command::Status(arguments) => status::run(arguments),
         Command::Function(arguments) => function::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),

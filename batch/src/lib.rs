@@ -1,3 +1,4 @@
 //! Many campaigns at once.
 
 pub mod functions;
+pub mod slurm;

@@ -11,5 +11,6 @@ mod processes;
 mod puzzles;
 mod reports;
 mod sandbox;
+mod slurm;
 mod taint;
 mod watching;

@@ -6,6 +6,7 @@ mod inspect;
 mod options;
 mod replay;
 mod report;
+mod slurm;
 mod status;
 mod watch;
 
@@ -39,6 +40,8 @@ enum Command {
     Taint(inspect::TaintArguments),
     /// List a program's guards
     Sites(inspect::SitesArguments),
+    /// Run a campaign or a Juliet run as a Slurm job array
+    Slurm(slurm::Arguments),
 }
 
 /// Whether a command that did its job has something to flag with exit status 1.
@@ -69,6 +72,7 @@ fn main() -> ExitCode {
         Command::Report(arguments) => report::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),
+        Command::Slurm(arguments) => slurm::run(arguments),
         Command::Sites(arguments) => inspect::sites(arguments),
     };
     ExitCode::from(outcome.map(u8::from).unwrap_or_else(|error| {

@@ -156,7 +156,11 @@ impl Status {
                 instances.extend(afl::status(&folder, &locks));
             }
         }
-        ensure!(watched.len() + instances.len() > 0, "{} holds no campaign; {remedy}", out.display());
+        ensure!(
+            watched.len() + instances.len() > 0,
+            "{} holds no campaign; {remedy}, or wait for its first instance to start",
+            out.display()
+        );
 
         for _ in 0..LOOKS.0 {
             if !watched.iter_mut().try_fold(false, |any, instance| anyhow::Ok(instance.look()? | any))? {

@@ -1,7 +1,7 @@
 //! Reading the dictionaries of AFL and libFuzzer.
 //!
 //! A file has a token on each line, as `"value"`, `name="value"` or `name@level="value"`. A folder has one in each
-//! file. Whatever either fuzzer reads without complaint is read alike here.
+//! file. A malformed line is an error, as in libFuzzer, where AFL would pass over it.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -99,6 +99,9 @@ fn read_folder(folder: &Path) -> Result<Vec<Vec<u8>>> {
 fn parse(text: &[u8], level: u64) -> Result<Vec<Vec<u8>>, (usize, anyhow::Error)> {
     if text.starts_with(b"\xff\xfe") || text.starts_with(b"\xfe\xff") {
         return Err((1, anyhow!("the dictionary is in UTF-16; save it as UTF-8")));
+    }
+    if text.starts_with(b"\x1f\x8b") {
+        return Err((1, anyhow!("the dictionary is compressed; unpack it with gunzip")));
     }
     let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split(|&byte| byte == b'\n');
     let mut tokens = Vec::new();
@@ -266,6 +269,7 @@ mod tests {
             assert!(said.contains("/bad:3: ") && said.contains(cause) && said.contains(remedy), "{said}");
         }
         assert!(error(&scratch.write("wide", b"\xff\xfe\"\0a\0\"\0")).contains("UTF-8"));
+        assert!(error(&scratch.write("packed", b"\x1f\x8b\x08\0")).contains("gunzip"));
         assert!(error(&scratch.write("many", "\"a\"\n".repeat(MAX_TOKENS + 1))).contains("many:65537: "));
         assert!(error(&scratch.0.join("absent")).contains("give -x"));
         assert!(error(Path::new("/dev/zero")).contains("16 MiB"));

@@ -1,33 +1,37 @@
 //! Talking to Slurm: submitting the two jobs, and waiting for them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::script::quote;
 use super::{Plan, Work};
 
-/// The states of a job that has ended for good.
-const ENDED: [&str; 9] = [
-    "COMPLETED",
-    "TIMEOUT",
-    "CANCELLED",
-    "FAILED",
-    "NODE_FAIL",
-    "OUT_OF_MEMORY",
-    "PREEMPTED",
-    "BOOT_FAIL",
-    "DEADLINE",
+/// The states of a job that has ended well. A campaign with no budget of its own ends at Slurm's limit.
+const COMPLETED: &str = "COMPLETED";
+const TIMEOUT: &str = "TIMEOUT";
+/// The states of one that has ended badly.
+const FAILED: [&str; 7] =
+    ["CANCELLED", "FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "BOOT_FAIL", "DEADLINE"];
+/// Parts of the reasons for which a job stays queued until someone steps in, each with a remedy.
+const OBSTACLES: [(&str, &str); 6] = [
+    ("PartitionTimeLimit", "ask for less time with --time or --sbatch=--time=MINUTES"),
+    ("MaxWall", "ask for less time with --time or --sbatch=--time=MINUTES"),
+    ("PartitionConfig", "ask for fewer cores or less memory, or choose another --partition"),
+    ("BadConstraints", "check --sbatch"),
+    ("NeverSatisfied", "check --sbatch"),
+    ("held", "see `scontrol show job`, and then use `scontrol release`"),
 ];
 /// The pause between two questions to Slurm is a tenth of the wait so far, within these ends.
 const PAUSE: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(30));
 /// How many questions in a row Slurm may leave unanswered, as when its controller restarts.
 const PATIENCE: u32 = 20;
 /// The minutes that a campaign's merge asks for. That of shards may have to finish one, so it asks what they do.
-const MERGE_MINUTES: u32 = 15;
+const MERGE_MINUTES: u32 = 5;
 
 /// An array in Slurm's queue, and the job that follows it.
 pub struct Submitted<'a> {
@@ -38,6 +42,30 @@ pub struct Submitted<'a> {
     pub merge: u64,
     /// The option that names their cluster, if Slurm has several.
     cluster: Option<String>,
+}
+
+/// What Slurm says of one task.
+struct Task {
+    state: String,
+    /// Why it is not running.
+    reason: String,
+}
+
+impl Task {
+    fn has_failed(&self) -> bool {
+        FAILED.contains(&self.state.as_str())
+    }
+
+    fn has_ended(&self) -> bool {
+        self.has_failed() || [COMPLETED, TIMEOUT].contains(&self.state.as_str())
+    }
+
+    /// What to do, if it would wait for ever.
+    fn remedy(&self) -> Option<&'static str> {
+        let reason = self.reason.to_lowercase();
+        let obstacle = OBSTACLES.iter().find(|(part, _)| reason.contains(&part.to_lowercase()));
+        obstacle.filter(|_| self.state == "PENDING").map(|(_, remedy)| *remedy)
+    }
 }
 
 /// Runs one of Slurm's programs, and gives its output.
@@ -99,7 +127,7 @@ pub(super) fn submit<'a>(plan: &'a Plan, script: &str) -> Result<Submitted<'a>> 
     let (merge, _) = sbatch(plan, &options, &script, Some("merge")).with_context(|| {
         format!(
             "job {array} is queued, but its merge is not; once it ends, run: bash {} merge",
-            script.display()
+            quote(&script)
         )
     })?;
     Ok(Submitted { plan, array, merge, cluster })
@@ -114,8 +142,8 @@ fn evidence(log: PathBuf) -> String {
 }
 
 impl Submitted<'_> {
-    /// The state of each task that Slurm still knows, by job and task.
-    fn states(&self) -> Result<BTreeMap<(u64, u32), String>> {
+    /// The tasks that Slurm still knows, by job and number.
+    fn tasks(&self) -> Result<BTreeMap<(u64, u32), Task>> {
         let mut command = Command::new("squeue");
         // These would hide some jobs.
         for (name, _) in
@@ -123,42 +151,59 @@ impl Submitted<'_> {
         {
             command.env_remove(name);
         }
-        command.args(["--noheader", "--all", "--array", "--states=all", "--format=%F %K %T"]);
+        command.args(["--noheader", "--all", "--array", "--states=all", "--format=%F %K %T %r"]);
         let listed = ask(command.arg(format!("--jobs={},{}", self.array, self.merge)).args(&self.cluster))?;
         let parse = |line: &str| {
-            let [job, task, state] = Vec::from_iter(line.split_whitespace())[..] else { return None };
-            Some(((job.parse().ok()?, task.parse().ok()?), state.to_owned()))
+            let [job, task, state, reason] = Vec::from_iter(line.splitn(4, ' '))[..] else { return None };
+            let said = Task { state: state.into(), reason: reason.into() };
+            Some(((job.parse().ok()?, task.parse().ok()?), said))
         };
         Ok(listed.lines().filter_map(parse).collect())
     }
 
-    /// Waits for both jobs, and gives the merged report. `warn` is told of each task that failed.
-    pub fn wait(&self, warn: impl Fn(&str)) -> Result<String> {
-        let (started, merge, mut known, mut failures) = (Instant::now(), (self.merge, 1), BTreeMap::new(), 0);
-        let end = loop {
+    /// Follows both jobs to their end, and gives the last that was heard of each task.
+    fn follow(&self, warn: &impl Fn(&str)) -> Result<BTreeMap<(u64, u32), Task>> {
+        let (started, mut failures) = (Instant::now(), 0);
+        let (mut known, mut obstacles) = (BTreeMap::new(), BTreeSet::new());
+        loop {
             std::thread::sleep((started.elapsed() / 10).clamp(PAUSE.0, PAUSE.1));
-            match self.states() {
-                Err(_) if failures < PATIENCE => failures += 1,
+            let tasks = match self.tasks() {
+                Ok(tasks) => tasks,
+                Err(_) if failures < PATIENCE => {
+                    failures += 1;
+                    continue;
+                }
                 Err(error) => return Err(error.context("the jobs go on, but cannot be followed")),
-                Ok(states) => {
-                    let state = states.get(&merge).cloned();
-                    known.extend(states);
-                    failures = 0;
-                    if state.as_deref().is_none_or(|state| ENDED.contains(&state)) {
-                        break state;
-                    }
+            };
+            for (&(job, _), task) in &tasks {
+                if let Some(remedy) = task.remedy()
+                    && obstacles.insert((job, task.reason.clone()))
+                {
+                    warn(&format!("Slurm will not start job {job} ({}); {remedy}", task.reason));
                 }
             }
-        };
+            let is_over = tasks.get(&(self.merge, 1)).is_none_or(Task::has_ended);
+            known.extend(tasks);
+            if is_over {
+                return Ok(known);
+            }
+            failures = 0;
+        }
+    }
+
+    /// Waits for both jobs, and gives the merged report. `warn` is told of a job that cannot start, and of each task
+    /// that failed.
+    pub fn wait(&self, warn: impl Fn(&str)) -> Result<String> {
+        let known = self.follow(&warn)?;
         let log = |name: &str| evidence(self.plan.logs().join(format!("{}_{name}.log", self.array)));
-        // A campaign with no budget of its own ends at Slurm's limit.
-        for ((_, task), state) in known.range((self.array, 0)..=(self.array, u32::MAX)) {
-            if ENDED[2..].contains(&state.as_str()) {
-                warn(&format!("task {task} ended as {state}; {}", log(&task.to_string())));
+        for ((_, number), task) in known.range((self.array, 0)..=(self.array, u32::MAX)) {
+            if task.has_failed() {
+                warn(&format!("task {number} ended as {}; {}", task.state, log(&number.to_string())));
             }
         }
-        if let Some(state) = end.filter(|state| state != ENDED[0]) {
-            return Err(anyhow!("the merge ended as {state}; {}", log("merge")));
+        // Slurm soon forgets a job that has ended. Then only the report can tell.
+        if let Some(merge) = known.get(&(self.merge, 1)).filter(|merge| merge.has_ended()) {
+            ensure!(merge.state == COMPLETED, "the merge ended as {}; {}", merge.state, log("merge"));
         }
         let report = fs::read(self.plan.report())
             .with_context(|| format!("the merge left no report; {}", log("merge")))?;

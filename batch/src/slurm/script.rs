@@ -9,7 +9,7 @@ use super::{FOLDER, Instances, Plan, REPORT, Work};
 const MARGIN: Duration = Duration::from_secs(300);
 
 /// `word` as one word for Bash, on one line and with no control character.
-fn quote(word: impl AsRef<OsStr>) -> String {
+pub(super) fn quote(word: impl AsRef<OsStr>) -> String {
     let word = word.as_ref();
     let Some(text) = word.to_str().filter(|text| !text.contains(char::is_control)) else {
         return format!("$'{}'", word.as_encoded_bytes().escape_ascii());

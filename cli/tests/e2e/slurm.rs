@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{Sandbox, repository};
+use crate::sandbox::{Outcome, Sandbox, repository, text};
 use crate::watching::{Started, contents, wait_until};
 
 /// Two errors. A run is slow for as long as the file that its argument names is there.
@@ -139,14 +139,13 @@ fn a_campaign_on_two_nodes_survives_a_requeue_and_ends_in_one_report() {
     assert!(logs.contains("on one; restarts: 0") && logs.contains("on two; restarts: 0"), "{logs}");
     assert_eq!([execs(1), execs(2)], [Some(1500); 2], "{logs}");
     let report = parse(&sandbox, "50% out/report.json");
-    let found =
-        report["findings"].as_array().unwrap().iter().map(|found| json!([found["line"], found["kind"]]));
-    assert_eq!(Value::from_iter(found), json!([[5, "signed-overflow"], [6, "divide-by-zero"]]), "{logs}");
+    let describe = |finding: &Value| format!("{} {}", finding["line"], text(&finding["kind"]));
+    let mut found = Vec::from_iter(report["findings"].as_array().unwrap().iter().map(describe));
+    found.sort();
+    assert_eq!(found, ["5 signed-overflow", "6 divide-by-zero"], "{logs}");
+    assert_eq!(report["stats"]["execs"], 3000);
     let printed = contents(&sandbox, "printed");
-    assert!(
-        printed == contents(&sandbox, "50% out/report.txt") && printed.contains("from 3000 runs"),
-        "{printed}"
-    );
+    assert!(printed == contents(&sandbox, "50% out/report.txt") && printed.contains("a.c:6:"), "{printed}");
 }
 
 #[test]
@@ -165,11 +164,28 @@ fn tasks_that_fail_are_named_with_their_logs() {
 
 #[test]
 #[ignore = "needs scripts/test-cluster"]
+fn a_job_that_can_never_start_is_pointed_out() {
+    require_cluster();
+    let sandbox = Sandbox::with_program("", PROGRAM);
+    // The partition allows an hour, which leaves a task no time to start and stop in.
+    let submit = "exec brink slurm --tasks 2 --wait fuzz -o out --time 1h -- ./a 2> told";
+    let mut waiting = Started(sandbox.command(submit).spawn().unwrap());
+    wait_until("warned", || contents(&sandbox, "told").contains("(PartitionTimeLimit); ask for less time"));
+    sandbox.ok("scancel $(basename out/.slurm/*.sh .sh)");
+    let (status, told) = (waiting.status(), contents(&sandbox, "told"));
+    assert!(status == Some(2) && told.matches("will not start").count() == 1, "{told}");
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
 fn the_shards_of_a_juliet_run_end_in_one_table() {
     require_cluster();
     let sandbox = Sandbox::new();
     let juliet = format!("juliet '{}' -o out", repository().join("cli/tests/juliet").display());
-    let table = sandbox.ok(&format!("timeout 120 brink slurm --tasks 2 --wait {juliet}"));
+    let Outcome { status, out: table, err } =
+        sandbox.run(&format!("timeout 120 brink slurm --tasks 2 --wait {juliet}"));
+    // The merge would finish the cases of a shard that failed.
+    assert!(status == 0 && !err.contains("warning"), "{err}");
     assert!(table.contains("CWE190") && table == contents(&sandbox, "out/report.txt"), "{table}");
     assert_eq!(
         sandbox.ok("grep -ho 'starts on [a-z]*' out/.slurm/*.log | sort"),
@@ -178,7 +194,8 @@ fn the_shards_of_a_juliet_run_end_in_one_table() {
 
     let results = parse(&sandbox, "out/results.json");
     let cases = results["cases"].as_array().unwrap();
-    assert!(cases.len() >= 2 && cases.iter().all(|case| case["class"].is_string()), "{results}");
+    assert!(cases.len() >= 2 && cases.iter().any(|case| case["class"] == "found"), "{results}");
+    assert_eq!(sandbox.ok("ls out/cases/*.json").lines().count(), cases.len());
     let csv = contents(&sandbox, "out/results.csv");
-    assert!(cases.iter().all(|case| csv.contains(case["name"].as_str().unwrap())), "{csv}");
+    assert!(cases.iter().all(|case| csv.contains(text(&case["name"]))), "{csv}");
 }

@@ -8,6 +8,7 @@ mod history;
 mod input;
 mod instance;
 mod reading;
+pub mod status;
 
 use serde::{Deserialize, Serialize};
 

@@ -13,4 +13,6 @@ mod processes;
 mod puzzles;
 mod reports;
 mod sandbox;
+mod slurm;
 mod taint;
+mod watching;

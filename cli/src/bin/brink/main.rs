@@ -7,6 +7,8 @@ mod juliet;
 mod options;
 mod replay;
 mod report;
+mod slurm;
+mod status;
 mod watch;
 
 use std::io::{self, Write};
@@ -31,6 +33,8 @@ enum Command {
     Function(function::Arguments),
     /// Score the cases of a folder in the layout of NIST's Juliet suite
     Juliet(juliet::Arguments),
+    /// Show how the instances of a campaign are doing
+    Status(status::Arguments),
     /// Show a campaign's findings
     Report(report::Arguments),
     /// Run one input and print each error
@@ -39,6 +43,8 @@ enum Command {
     Taint(inspect::TaintArguments),
     /// List a program's guards
     Sites(inspect::SitesArguments),
+    /// Run a campaign or a Juliet run as a Slurm job array
+    Slurm(slurm::Arguments),
 }
 
 /// Whether a command that did its job has something to flag with exit status 1.
@@ -64,11 +70,13 @@ fn tell(text: &str) {
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Fuzz(arguments) => fuzz::run(arguments),
+        Command::Status(arguments) => status::run(arguments),
         Command::Function(arguments) => function::run(arguments),
         Command::Juliet(arguments) => juliet::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),
+        Command::Slurm(arguments) => slurm::run(arguments),
         Command::Sites(arguments) => inspect::sites(arguments),
     };
     ExitCode::from(outcome.map(u8::from).unwrap_or_else(|error| {

@@ -12,6 +12,8 @@ use crate::{FORMAT, Finding, Setup, Stats};
 
 pub(crate) const MANIFEST: &str = "brink.json";
 pub(crate) const STATS: &str = "stats.json";
+pub(crate) const GUARDS: &str = "guards.json";
+pub(crate) const SEARCH: &str = "search.json";
 pub(crate) const PLOT: &str = "plot_data";
 pub(crate) const QUEUE: &str = "queue";
 pub(crate) const CRASHES: &str = "crashes";
@@ -19,6 +21,7 @@ pub(crate) const HANGS: &str = "hangs";
 pub(crate) const FINDINGS: &str = "findings";
 pub(crate) const FINDING: &str = "finding.json";
 pub(crate) const INPUT: &str = "input";
+pub(crate) const FIRST_INPUT: &str = "first-input";
 pub(crate) const REPRODUCER: &str = "reproducer.c";
 /// Files are written here and then renamed, so that none is ever seen half written.
 pub(crate) const STAGING: &str = ".staging";
@@ -31,7 +34,7 @@ pub(crate) struct Manifest<'a> {
 }
 
 /// Reads a JSON file, or gives `None` if there is none.
-fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn read_json<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     let text = match fs::read(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(None);
@@ -72,6 +75,16 @@ pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
         .collect();
     paths.sort();
     Ok(paths)
+}
+
+/// The files of `folder` that are named in AFL's way, as in `id:000012,src:000003`, by number.
+pub(crate) fn numbered(folder: &Path) -> Result<Vec<(usize, PathBuf)>> {
+    let number_of =
+        |path: &Path| path.file_name()?.to_str()?.strip_prefix("id:")?.split(',').next()?.parse().ok();
+    let mut numbered: Vec<_> =
+        entries(folder)?.into_iter().filter_map(|path| Some((number_of(&path)?, path))).collect();
+    numbered.sort();
+    Ok(numbered)
 }
 
 pub(crate) fn read_stats(instance: &Path) -> Result<Stats> {

@@ -1,6 +1,6 @@
 //! What is stored about one error.
 
-use brink_protocol::Kind;
+use brink_protocol::{Idiom, Kind};
 use serde::{Deserialize, Serialize};
 
 /// How the target is run. A finding keeps its own copy, since a campaign may resume with other options.
@@ -39,6 +39,51 @@ pub struct Frame {
     pub function: String,
 }
 
+/// A use to which a wrong value is put, from the gravest to the least.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Role {
+    /// The size of an allocation or copy.
+    Size,
+    /// An index, or an offset from a pointer.
+    Address,
+    /// A divisor.
+    Divisor,
+    /// A comparison of order that would have gone the other way with the exact result.
+    MisledCheck,
+    /// What the program writes out, or formats as text.
+    Output,
+    /// The result of an external function.
+    Result,
+    /// A comparison that the value reaches in another form, or that tests for equality.
+    Comparison,
+    /// A comparison of order that goes as it would have with the exact result.
+    Check,
+    /// An operation on the same line that wraps back, and so gives the exact result.
+    Undoing,
+}
+
+/// The first place where a wrong value is put to one use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sink {
+    /// The use.
+    pub role: Role,
+    /// The function that is called there, or the operation.
+    pub operation: String,
+    /// Where.
+    #[serde(flatten)]
+    pub place: Frame,
+}
+
+/// Where a finding's wrong value went in the run of its input.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Flow {
+    /// One for each use, in the order of the run.
+    pub sinks: Vec<Sink>,
+    /// The run was too long to follow to its end.
+    pub cut_short: bool,
+}
+
 /// An error that a replay has confirmed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -64,6 +109,18 @@ pub struct Finding {
     /// The input bytes that feed the operands, as ranges of offsets with both ends included.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bytes: Vec<[u32; 2]>,
+    /// The idiom that the operation is part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub idiom: Option<Idiom>,
+    /// Where the wrong value goes, once it has been followed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flow: Option<Flow>,
+    /// The id of an earlier error of the same run whose wrong value is among the operands.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caused_by: Option<String>,
+    /// The program has been built anew, and the input no longer gives this error here.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gone: bool,
     /// The run went on, and crashed later.
     pub crashes_later: bool,
     /// For a float exception, whether it was the run's first.
@@ -75,7 +132,7 @@ pub struct Finding {
     /// What that call returned, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub returned: Option<String>,
-    /// The input is one of the user's seeds.
+    /// It occurs on one of the user's seeds.
     pub on_seed: bool,
     /// How long the instance had run when it was found.
     pub found_at_seconds: f64,
@@ -92,6 +149,11 @@ impl Finding {
             "{:016x}",
             twox_hash::XxHash64::oneshot(0, format!("{path}:{line}:{column}:{kind}").as_bytes())
         )
+    }
+
+    /// The use of its wrong value that matters most.
+    pub fn gravest_role(&self) -> Option<Role> {
+        self.flow.iter().flat_map(|flow| &flow.sinks).map(|sink| sink.role).min()
     }
 
     /// Its identifier.

@@ -1,23 +1,33 @@
 //! One fuzzer's folder, open for writing.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use brink_protocol::Kind;
 use nix::fcntl::{Flock, FlockArg};
 use serde::Serialize;
 
+use crate::afl::{self, Pulse, Snapshot, Tally};
 use crate::files::{self, *};
 use crate::input::{draws_path, draws_text};
-use crate::{FORMAT, Finding, Input, Setup, Stats};
+use crate::status::unix_time;
+use crate::{FORMAT, Finding, Guard, Guards, Input, SearchState, Setup, Stats};
+
+const NUMBERED: [&str; 3] = [QUEUE, CRASHES, HANGS];
+/// `plot_data` gets a line after this many seconds, or after this part of the time so far if that is longer.
+const PLOT_INTERVAL: [f64; 2] = [5.0, 0.001];
 
 /// The folder `OUT/NAME`, locked against a second fuzzer.
 pub struct Instance {
     folder: PathBuf,
-    /// The next number in the queue.
-    queued: usize,
+    setup: Setup,
+    /// The queue, the crashes and the hangs.
+    tallies: [Tally; 3],
+    /// The seconds of the last line of `plot_data`.
+    plotted_at: Option<f64>,
     _lock: Flock<File>,
 }
 
@@ -25,21 +35,15 @@ fn json(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok([serde_json::to_vec_pretty(value)?, b"\n".into()].concat())
 }
 
-/// The number in a name such as `id:000012,src:000003`.
-fn number_of(path: &Path) -> Option<usize> {
-    path.file_name()?.to_str()?.strip_prefix("id:")?.split(',').next()?.parse().ok()
+fn cannot_save(path: &Path) -> String {
+    format!("cannot write {}; free some space, and run the same command to resume", path.display())
 }
 
-/// The files of `folder` that are named in AFL's way, by number.
-fn numbered(folder: &Path) -> Result<Vec<(usize, PathBuf)>> {
-    let mut numbered: Vec<_> =
-        entries(folder)?.into_iter().filter_map(|path| Some((number_of(&path)?, path))).collect();
-    numbered.sort();
-    Ok(numbered)
-}
-
-fn next_number(folder: &Path) -> Result<usize> {
-    Ok(numbered(folder)?.last().map_or(0, |(number, _)| number + 1))
+fn tally(folder: &Path) -> Result<Tally> {
+    let changed = |path: &Path| path.metadata().and_then(|data| data.modified()).map_or(0, unix_time);
+    Ok(numbered(folder)?
+        .last()
+        .map_or(Tally::default(), |(number, path)| Tally { count: number + 1, last: changed(path) }))
 }
 
 impl Instance {
@@ -61,7 +65,9 @@ impl Instance {
             if folder.exists() { folder.display() } else { out.display() }
         );
 
-        let cannot_write = || format!("cannot write in {}; choose another folder for -o", folder.display());
+        let cannot_write = || {
+            format!("cannot write in {}; free some space, or choose another folder for -o", folder.display())
+        };
         fs::create_dir_all(&folder).with_context(cannot_write)?;
         let lock =
             Flock::lock(File::open(&folder).with_context(cannot_write)?, FlockArg::LockExclusiveNonblock)
@@ -71,8 +77,10 @@ impl Instance {
                         folder.display()
                     )
                 })?;
+        let [queue, crashes, hangs] = NUMBERED.map(|part| tally(&folder.join(part)));
+        let (setup_copy, tallies) = (setup.clone(), [queue?, crashes?, hangs?]);
         let instance =
-            Instance { queued: next_number(&folder.join(QUEUE))?, folder: folder.clone(), _lock: lock };
+            Instance { folder: folder.clone(), setup: setup_copy, tallies, plotted_at: None, _lock: lock };
         fs::remove_dir_all(folder.join(STAGING)).ok();
         fs::create_dir(folder.join(STAGING)).with_context(cannot_write)?;
         instance.put(Path::new(MANIFEST), &json(&Manifest { format: FORMAT, setup })?)?;
@@ -82,12 +90,20 @@ impl Instance {
         Ok(instance)
     }
 
+    /// Writes the files that tell AFL++'s tools how it was started, and whether it is the main instance.
+    pub fn announce(&self, is_main: bool) -> Result<()> {
+        self.put(Path::new(afl::COMMAND), afl::command_text(&self.setup).as_bytes())?;
+        self.put(Path::new(afl::SETUP), afl::setup_text().as_bytes())?;
+        fs::remove_file(self.folder.join(afl::MAIN_MARK)).ok();
+        if is_main { self.put(Path::new(afl::MAIN_MARK), b"") } else { Ok(()) }
+    }
+
     /// Has `build` make a file or folder out of sight, then moves it to `name` in one step.
     fn publish(&self, name: &Path, build: impl FnOnce(&Path) -> io::Result<()>) -> Result<()> {
         let (staged, path) = (self.folder.join(STAGING).join("next"), self.folder.join(name));
         build(&staged).and_then(|()| fs::rename(&staged, &path)).with_context(|| {
             fs::remove_file(&staged).or_else(|_| fs::remove_dir_all(&staged)).ok();
-            format!("cannot write {}; free some space, and run the same command to resume", path.display())
+            cannot_save(&path)
         })
     }
 
@@ -105,18 +121,23 @@ impl Instance {
         self.put(name, &input.bytes)
     }
 
-    /// The inputs in the queue, oldest first, each with its number. They are read one at a time.
-    pub fn queue(&self) -> Result<impl Iterator<Item = Result<(usize, Input)>> + use<>> {
-        Ok(numbered(&self.folder.join(QUEUE))?
-            .into_iter()
-            .map(|(number, path)| Ok((number, Input::read(&path)?))))
+    /// The files in the queue, oldest first, each with its number.
+    pub fn queue(&self) -> Result<Vec<(usize, PathBuf)>> {
+        numbered(&self.folder.join(QUEUE))
     }
 
-    /// Adds `input` to the queue, and gives its number. `origin` says where it came from, as in `src:000003,op:havoc`.
-    pub fn enqueue(&mut self, input: &Input, origin: &str) -> Result<usize> {
-        self.put_input(&Path::new(QUEUE).join(format!("id:{:06},{origin}", self.queued)), input)?;
-        self.queued += 1;
-        Ok(self.queued - 1)
+    /// Adds `input` to the folder at `index` of [`NUMBERED`], and gives its number and path.
+    fn append(&mut self, index: usize, input: &Input, origin: &str) -> Result<(usize, PathBuf)> {
+        let number = self.tallies[index].count;
+        let name = Path::new(NUMBERED[index]).join(format!("id:{number:06},{origin}"));
+        self.put_input(&name, input)?;
+        self.tallies[index] = Tally { count: number + 1, last: unix_time(SystemTime::now()) };
+        Ok((number, self.folder.join(name)))
+    }
+
+    /// Adds `input` to the queue, and gives its number and path. `origin` is as in `src:000003,op:havoc`.
+    pub fn enqueue(&mut self, input: &Input, origin: &str) -> Result<(usize, PathBuf)> {
+        self.append(0, input, origin)
     }
 
     /// The stored findings.
@@ -124,21 +145,42 @@ impl Instance {
         Ok(files::read_findings(&self.folder)?.into_iter().map(|(finding, _)| finding).collect())
     }
 
+    /// The stored finding with this id.
+    pub fn finding(&self, id: &str) -> Result<Option<Finding>> {
+        read_json(&self.folder.join(FINDINGS).join(id).join(FINDING))
+    }
+
     /// Stores a finding with its input. One that ends the run is put where AFL's tools look for it, too.
-    pub fn store(&self, finding: &Finding, input: &Input) -> Result<()> {
-        let description = json(finding)?;
-        self.publish(&Path::new(FINDINGS).join(finding.id()), |staged| {
+    ///
+    /// If it is stored already, the first input that it had stays beside the new one.
+    pub fn store(&mut self, finding: &Finding, input: &Input) -> Result<()> {
+        let (folder, description) = (Path::new(FINDINGS).join(finding.id()), json(finding)?);
+        if self.folder.join(&folder).exists() {
+            let first = folder.join(FIRST_INPUT);
+            if let (false, Ok(old)) =
+                (self.folder.join(&first).exists(), Input::read(&self.input_of(finding)))
+            {
+                self.put_input(&first, &old)?;
+            }
+            self.put_input(&folder.join(INPUT), input)?;
+            return self.update(finding);
+        }
+        self.publish(&folder, |staged| {
             fs::create_dir(staged)?;
             input.write(&staged.join(INPUT))?;
             fs::write(staged.join(FINDING), description)
         })?;
-        let part = match finding {
-            Finding { kind: Kind::Hang, .. } => HANGS,
-            Finding { signal: Some(_), .. } => CRASHES,
+        let index = match finding {
+            Finding { kind: Kind::Hang, .. } => 2,
+            Finding { signal: Some(_), .. } => 1,
             _ => return Ok(()),
         };
-        let number = next_number(&self.folder.join(part))?;
-        self.put_input(&Path::new(part).join(format!("id:{number:06},finding:{}", finding.id())), input)
+        self.append(index, input, &format!("finding:{}", finding.id())).map(drop)
+    }
+
+    /// Replaces a stored finding's description.
+    pub fn update(&self, finding: &Finding) -> Result<()> {
+        self.put(&Path::new(FINDINGS).join(finding.id()).join(FINDING), &json(finding)?)
     }
 
     /// The path of a stored finding's input.
@@ -148,9 +190,8 @@ impl Instance {
 
     /// Replaces a stored finding's description, and adds a C program that reproduces it.
     pub fn amend(&self, finding: &Finding, reproducer: &str) -> Result<()> {
-        let folder = Path::new(FINDINGS).join(finding.id());
-        self.put(&folder.join(REPRODUCER), reproducer.as_bytes())?;
-        self.put(&folder.join(FINDING), &json(finding)?)
+        self.put(&Path::new(FINDINGS).join(finding.id()).join(REPRODUCER), reproducer.as_bytes())?;
+        self.update(finding)
     }
 
     /// The totals as last saved.
@@ -158,14 +199,55 @@ impl Instance {
         files::read_stats(&self.folder)
     }
 
-    /// Saves the totals.
-    pub fn save_stats(&self, stats: &Stats) -> Result<()> {
-        self.put(Path::new(STATS), &json(stats)?)
+    /// Saves the totals, in AFL++'s forms too. The last ones of a start are always plotted.
+    pub fn save_stats(&mut self, stats: &Stats, pulse: Pulse, is_last: bool) -> Result<()> {
+        self.put(Path::new(STATS), &json(stats)?)?;
+        // AFL++'s tools divide by both.
+        if stats.execs == 0 || stats.corpus == 0 {
+            return Ok(());
+        }
+        let snapshot = Snapshot { setup: &self.setup, stats, pulse, folders: self.tallies };
+        self.put(Path::new(afl::STATS), snapshot.stats_text().as_bytes())?;
+        let Some(plotted_at) = self.plotted_at.replace(stats.seconds) else {
+            // A full disk may have left half a line.
+            let old = fs::read_to_string(self.folder.join(PLOT)).unwrap_or_default();
+            let whole = old.rfind('\n').map_or(afl::PLOT_HEADER, |end| &old[..=end]);
+            return self.put(Path::new(PLOT), [whole, &snapshot.plot_line()].concat().as_bytes());
+        };
+        if !is_last && stats.seconds - plotted_at < PLOT_INTERVAL[0].max(PLOT_INTERVAL[1] * stats.seconds) {
+            self.plotted_at = Some(plotted_at);
+            return Ok(());
+        }
+        let path = self.folder.join(PLOT);
+        let file = File::options().create(true).append(true).open(&path);
+        file.and_then(|mut file| file.write_all(snapshot.plot_line().as_bytes()))
+            .with_context(|| cannot_save(&path))
+    }
+
+    /// The state of the search as last saved.
+    pub fn search_state(&self) -> Result<SearchState> {
+        Ok(read_json(&self.folder.join(SEARCH))?.unwrap_or_default())
+    }
+
+    /// Saves the state of the search.
+    pub fn save_search_state(&self, state: &SearchState) -> Result<()> {
+        self.put(Path::new(SEARCH), &serde_json::to_vec(state)?)
+    }
+
+    /// What was last saved of the guards.
+    pub fn guards(&self) -> Result<Vec<Guard>> {
+        Guards::read(&self.folder)
+    }
+
+    /// Saves what is known of the guards, as [`Guards::to_json`] gives it.
+    pub fn save_guards(&self, json: &[u8]) -> Result<()> {
+        self.put(Path::new(GUARDS), json)
     }
 }
 
 impl Drop for Instance {
     fn drop(&mut self) {
+        fs::remove_file(self.folder.join(afl::MAIN_MARK)).ok();
         fs::remove_dir_all(self.folder.join(STAGING)).ok();
     }
 }

@@ -2,20 +2,28 @@
 //!
 //! An [`Instance`] is one fuzzer's part of it, open for writing. A [`Campaign`] is all of it, read.
 
+mod afl;
 mod files;
 mod finding;
+mod guards;
 mod history;
 mod input;
 mod instance;
+mod neighbours;
 mod reading;
 pub mod status;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-pub use finding::{Finding, Frame, Setup};
+pub use afl::Pulse;
+pub use finding::{Finding, Flow, Frame, Role, Setup, Sink};
+pub use guards::{Guard, Guards, Miss};
 pub use history::{Sample, history};
 pub use input::Input;
 pub use instance::Instance;
+pub use neighbours::{Neighbours, Offer};
 pub use reading::{Campaign, StoredFinding};
 
 /// The version of the layout and of its JSON files. Adding an optional member does not raise it.
@@ -41,4 +49,19 @@ pub struct Stats {
     pub twin_execs: u64,
     /// Records for which the twin had no room.
     pub lost_records: u64,
+    /// For each part of the state that workers share, the time for which one or another has held its lock.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub locked_seconds: BTreeMap<String, f64>,
+}
+
+/// What a search knows that running its queue again would not tell.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SearchState {
+    /// Stands for the build of the program on which the findings were last confirmed.
+    pub build: String,
+    /// How often each predicate that is still open has been tried, which gives its priority.
+    pub attempts: BTreeMap<u64, u32>,
+    /// For each other instance, the first number in its queue that has not been run here.
+    pub synced: BTreeMap<String, usize>,
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::files::{self, INPUT, REPRODUCER};
-use crate::{Finding, Stats};
+use crate::{Finding, Guards, Stats};
 
 /// A finding and where its input is.
 #[derive(Clone, Debug)]
@@ -28,7 +28,7 @@ pub struct Campaign {
     pub stats: Stats,
     /// The folder of each instance.
     pub instances: Vec<PathBuf>,
-    /// The findings in source order, each from the instance that found it soonest.
+    /// The findings in source order, each from the instance that has followed it furthest, or else found it soonest.
     pub findings: Vec<StoredFinding>,
 }
 
@@ -59,12 +59,25 @@ impl Campaign {
         );
 
         let mut seen = HashSet::new();
-        campaign.findings.sort_by(|a, b| a.finding.found_at_seconds.total_cmp(&b.finding.found_at_seconds));
+        campaign.findings.sort_by(|a, b| {
+            let rank =
+                |finding: &Finding| (finding.gone, finding.gravest_role().is_none(), finding.gravest_role());
+            rank(&a.finding)
+                .cmp(&rank(&b.finding))
+                .then(a.finding.found_at_seconds.total_cmp(&b.finding.found_at_seconds))
+        });
         campaign.findings.retain(|stored| seen.insert(stored.finding.id()));
         campaign.findings.sort_by_cached_key(|StoredFinding { finding, .. }| {
             (finding.place.path.clone(), finding.place.line, finding.place.column, finding.kind)
         });
         Ok(campaign)
+    }
+
+    /// What the instances' queues do at each guard.
+    pub fn guards(&self) -> Result<Guards> {
+        let mut guards = Guards::default();
+        self.instances.iter().try_for_each(|instance| Guards::read(instance).map(|own| guards.add(own)))?;
+        Ok(guards)
     }
 
     fn add(&mut self, instance: &Path) -> Result<()> {

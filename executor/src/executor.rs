@@ -244,6 +244,16 @@ impl Executor {
         self.server.memory.control.crash_hash.get()
     }
 
+    /// The indices of what the last run covered, and none before it that counts as seen.
+    pub fn unseen_coverage(&self) -> Vec<usize> {
+        let (memory, len) = (&self.server.memory, self.program().map_len());
+        memory.coverage.with(len, |map| {
+            memory
+                .seen
+                .with(len, |seen| (0..len).filter(|&index| map[index] != 0 && seen[index] == 0).collect())
+        })
+    }
+
     /// Calls `each` with the index and bits of all that the last run covered anew, which then counts as seen.
     pub fn take_new_coverage(&self, mut each: impl FnMut(usize, u8)) {
         let (memory, len) = (&self.server.memory, self.program().map_len());

@@ -2,6 +2,7 @@
 //!
 //! A [`Target`] is shared by all workers. Each worker has its own [`Executor`], [`Replayer`] and [`Twin`].
 
+mod census;
 mod colouring;
 mod cores;
 mod executor;
@@ -21,6 +22,7 @@ mod trace;
 mod twin;
 mod workplace;
 
+pub use census::{Census, Visits};
 pub use cores::Core;
 pub use executor::{Executor, Notice, Stop};
 pub use feed::Feed;
@@ -31,4 +33,4 @@ pub use scratch::Scratch;
 pub use server::Ending;
 pub use target::{Limits, Target};
 pub use trace::{Labelling, Trace, Tracer};
-pub use twin::Twin;
+pub use twin::{Flow, Twin};

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use brink_protocol::coverage::{BLOCK, CONTEXT_BYTES};
 use brink_protocol::shared::{MAX_MODULES, MAX_SITES, Placement};
 use brink_protocol::table::{ModuleTable, Site, SourceFile};
-use brink_protocol::{Action, Kinds, Op, Parse, Type};
+use brink_protocol::{Action, Op, Parse, Type};
 
 use crate::image::Image;
 
@@ -39,17 +39,7 @@ pub struct Program {
 
 impl Default for Program {
     fn default() -> Program {
-        let op = Op::uniform(Action::Parse, Type::int(false, 128));
-        let site = Site {
-            op,
-            kinds: Kinds::NONE,
-            file: 0,
-            function: 0,
-            line: 0,
-            column: 0,
-            callee: None,
-            cases: Vec::new(),
-        };
+        let site = Site::bare(Op::uniform(Action::Parse, Type::int(false, 128)));
         let (files, functions) = (vec![SourceFile::default()], vec![String::new()]);
         let libraries = ModuleTable {
             files,
@@ -122,6 +112,17 @@ impl Program {
     /// The site numbered `id`, which must be below [`site_count`](Self::site_count).
     pub fn site(&self, id: SiteId) -> &Site {
         self.find(id).1
+    }
+
+    /// A name for the site numbered `id` that holds for as long as its source file is not built anew.
+    pub fn lasting_name(&self, id: SiteId) -> u64 {
+        let placement = self.modules[self.owners[id as usize] as usize].1;
+        placement.hash.wrapping_add((id - placement.first_site).into())
+    }
+
+    /// A number that changes when any module is built from other code.
+    pub fn build(&self) -> u64 {
+        self.placements().fold(0, |all, placement| all ^ placement.hash)
     }
 
     /// Where the site numbered `id` is.

@@ -9,7 +9,7 @@ use nix::sys::signal::Signal;
 
 use crate::executor::Executor;
 use crate::launch::Role;
-use crate::program::Place;
+use crate::program::{Place, SiteId};
 use crate::server::Ending;
 use crate::stack::Symbols;
 use crate::target::Target;
@@ -24,8 +24,8 @@ pub struct Fault {
     pub kind: Kind,
     /// Where. For a crash or hang it is empty if no source line is on the stack.
     pub place: Place,
-    /// For a guard, its site and operands.
-    pub guard: Option<(Site, Operands)>,
+    /// For a guard, its site's number, the site and the operands.
+    pub guard: Option<(SiteId, Site, Operands)>,
     /// The signal that ended the run here, for a crash or a division that traps.
     pub signal: Option<String>,
     /// For a crash or hang, the calls under way, innermost first.
@@ -52,6 +52,23 @@ impl Replayer {
         self.replay_within(input, u64::MAX)
     }
 
+    /// The calls under way when `input` first makes the guard at `site` fire with `kind`, innermost first.
+    pub fn stack_at(&mut self, input: &[u8], site: SiteId, kind: Kind) -> Result<Vec<Place>> {
+        self.executor.load(&[input])?;
+        let program = self.executor.program().clone();
+        let arm_all = |kinds: &dyn Fn(SiteId) -> Kinds, executor: &Executor| {
+            (0..program.site_count()).for_each(|other| executor.arm(other, kinds(other)))
+        };
+        arm_all(&|other| if other == site { Kinds::of(kind) } else { Kinds::NONE }, &self.executor);
+        self.executor.server.memory.control.wants_stack.set(1);
+        let ran = self.executor.run(0);
+        self.executor.server.memory.control.wants_stack.set(0);
+        arm_all(&|other| program.site(other).kinds & self.checks, &self.executor);
+        let has_fired = ran?.ending == Ending::Finished && self.executor.notices().next().is_some();
+        let callers = self.symbols.stack(&self.executor.server).into_iter().skip(1).filter(|_| has_fired);
+        Ok([program.place(site)].into_iter().chain(callers).collect())
+    }
+
     /// As [`replay`](Self::replay), but the run is cut short, with no error, once it has spent `fuel`.
     pub fn replay_within(&mut self, input: &[u8], fuel: u64) -> Result<Vec<Fault>> {
         self.executor.limit_fuel(fuel);
@@ -67,7 +84,7 @@ impl Replayer {
                     == (notice.kind, &place.file.path, place.line, place.column)
             };
             if site.op.fired(&notice.operands) == Some(notice.kind) && !faults.iter().any(is_repeat) {
-                let guard = Some((site.clone(), notice.operands));
+                let guard = Some((notice.site, site.clone(), notice.operands));
                 faults.push(Fault { kind: notice.kind, place, guard, signal: None, stack: Vec::new() });
             }
         }

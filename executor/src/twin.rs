@@ -7,13 +7,15 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use anyhow::{Context, Result, bail};
-use brink_protocol::shared::{Execution, Record};
+use brink_protocol::Kind;
+use brink_protocol::shared::{Execution, Followed, Record};
 use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
 
 use crate::image::Image;
 use crate::launch::Role;
+use crate::program::SiteId;
 use crate::scratch::Scratch;
-use crate::server::Server;
+use crate::server::{Ending, Server};
 use crate::target::Target;
 use crate::trace::{Labelling, Tracer};
 
@@ -84,6 +86,14 @@ impl Unpacked {
     }
 }
 
+/// Where the results of some errors went in one run.
+pub struct Flow {
+    /// The errors themselves, and the sites that their results reached, in order.
+    pub records: Vec<Record>,
+    /// The run was stopped before its end.
+    pub is_cut_short: bool,
+}
+
 /// One fork server of the twin.
 pub struct Twin {
     server: Server,
@@ -91,6 +101,8 @@ pub struct Twin {
     /// How many images were unpacked when the server started.
     images: usize,
     lost_records: usize,
+    /// No trace goes on past this [age](Record::age).
+    pub horizon: u8,
 }
 
 impl Twin {
@@ -100,7 +112,7 @@ impl Twin {
         let images = unpacked.update(&target)?;
         let server = Server::new(target, Role::Twin(unpacked.folder.path().into()))?;
         server.memory.control.dense_records.set(DENSE_RECORDS);
-        Ok(Twin { server, unpacked, images, lost_records: 0 })
+        Ok(Twin { server, unpacked, images, lost_records: 0, horizon: u8::MAX })
     }
 
     /// Whether any run so far has read from the input.
@@ -113,16 +125,42 @@ impl Twin {
         std::mem::take(&mut self.lost_records)
     }
 
+    fn set_followed(&self, followed: impl Iterator<Item = Followed>) {
+        let memory = &self.server.memory;
+        let len = memory.followed.iter().zip(followed).map(|(slot, followed)| slot.set(followed)).count();
+        memory.control.followed_len.set(len as u32);
+    }
+
+    /// Makes sure that later runs record the first time that this guard fires with this kind, if one is given.
+    pub fn insist_on(&mut self, error: Option<(SiteId, Kind)>) {
+        self.set_followed(
+            error.map(|(site, kind)| Followed { site, kind: kind as u8, label: 0 }).into_iter(),
+        );
+    }
+
+    /// Runs `input` with no label on it. The results of the first of `errors` get the label 1, those of the second 2,
+    /// and so on for up to eight. The run is stopped at the [age](Record::age) `horizon`.
+    pub fn follow(&mut self, input: &[u8], errors: &[(SiteId, Kind)], horizon: u8) -> Result<Flow> {
+        self.set_followed(errors.iter().zip(0..8).map(|(&(site, kind), bit)| Followed {
+            site,
+            kind: kind as u8,
+            label: 1 << bit,
+        }));
+        self.server.memory.control.met_horizon.set(0);
+        let ending = self.run(input, Labelling { colours: &vec![0; input.len()], length: 0, horizon });
+        self.insist_on(None);
+        let is_cut_short = matches!(ending?, Ending::TimedOut | Ending::Lost)
+            || self.server.memory.control.met_horizon.get() != 0;
+        Ok(Flow { records: self.server.records().collect(), is_cut_short })
+    }
+
     /// Makes sure that later runs record `executions` whenever they are tainted, however few bytes have a label.
     pub fn record_also(&mut self, executions: impl Iterator<Item = Execution>) {
         let latest = executions.map(|execution| execution.occurrence).max().unwrap_or(0);
         self.server.memory.control.dense_records.set(latest.saturating_add(1));
     }
-}
 
-impl Tracer for Twin {
-    /// A twin that crashes or times out gives what it had recorded.
-    fn trace(&mut self, input: &[u8], labelling: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()> {
+    fn run(&mut self, input: &[u8], labelling: Labelling<'_>) -> Result<Ending> {
         let images = self.unpacked.update(&self.server.target)?;
         if !self.server.memory.is_intact() {
             self.server.renew()?;
@@ -136,7 +174,14 @@ impl Tracer for Twin {
         memory.control.length_label.set(labelling.length);
         memory.control.horizon.set(labelling.horizon);
         self.server.load(&[input])?;
-        self.server.run(0)?;
+        self.server.run(0)
+    }
+}
+
+impl Tracer for Twin {
+    /// A twin that crashes or times out gives what it had recorded.
+    fn trace(&mut self, input: &[u8], labelling: Labelling<'_>, each: &mut dyn FnMut(Record)) -> Result<()> {
+        self.run(input, Labelling { horizon: labelling.horizon.min(self.horizon), ..labelling })?;
         self.lost_records += self.server.lost_records();
         self.server.records().for_each(each);
         Ok(())

@@ -54,37 +54,37 @@ impl Analyser {
         Ok(&self.traces[self.traces.len() - 1].1)
     }
 
-    /// The trace of `entry`, narrowed if `narrow` for the execution `at`, and that execution's index in it.
+    /// The trace of `entry`, narrowed if it `narrows` for the execution `at`, and that execution's index in it.
     pub(crate) fn focus(
         &mut self,
         entry: &Entry,
         at: Execution,
-        narrow: bool,
+        narrows: bool,
     ) -> Result<Option<(&Trace, usize)>> {
         self.survey(entry)?;
         let Some((_, trace)) = self.traces.back_mut() else { return Ok(None) };
         let Some(index) = trace.find(at) else { return Ok(None) };
-        let width = |trace: &Trace| trace.offsets(index).iter().map(|offsets| offsets.len()).sum::<usize>();
-        let mut stalls = 0;
-        for _ in (0..MOST_RUNS[1]).filter(|_| narrow) {
-            // A few stray bytes cost the solver less than the runs that would rule them out.
-            let patience = if trace.seems_wide(index) {
-                0
-            } else if width(trace) <= 16 {
-                1
-            } else {
-                2
-            };
-            if trace.is_exact(index) || stalls >= patience || trace.runs() >= MOST_RUNS[0] {
-                break;
-            }
-            let before = width(trace);
-            trace.refine(&mut self.twin, Some(index))?;
-            self.runs += 1;
-            stalls = if width(trace) < before { 0 } else { stalls + 1 };
+        if narrows {
+            self.runs += narrow(&mut self.twin, trace, index)?;
         }
         Ok(Some((trace, index)))
     }
+}
+
+/// Narrows the offsets of the record at `index` for as long as that pays. Gives the number of runs.
+pub(crate) fn narrow(twin: &mut Twin, trace: &mut Trace, index: usize) -> Result<u64> {
+    let width = |trace: &Trace| trace.offsets(index).iter().map(|offsets| offsets.len()).sum::<usize>();
+    let (mut stalls, before) = (0, trace.runs());
+    while !trace.is_exact(index) && trace.runs() < MOST_RUNS[0].min(before + MOST_RUNS[1]) {
+        // A few stray bytes cost the solver less than the runs that would rule them out.
+        let (wider, patience) = (width(trace), if width(trace) <= 16 { 1 } else { 2 });
+        if stalls >= patience || trace.seems_wide(index) {
+            break;
+        }
+        trace.refine(twin, Some(index))?;
+        stalls = if width(trace) < wider { 0 } else { stalls + 1 };
+    }
+    Ok((trace.runs() - before) as u64)
 }
 
 /// The values of `rand` in the first `draws_len` bytes, and each of `others` that overlaps none before it, in order.
@@ -100,15 +100,19 @@ pub(crate) fn fields(draws_len: usize, others: Vec<Field>) -> Vec<Field> {
     fields
 }
 
-/// The conditions for reaching `goal` at the record `target` of `trace`, and the execution of each.
+/// Conditions for a solver, and the execution of each.
+pub(crate) type Posed<'a> = (Vec<Condition<'a>>, Vec<Execution>);
+
+/// The conditions for reaching `goal` at the record `target` of `trace`, with any earlier error `kept`.
 ///
 /// They are the earlier branches that share bytes with it, or with each other, and then the predicate itself.
 pub(crate) fn conditions<'a>(
     trace: &Trace,
     target: usize,
     goal: Goal,
+    kept: Option<(usize, Goal)>,
     program: &'a Program,
-) -> (Vec<Condition<'a>>, Vec<Execution>) {
+) -> Posed<'a> {
     let both = |index: usize| -> Offsets { trace.offsets(index)[0].union(trace.offsets(index)[1]) };
     let (mut chosen, mut involved) = (vec![(target, goal)], both(target));
     let mut repeats = FxHashMap::default();
@@ -142,5 +146,7 @@ pub(crate) fn conditions<'a>(
         let (site, by_length) = (program.site(record.at.site), trace.depends_on_length(index));
         (Condition { site, goal, operands: record.operands, offsets, by_length }, record.at)
     };
-    chosen.into_iter().rev().map(describe).unzip()
+    chosen.extend(kept);
+    chosen.sort();
+    chosen.into_iter().map(describe).unzip()
 }

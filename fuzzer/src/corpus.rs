@@ -1,12 +1,19 @@
 //! The inputs that have been kept, and the coverage that they add up to.
 
 use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use brink_campaign::Input;
 use brink_protocol::coverage::CONTEXT_BYTES;
 use brink_solver::Random;
 use rand::RngExt;
 use rustc_hash::FxHashSet;
+
+use crate::Running;
+
+/// Once the inputs in memory have this size in all, further ones are read from the queue whenever they are needed.
+const MOST_RESIDENT: usize = 128 << 20;
 
 /// An index into the corpus.
 pub(crate) type EntryId = usize;
@@ -20,14 +27,47 @@ pub(crate) enum Novelty {
     Edge,
 }
 
+/// The guards that an entry and its ancestors were made or kept to fire, the latest first.
+pub(crate) struct Aim {
+    pub(crate) guard: u32,
+    pub(crate) earlier: Aims,
+}
+
+pub(crate) type Aims = Option<Arc<Aim>>;
+
+/// An input of the corpus. As [`Kept`], it may still have to be read.
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct Entry<Input = Arc<[u8]>> {
     pub(crate) id: EntryId,
     /// Its number in the queue on disk.
     pub(crate) number: usize,
-    pub(crate) input: Arc<[u8]>,
+    pub(crate) input: Input,
     /// The fuel that its run spends.
     pub(crate) fuel: u64,
+    pub(crate) aims: Aims,
+}
+
+pub(crate) type Kept = Entry<Result<Arc<[u8]>, Arc<Path>>>;
+
+impl Kept {
+    /// The entry with its input. One whose file has been taken away is empty.
+    pub(crate) fn load(self, running: &Running) -> Entry {
+        let Entry { id, number, input, fuel, aims } = self;
+        let input = input.unwrap_or_else(|path| running.join(&Input::read(&path).unwrap_or_default()).into());
+        Entry { id, number, input, fuel, aims }
+    }
+}
+
+/// An input that has been stored in the queue.
+pub(crate) struct Addition<'a> {
+    pub(crate) number: usize,
+    pub(crate) path: PathBuf,
+    pub(crate) input: &'a [u8],
+    pub(crate) fuel: u64,
+    pub(crate) novelty: Novelty,
+    /// It is then of use to havoc alone.
+    pub(crate) hangs: bool,
+    pub(crate) aims: Aims,
 }
 
 /// How havoc has fared with an entry.
@@ -39,15 +79,19 @@ struct Yield {
 
 #[derive(Default)]
 pub(crate) struct Corpus {
-    entries: Vec<(Entry, Yield)>,
+    entries: Vec<(Kept, Yield)>,
+    /// The size of the inputs that are held in memory.
+    resident: usize,
     hashes: FxHashSet<u64>,
     /// The entries that the twin has yet to run: those with a new edge, and the others.
     unsurveyed: [VecDeque<EntryId>; 2],
+    /// The entries that the census has yet to run.
+    uncounted: VecDeque<EntryId>,
     seen: Vec<u8>,
     edges: u64,
 }
 
-fn hash(input: &[u8]) -> u64 {
+pub(crate) fn hash(input: &[u8]) -> u64 {
     twox_hash::XxHash64::oneshot(0, input)
 }
 
@@ -60,12 +104,22 @@ impl Corpus {
         self.edges
     }
 
-    pub(crate) fn get(&self, id: EntryId) -> Entry {
+    pub(crate) fn get(&self, id: EntryId) -> Kept {
         self.entries[id].0.clone()
     }
 
-    pub(crate) fn contains(&self, input: &[u8]) -> bool {
-        self.hashes.contains(&hash(input))
+    pub(crate) fn contains(&self, hash: u64) -> bool {
+        self.hashes.contains(&hash)
+    }
+
+    /// Gives whether the input with this [`hash`] is new. The caller is then the one to store and add it.
+    pub(crate) fn claim(&mut self, hash: u64) -> bool {
+        self.hashes.insert(hash)
+    }
+
+    /// Whether no finished run has taken the edge at `index` of the coverage map.
+    pub(crate) fn lacks_edge(&self, index: usize) -> bool {
+        index >= CONTEXT_BYTES && self.seen.get(index).is_none_or(|&bits| bits == 0)
     }
 
     /// Notes that a run set `bits` at `index` of the coverage map.
@@ -82,16 +136,30 @@ impl Corpus {
         if bits & !before == 0 { Novelty::None } else { Novelty::Variation }
     }
 
-    /// Adds an entry. One that hangs is of use to havoc alone.
-    pub(crate) fn add(&mut self, number: usize, input: &[u8], fuel: u64, novelty: Novelty, hangs: bool) {
-        let entry = Entry { id: self.len(), number, input: input.into(), fuel };
-        self.hashes.insert(hash(input));
-        self.unsurveyed[usize::from(novelty != Novelty::Edge)].extend((!hangs).then_some(entry.id));
+    pub(crate) fn add(&mut self, Addition { number, path, input, fuel, novelty, hangs, aims }: Addition<'_>) {
+        let fits = self.resident + input.len() <= MOST_RESIDENT;
+        self.resident += if fits { input.len() } else { 0 };
+        let entry = Entry {
+            id: self.len(),
+            number,
+            input: if fits { Ok(input.into()) } else { Err(path.into()) },
+            fuel,
+            aims,
+        };
+        if !hangs {
+            self.unsurveyed[usize::from(novelty != Novelty::Edge)].push_back(entry.id);
+            self.uncounted.push_back(entry.id);
+        }
         self.entries.push((entry, Yield { worth: if novelty == Novelty::Edge { 8 } else { 1 }, work: 0 }));
     }
 
+    /// The next entry for the census.
+    pub(crate) fn next_uncounted(&mut self) -> Option<Kept> {
+        self.uncounted.pop_front().map(|id| self.get(id))
+    }
+
     /// The next entry for the twin. One without a new edge is given only if `any` will do.
-    pub(crate) fn next_unsurveyed(&mut self, any: bool) -> Option<Entry> {
+    pub(crate) fn next_unsurveyed(&mut self, any: bool) -> Option<Kept> {
         self.unsurveyed
             .iter_mut()
             .take(1 + usize::from(any))
@@ -99,12 +167,12 @@ impl Corpus {
             .map(|id| self.get(id))
     }
 
-    pub(crate) fn any(&self, rng: &mut Random) -> Entry {
+    pub(crate) fn any(&self, rng: &mut Random) -> Kept {
         self.get(rng.random_range(0..self.len()))
     }
 
     /// The entry that has had least work for its worth, of a few drawn at random. Slow entries thus get fewer runs.
-    pub(crate) fn choose(&self, rng: &mut Random) -> Entry {
+    pub(crate) fn choose(&self, rng: &mut Random) -> Kept {
         const HEAD_START: u64 = 10_000;
         let drawn = (0..8).map(|_| &self.entries[rng.random_range(0..self.len())]);
         drawn
@@ -117,5 +185,35 @@ impl Corpus {
         let so_far = &mut self.entries[id].1;
         so_far.work += work;
         so_far.worth = (so_far.worth + finds).min(32);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use brink_campaign::Setup;
+
+    use super::*;
+
+    #[test]
+    fn inputs_beyond_the_budget_are_read_from_the_queue() {
+        let (file, running) = (tempfile::NamedTempFile::new().unwrap(), Running::of(&Setup::default()));
+        std::fs::write(&file, b"on disk").unwrap();
+        let mut corpus = Corpus { resident: MOST_RESIDENT - 10, ..Corpus::default() };
+        for (number, input) in [&b"in memory"[..], b"too long"].into_iter().enumerate() {
+            let path = file.path().into();
+            corpus.add(Addition {
+                number,
+                path,
+                input,
+                fuel: 0,
+                novelty: Novelty::Edge,
+                hangs: false,
+                aims: None,
+            });
+        }
+        assert_eq!(
+            [0, 1].map(|id| corpus.get(id).load(&running).input.to_vec()),
+            [&b"in memory"[..], b"on disk"]
+        );
     }
 }

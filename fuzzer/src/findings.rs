@@ -1,15 +1,24 @@
 //! Which errors are known, and the stored form of a new one.
 
+use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
+use std::sync::Arc;
 
 use brink_campaign::{Finding, Frame, Setup};
 use brink_executor::{Fault, Place};
 use brink_protocol::{Kind, Kinds};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-fn frame(place: &Place) -> Frame {
+/// The most further witnesses that wait to be examined, and the most bytes in them all.
+const MOST_WAITING: [usize; 2] = [1024, 64 << 20];
+
+pub(crate) fn id(kind: Kind, place: &Place) -> String {
+    Finding::id_of(kind, &place.file.path, place.line, place.column)
+}
+
+pub(crate) fn frame(place: &Place) -> Frame {
     let (file, path) = (place.file.name.clone(), place.file.path.clone());
     Frame { file, path, line: place.line, column: place.column, function: place.function.clone() }
 }
@@ -33,12 +42,16 @@ pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             kind: fault.kind,
             place: frame(&fault.place),
             source: None,
-            operation: guard.map(|(site, _)| site.operation()).unwrap_or_default(),
-            ty: guard.map(|(site, _)| site.judged_type().to_string()).unwrap_or_default(),
-            operands: guard.map(|(site, operands)| site.show(operands)).unwrap_or_default(),
+            operation: guard.map(|(_, site, _)| site.operation()).unwrap_or_default(),
+            ty: guard.map(|(_, site, _)| site.judged_type().to_string()).unwrap_or_default(),
+            operands: guard.map(|(_, site, operands)| site.show(operands)).unwrap_or_default(),
             signal: fault.signal.clone(),
             stack: fault.stack.iter().map(frame).collect(),
             bytes: Vec::new(),
+            idiom: guard.and_then(|(_, site, _)| site.idiom.filter(|_| fault.kind != Kind::ShiftAmount)),
+            flow: None,
+            caused_by: None,
+            gone: false,
             crashes_later: crashes && fault.signal.is_none(),
             first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
             call: None,
@@ -52,10 +65,26 @@ pub fn describe(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
     faults.iter().enumerate().map(describe).collect()
 }
 
-/// The findings of an instance, and the crashes that have been looked at.
+/// An input on which a finding's error occurs.
+#[derive(Clone)]
+pub(crate) struct Witness {
+    pub(crate) id: String,
+    pub(crate) input: Arc<[u8]>,
+    /// The number of the entry that it is, or descends from.
+    pub(crate) parent: usize,
+    /// Its run may be cut short after this much fuel.
+    pub(crate) fuel: u64,
+    /// How many pursuits have led to it.
+    pub(crate) depth: u32,
+}
+
+/// The findings of an instance, their witnesses that are still to be examined, and the crashes that have been looked at.
 #[derive(Default)]
 pub(crate) struct Known {
-    ids: FxHashSet<String>,
+    /// For each id, how many entries have given that error, or `None` once no other witness is wanted.
+    ids: FxHashMap<String, Option<u32>>,
+    /// First witnesses, and further ones.
+    waiting: [VecDeque<Witness>; 2],
     crashes: FxHashSet<u64>,
 }
 
@@ -64,17 +93,49 @@ impl Known {
         self.ids.len()
     }
 
-    pub(crate) fn has(&self, kind: Kind, place: &Place) -> bool {
-        self.ids.contains(&Finding::id_of(kind, &place.file.path, place.line, place.column))
+    pub(crate) fn has(&self, id: &str) -> bool {
+        self.ids.contains_key(id)
     }
 
     /// Gives whether `finding` is new.
     pub(crate) fn insert(&mut self, finding: &Finding) -> bool {
-        self.ids.insert(finding.id())
+        let id = finding.id();
+        !self.has(&id) && self.ids.insert(id, Some(0)).is_none()
     }
 
     /// Gives whether no crash with this hash has been seen.
     pub(crate) fn insert_crash(&mut self, hash: u64) -> bool {
         self.crashes.insert(hash)
+    }
+
+    /// Has a finding's own input examined.
+    pub(crate) fn examine(&mut self, witness: Witness) {
+        self.waiting[0].push_back(witness);
+    }
+
+    /// Has an input that a pursuit has found examined, before other further witnesses.
+    pub(crate) fn pursue(&mut self, witness: Witness) {
+        self.waiting[1].push_front(witness);
+    }
+
+    /// Has an entry examined as a further witness: each of the first few, and then ever fewer.
+    pub(crate) fn offer(&mut self, witness: Witness) {
+        let has_room =
+            self.waiting[1].len() < MOST_WAITING[0].min(MOST_WAITING[1] / witness.input.len().max(1));
+        if let Some(Some(count)) = self.ids.get_mut(&witness.id).filter(|_| has_room) {
+            *count += 1;
+            self.waiting[1].extend((*count >> count.trailing_zeros() <= 3).then_some(witness));
+        }
+    }
+
+    /// Notes that no other witness could tell more of a finding.
+    pub(crate) fn settle(&mut self, id: &str) {
+        self.ids.get_mut(id).map(Option::take);
+        self.waiting[1].retain(|witness| witness.id != id);
+    }
+
+    /// The next witness to examine. A further one is given only if `any` will do.
+    pub(crate) fn next_witness(&mut self, any: bool) -> Option<Witness> {
+        self.waiting.iter_mut().take(1 + usize::from(any)).find_map(VecDeque::pop_front)
     }
 }

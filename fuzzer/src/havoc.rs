@@ -7,45 +7,59 @@ use rand::seq::IndexedRandom;
 /// Small values that programs often single out. Those at the ends of each type's range are made on the spot.
 const INTERESTING: [u128; 12] = [0, 1, 2, 8, 16, 32, 64, 100, 256, 512, 1024, 4096];
 
-/// Changes `input`, leaving at most `max_len` bytes. Some changes splice in parts of `other`.
-fn mutate(input: &mut Vec<u8>, other: &[u8], max_len: usize, rng: &mut Random) {
-    let most_doublings = input.len().max(8).ilog2().min(6) - 1;
-    for _ in 0..1 << rng.random_range(0..=most_doublings) {
-        match rng.random_range(0..16) {
-            _ if input.is_empty() => input.resize_with(rng.random_range(1..=16), || rng.random()),
-            0..11 => change_number(input, rng),
-            11..14 => change_block(input, rng),
-            _ => splice(input, other, rng),
-        }
-    }
-    input.truncate(max_len);
+/// How inputs may change.
+pub(crate) struct Havoc<'a> {
+    /// This many bytes at the start are values of `rand`.
+    pub(crate) draws_len: usize,
+    /// The most bytes after those.
+    pub(crate) max_len: usize,
+    /// The user's dictionary.
+    pub(crate) tokens: &'a [Vec<u8>],
 }
 
-/// As [`mutate`], for inputs whose first `draws_len` bytes are values of `rand`. `max_len` does not count those.
-pub(crate) fn mutate_with_draws(
-    input: &mut Vec<u8>,
-    other: &[u8],
-    draws_len: usize,
-    max_len: usize,
-    rng: &mut Random,
-) {
-    if draws_len == 0 {
-        return mutate(input, other, max_len, rng);
-    }
-    let part = rng.random_range(0..3);
-    if part != 0 {
-        let mut bytes = input.split_off(draws_len);
-        mutate(&mut bytes, &other[draws_len..], max_len, rng);
-        input.extend(bytes);
-    }
-    if part != 1 {
-        // Most programs draw only a few values.
-        let draws = &mut input[..draws_len.min(16 << rng.random_range(0..7) >> rng.random_range(0..3))];
-        match rng.random_range(0..4) {
-            0 => rng.fill(draws),
-            _ => (0..1 << rng.random_range(0..3)).for_each(|_| change_number(draws, rng)),
+impl Havoc<'_> {
+    /// Changes `input`. Some changes splice in parts of `other`.
+    pub(crate) fn mutate(&self, input: &mut Vec<u8>, other: &[u8], rng: &mut Random) {
+        if self.draws_len == 0 {
+            return self.change_bytes(input, other, rng);
+        }
+        let part = rng.random_range(0..3);
+        if part != 0 {
+            let mut bytes = input.split_off(self.draws_len);
+            self.change_bytes(&mut bytes, &other[self.draws_len..], rng);
+            input.extend(bytes);
+        }
+        if part != 1 {
+            // Most programs draw only a few values.
+            let draws =
+                &mut input[..self.draws_len.min(16 << rng.random_range(0..7) >> rng.random_range(0..3))];
+            match rng.random_range(0..4) {
+                0 => rng.fill(draws),
+                _ => (0..1 << rng.random_range(0..3)).for_each(|_| change_number(draws, rng)),
+            }
         }
     }
+
+    fn change_bytes(&self, input: &mut Vec<u8>, other: &[u8], rng: &mut Random) {
+        let most_doublings = input.len().max(8).ilog2().min(6) - 1;
+        for _ in 0..1 << rng.random_range(0..=most_doublings) {
+            match rng.random_range(0..if self.tokens.is_empty() { 16 } else { 21 }) {
+                16.. => put_token(input, &self.tokens[rng.random_range(0..self.tokens.len())], rng),
+                _ if input.is_empty() => input.resize_with(rng.random_range(1..=16), || rng.random()),
+                0..11 => change_number(input, rng),
+                11..14 => change_block(input, rng),
+                _ => splice(input, other, rng),
+            }
+        }
+        input.truncate(self.max_len);
+    }
+}
+
+/// Inserts `token`, or writes it over other bytes. The input's start is a likely place for one.
+fn put_token(input: &mut Vec<u8>, token: &[u8], rng: &mut Random) {
+    let at = if rng.random_ratio(1, 8) { 0 } else { place(input, 0, rng) };
+    let end = if rng.random() { at } else { input.len().min(at + token.len()) };
+    input.splice(at..end, token.iter().copied());
 }
 
 /// An offset at which `len` bytes fit. Headers matter most, so early offsets are likelier.
@@ -130,11 +144,23 @@ mod tests {
     #[test]
     fn mutants_reach_each_sort_of_change_within_the_limit() {
         let mut rng = Random::seed_from_u64(1);
-        let mut missing: Vec<&[u8]> =
-            vec![b"abcdefgh", b"abgh", b"abcdabcdefgh", b"abc\x7f\xff\xff\xffh", b"abcdWXYZ!", b"abcdefgi"];
+        let mut missing: Vec<&[u8]> = vec![
+            b"abcdefgh",
+            b"abgh",
+            b"abcdabcdefgh",
+            b"abc\x7f\xff\xff\xffh",
+            b"abcdWXYZ!",
+            b"abcdefgi",
+            b"abKEYfgh",
+            b"abKEYcdefgh",
+        ];
         for _ in 0..300_000 {
             let mut mutant = b"abcdefgh".to_vec();
-            mutate(&mut mutant, b"stuvWXYZ!", 12, &mut rng);
+            Havoc { draws_len: 0, max_len: 12, tokens: &[b"KEY".into()] }.mutate(
+                &mut mutant,
+                b"stuvWXYZ!",
+                &mut rng,
+            );
             assert!(mutant.len() <= 12);
             missing.retain(|wanted| **wanted != mutant);
         }
@@ -144,7 +170,11 @@ mod tests {
     #[test]
     fn an_empty_input_grows() {
         let mut mutant = Vec::new();
-        mutate(&mut mutant, b"", 8, &mut Random::seed_from_u64(1));
+        Havoc { draws_len: 0, max_len: 8, tokens: &[] }.mutate(
+            &mut mutant,
+            b"",
+            &mut Random::seed_from_u64(1),
+        );
         assert!(!mutant.is_empty());
     }
 }

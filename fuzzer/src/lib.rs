@@ -2,17 +2,25 @@
 
 mod analysis;
 mod corpus;
+mod crew;
 pub mod dictionary;
 mod findings;
 mod floats;
 mod havoc;
+mod imports;
+mod locks;
 mod meter;
 mod numeric;
+mod origin;
 mod parses;
 mod pool;
 mod predicates;
 mod runner;
 mod seeds;
+mod sinks;
+mod starting;
+mod survey;
+mod tallies;
 mod worker;
 
 use std::ffi::OsString;
@@ -23,7 +31,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::{Finding, Input, Setup, Stats};
-use brink_executor::{Feed, Limits, Target};
+use brink_executor::{Executor, Feed, Limits, Target};
 use brink_protocol::Kinds;
 use brink_scheduler::Schedule;
 use brink_solver::Solver;
@@ -101,6 +109,12 @@ pub struct Options {
     pub out: PathBuf,
     /// The instance's name.
     pub name: String,
+    /// Whether it is the instance from which AFL++'s secondary ones import.
+    pub is_main: bool,
+    /// Folders of other fuzzers' inputs, to import from as they grow.
+    pub foreign: Vec<PathBuf>,
+    /// Words for havoc to put in.
+    pub dictionary: Vec<Vec<u8>>,
     /// The number of workers.
     pub workers: usize,
     /// Stop after this long.
@@ -128,6 +142,9 @@ impl Options {
             seeds: None,
             out,
             name: "default".into(),
+            is_main: false,
+            foreign: Vec::new(),
+            dictionary: Vec::new(),
             workers: 1,
             time: None,
             execs: None,
@@ -164,6 +181,15 @@ pub enum Event<'a> {
     Progress(&'a Progress),
     /// A new finding has been stored.
     Found(&'a Finding),
+    /// A stored finding no longer occurs in a new build.
+    Gone(&'a Finding),
+    /// The stored findings have been replayed on a new build.
+    Checked {
+        /// How many there are.
+        findings: usize,
+        /// How many of them have stopped occurring with this build.
+        gone: usize,
+    },
     /// Something is amiss, but the campaign goes on.
     Warning(&'a str),
 }
@@ -174,6 +200,14 @@ pub fn fuzz(
     interrupt: &AtomicBool,
     observer: &(dyn Fn(Event<'_>) + Sync),
 ) -> Result<Progress> {
-    let pool = Pool::open(options, interrupt, observer)?;
-    pool.run()
+    // The program and the inputs are checked before the campaign's folder is touched.
+    let target = options.running.target()?;
+    Executor::start(target.clone(), Kinds::NONE)?;
+    imports::check(options)?;
+    let seeds = options
+        .seeds
+        .as_ref()
+        .map(|path| seeds::read(path, options.max_len, |text| observer(Event::Warning(text))));
+    let seeds = seeds.transpose()?.unwrap_or_default();
+    crew::run(&Pool::open(options, target, interrupt, observer)?, seeds)
 }

@@ -1,13 +1,16 @@
 //! The predicates that are waiting to be solved, and the outcomes that need no solving.
 
-use brink_executor::{Program, SiteId, Trace};
+use std::collections::BTreeMap;
+
+use brink_executor::{Program, SiteId};
 use brink_protocol::shared::Execution;
-use brink_protocol::{Action, Kind, Kinds, Parse};
+use brink_protocol::{Kind, Kinds};
 use brink_scheduler::{MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
 use brink_solver::Goal;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::corpus::{Entry, EntryId};
+use crate::corpus::EntryId;
+use crate::survey::Survey;
 
 /// How many contexts and buckets of one outcome are queued: while it has never been reached, and after.
 const MOST_VARIANTS: [u32; 2] = [24, 6];
@@ -15,8 +18,6 @@ const MOST_VARIANTS: [u32; 2] = [24, 6];
 const MOST_REACHED: usize = 32;
 /// This many attempts that come nearer do not count as failures.
 const MOST_STEPS: u32 = 32;
-/// The longest run of equal bytes in a hand-written comparison loop that is extended one by one.
-const LONGEST_STREAK: u32 = 256;
 
 /// A failed attempt to read text is mended in this many inputs.
 const MOST_MENDS: u8 = 2;
@@ -25,7 +26,7 @@ const EXACT_MENDS: u32 = 32;
 
 /// Which executions of a site, in one context, a predicate stands for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-enum Bucket {
+pub(crate) enum Bucket {
     /// Those whose occurrence has this many bits.
     Log(u8),
     /// The first unequal comparison after a run of equal ones. Making it equal rarely shows in the coverage.
@@ -35,10 +36,28 @@ enum Bucket {
 /// An outcome of a site, in one context and bucket of occurrences.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Key {
-    site: SiteId,
-    context: u32,
-    bucket: Bucket,
+    pub(crate) site: SiteId,
+    pub(crate) context: u32,
+    pub(crate) bucket: Bucket,
     pub(crate) goal: Goal,
+}
+
+impl Key {
+    /// A name for it that holds from one start to the next, unless its source file is built anew.
+    fn lasting_name(self, program: &Program) -> u64 {
+        let bucket = match self.bucket {
+            Bucket::Log(bits) => bits.into(),
+            Bucket::Streak(len) => 64 + len,
+        };
+        let goal = match self.goal {
+            Goal::Taken(taken) => [0, taken.into()],
+            Goal::Case(index) => [1, index],
+            Goal::Default => [2, 0],
+            Goal::Fire(kind) => [3, kind as u32],
+        };
+        let words = [self.context, bucket, goal[0], goal[1]].map(u32::to_le_bytes);
+        twox_hash::XxHash64::oneshot(program.lasting_name(self.site), words.as_flattened())
+    }
 }
 
 /// Where a predicate can be worked on.
@@ -46,9 +65,9 @@ pub(crate) struct Key {
 pub(crate) struct Origin {
     pub(crate) entry: EntryId,
     pub(crate) at: Execution,
-    remoteness: u32,
+    pub(crate) remoteness: u32,
     /// The fuel that the entry spends.
-    fuel: u64,
+    pub(crate) fuel: u64,
     /// The bytes that feed it are spread over much of the input, as those of a compressed stream are.
     pub(crate) is_diffuse: bool,
     /// No attempt has started here.
@@ -57,7 +76,7 @@ pub(crate) struct Origin {
 
 impl Origin {
     /// Whether a solver would fare better here: with fewer bytes, with much faster runs, or from nearer.
-    fn beats(&self, other: &Origin) -> bool {
+    pub(crate) fn beats(&self, other: &Origin) -> bool {
         let rank =
             |origin: &Origin| (origin.is_diffuse, (origin.fuel / 64 + 1).ilog2() / 2, origin.remoteness);
         rank(self) < rank(other)
@@ -69,6 +88,7 @@ struct Waiting {
     /// Where it was first seen. A start that looks better may be a dead end, so every other retry goes back here.
     first: Origin,
     attempts: u32,
+    name: u64,
 }
 
 /// One outcome of one site, over all contexts and buckets.
@@ -96,75 +116,6 @@ pub(crate) enum Attempted {
     Failed,
 }
 
-/// What one trace shows, gathered before the shared state is locked.
-pub(crate) struct Survey {
-    reached: Vec<Key>,
-    wanted: Vec<(Key, Origin)>,
-    /// The library's failed attempts to read text.
-    mismatches: Vec<(Execution, [u8; 16])>,
-}
-
-impl Survey {
-    pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, checks: Kinds) -> Survey {
-        let mut survey = Survey { reached: Vec::new(), wanted: Vec::new(), mismatches: Vec::new() };
-        let (mut reached, mut wanted) = (FxHashSet::default(), FxHashMap::default());
-        let (mut has_been_equal, mut has_differed) = (FxHashSet::default(), FxHashSet::default());
-        for record in trace.records().iter().filter(|record| record.at.site < program.site_count()) {
-            let (at, site) = (record.at, program.site(record.at.site));
-            if at.site == Parse::SITE {
-                let wanted = Parse::unpack(&record.operands).and_then(|parse| parse.outcome.err());
-                survey.mismatches.extend(wanted.map(|wanted| (at, wanted)));
-                continue;
-            }
-            let bucket = Bucket::Log((u32::BITS - at.occurrence.leading_zeros()) as u8);
-            let key = |goal| Key { site: at.site, context: at.context, bucket, goal };
-            let outcome = Goal::reached(site, &record.operands);
-            let is_new = outcome.is_none_or(|outcome| reached.insert(key(outcome)));
-            survey.reached.extend(outcome.filter(|_| is_new && site.op.is_branch()).map(key));
-
-            let mut want = |key: Key| {
-                let remoteness = key.goal.remoteness(site, &record.operands);
-                let is_diffuse =
-                    trace.input().len() > 256 && record.labels.iter().any(|label| label.count_ones() > 2);
-                let origin =
-                    Origin { entry: entry.id, at, remoteness, fuel: entry.fuel, is_diffuse, is_fresh: true };
-                let index = *wanted.entry(key).or_insert(survey.wanted.len());
-                match survey.wanted.get_mut(index) {
-                    None => survey.wanted.push((key, origin)),
-                    Some((_, nearest)) if origin.beats(nearest) => *nearest = origin,
-                    // Of equally near executions of a guard, a later one has more terms to raise.
-                    Some((_, nearest)) if !site.op.is_branch() && !nearest.beats(&origin) => {
-                        *nearest = origin
-                    }
-                    Some(_) => {}
-                }
-            };
-            if matches!(site.op.action, Action::Equal | Action::Bytes) && at.occurrence < LONGEST_STREAK {
-                let place = (at.site, at.context);
-                if outcome == Some(Goal::Taken(true)) {
-                    has_been_equal.insert(place);
-                } else if has_differed.insert(place) && has_been_equal.contains(&place) && at.occurrence > 2 {
-                    want(Key { bucket: Bucket::Streak(at.occurrence), ..key(Goal::Taken(true)) });
-                }
-            }
-            // A large switch is offered once for each context.
-            if site.op.action != Action::Switch
-                || is_new && reached.insert(Key { bucket: Bucket::Streak(0), ..key(Goal::Default) })
-            {
-                let is_checked =
-                    |goal: &Goal| if let Goal::Fire(kind) = goal { checks.has(*kind) } else { true };
-                Goal::all(site)
-                    .into_iter()
-                    .filter(is_checked)
-                    .filter(|&goal| Some(goal) != outcome)
-                    .map(key)
-                    .for_each(want);
-            }
-        }
-        survey
-    }
-}
-
 pub(crate) struct Predicates {
     schedule: Schedule,
     scheduler: Scheduler<Key>,
@@ -174,6 +125,8 @@ pub(crate) struct Predicates {
     streaks: FxHashSet<Key>,
     /// How often each failed attempt to read text has been mended.
     mends: FxHashMap<(Execution, [u8; 16]), u8>,
+    /// The attempts of earlier starts, at predicates that this one has not yet met, by their lasting names.
+    earlier: BTreeMap<u64, u32>,
 }
 
 impl Family {
@@ -186,13 +139,31 @@ impl Family {
 }
 
 impl Predicates {
-    pub(crate) fn new(schedule: Schedule) -> Predicates {
+    pub(crate) fn new(schedule: Schedule, earlier: BTreeMap<u64, u32>) -> Predicates {
         let (waiting, families, streaks, mends) = Default::default();
-        Predicates { schedule, scheduler: Scheduler::new(schedule), waiting, families, streaks, mends }
+        Predicates {
+            schedule,
+            scheduler: Scheduler::new(schedule),
+            waiting,
+            families,
+            streaks,
+            mends,
+            earlier,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.scheduler.len()
+    }
+
+    /// How often each open predicate has been tried, by its lasting name.
+    pub(crate) fn attempts(&self) -> Vec<(u64, u32)> {
+        let tried = self
+            .waiting
+            .values()
+            .filter(|waiting| waiting.attempts > 0)
+            .map(|waiting| (waiting.name, waiting.attempts));
+        tried.chain(self.earlier.iter().map(|(&name, &attempts)| (name, attempts))).collect()
     }
 
     fn reach(&mut self, key: Key) {
@@ -212,7 +183,7 @@ impl Predicates {
     }
 
     /// Queues what `survey` shows to be missing. Gives the attempts to read text that the caller is to mend.
-    pub(crate) fn absorb(&mut self, survey: Survey) -> Vec<Execution> {
+    pub(crate) fn absorb(&mut self, survey: Survey, program: &Program) -> Vec<Execution> {
         survey.reached.into_iter().for_each(|key| self.reach(key));
         for (key, origin) in survey.wanted {
             if let Some(waiting) = self.waiting.get_mut(&key) {
@@ -240,11 +211,14 @@ impl Predicates {
             delay += u16::from(
                 matches!(key.goal, Goal::Fire(kind) if Kinds::FLOAT.has(kind) && kind != Kind::FloatDivideByZero),
             );
-            self.waiting.insert(key, Waiting { origin, first: origin, attempts: 0 });
-            self.scheduler.push(
+            let name = key.lasting_name(program);
+            let attempts = self.earlier.remove(&name).unwrap_or(0).min(u16::MAX.into());
+            self.waiting.insert(key, Waiting { origin, first: origin, attempts, name });
+            self.scheduler.push_tried(
                 key,
                 if matches!(key.goal, Goal::Fire(_)) { Tier::Guard } else { Tier::Original },
                 delay + u16::from(origin.is_diffuse),
+                attempts as u16,
             );
         }
         survey

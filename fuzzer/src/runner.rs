@@ -9,9 +9,11 @@ use brink_protocol::shared::Execution;
 use brink_protocol::{Kind, Kinds, Operands};
 use rustc_hash::FxHashMap;
 
-use crate::corpus::{Entry, Novelty};
+use crate::corpus::{self, Addition, Aims, Entry, Novelty};
+use crate::findings;
 use crate::meter::Meter;
-use crate::pool::{Pool, lock};
+use crate::origin::{self, Source};
+use crate::pool::Pool;
 
 /// The fuel that any run may spend: with a process for each run, and in a persistent one.
 const LEAST_FUEL: [u64; 2] = [512, 32];
@@ -20,17 +22,6 @@ const MOST_DOUBTS: u32 = 8;
 /// At most one part in this many of the work goes to letting runs that were out of fuel go on.
 const SLOW_SHARE: u64 = 20;
 
-/// Where the inputs that are being run came from.
-#[derive(Clone)]
-pub(crate) enum Source {
-    /// The user's seed of this name.
-    Seed(String),
-    /// The queue of an earlier start, where it has this number.
-    Queue(usize),
-    /// Changes to the entry with this number, by the named method.
-    Mutant(usize, &'static str),
-}
-
 pub(crate) struct Runner<'p> {
     pool: &'p Pool<'p>,
     executor: Executor,
@@ -38,6 +29,9 @@ pub(crate) struct Runner<'p> {
     replayer: Option<Replayer>,
     pub(crate) meter: Meter,
     source: Source,
+    /// The guards that the parent of those inputs descends from attempts on, and the one that they are aimed at.
+    aims: Aims,
+    pub(crate) aim: Option<u32>,
     fuel_limit: u64,
     doubts: FxHashMap<SiteId, u32>,
     /// How often runs have been stopped in each loop, and the work of letting some of them go on.
@@ -59,7 +53,9 @@ impl<'p> Runner<'p> {
             executor,
             replayer: None,
             meter: Meter::new(pool.options.execs.is_some()),
-            source: Source::Queue(0),
+            source: Source::Mutant(0, ""),
+            aims: None,
+            aim: None,
             fuel_limit: u64::MAX,
             doubts: FxHashMap::default(),
             stopped_in: FxHashMap::default(),
@@ -86,21 +82,32 @@ impl<'p> Runner<'p> {
     }
 
     /// Runs an input to start from, with no limit on fuel, and keeps it whatever it does.
-    pub(crate) fn run_start(&mut self, source: Source, input: &[u8]) -> Result<()> {
-        self.source = source;
+    pub(crate) fn run_start(&mut self, source: Source, aims: Aims, input: &[u8]) -> Result<()> {
+        (self.source, self.aims, self.aim) = (source, aims, None);
         self.limit_fuel(u64::MAX);
         self.executor.load(&[input])?;
         let stop = self.execute(0)?;
-        let novelty = self.judge(input, stop)?;
-        if stop.ending == Ending::Finished && matches!(self.source, Source::Seed(_)) {
+        let (novelty, _) = self.judge(input, stop)?;
+        if stop.ending == Ending::Finished && self.source.is_seed() {
             self.pool.seed_fuel.fetch_max(stop.fuel, Relaxed);
         }
-        self.add(
-            input,
-            if stop.ending == Ending::TimedOut { 0 } else { stop.fuel },
-            novelty,
-            stop.ending == Ending::TimedOut,
-        )
+        let hangs = stop.ending == Ending::TimedOut;
+        self.add(input, if hangs { 0 } else { stop.fuel }, (novelty, None), hangs)
+    }
+
+    /// Runs another fuzzer's input, with no limit on fuel, and keeps it if it is new here. Gives `false` once the
+    /// campaign is over.
+    pub(crate) fn import(&mut self, origin: String, aim: Option<u32>, input: Vec<u8>) -> Result<bool> {
+        (self.source, self.aims, self.aim) = (Source::Import(origin), None, aim);
+        self.executor.measure(false);
+        self.executor.watch(&[]);
+        self.limit_fuel(u64::MAX);
+        let (hash, is_over) = (corpus::hash(&input), self.pool.runs_left() == 0);
+        if self.pool.corpus.lock().contains(hash) {
+            Ok(!is_over)
+        } else {
+            self.run(&[input], &mut Vec::new())
+        }
     }
 
     /// Prepares to run changes to `parent`, made by `method`, and to record the operands of `watches`.
@@ -112,7 +119,8 @@ impl<'p> Runner<'p> {
         watches: &[Execution],
         patience: u32,
     ) {
-        self.source = Source::Mutant(parent.number, method);
+        (self.source, self.aims, self.aim) =
+            (Source::Mutant(parent.number, method), parent.aims.clone(), None);
         self.executor.measure(false);
         self.executor.watch(watches);
         let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())]
@@ -190,8 +198,8 @@ impl<'p> Runner<'p> {
 
     fn follow_up(&mut self, input: &[u8], stop: Stop) -> Result<()> {
         match self.judge(input, stop)? {
-            Novelty::None => Ok(()),
-            novelty => self.add(input, stop.fuel, novelty, false),
+            (Novelty::None, _) => Ok(()),
+            worth => self.add(input, stop.fuel, worth, false),
         }
     }
 
@@ -203,7 +211,7 @@ impl<'p> Runner<'p> {
         let count = self.stopped_in.entry(site).or_insert(0);
         *count += 1;
         count.is_power_of_two()
-            && !lock(&self.pool.known).has(Kind::Hang, &self.executor.program().place(site))
+            && !self.pool.is_known(&findings::id(Kind::Hang, &self.executor.program().place(site)))
     }
 
     fn run_with_fuel(&mut self, input: &[u8], fuel: u64) -> Result<()> {
@@ -217,66 +225,84 @@ impl<'p> Runner<'p> {
         Ok(())
     }
 
-    /// Stores any new errors of the run that has just ended, and gives how much it is worth keeping.
-    fn judge(&mut self, input: &[u8], stop: Stop) -> Result<Novelty> {
-        let program = self.executor.program().clone();
+    /// Stores any new errors of the run that has just ended. Gives how much it is worth keeping, and the guard that
+    /// it is kept for, if it is kept for nothing else.
+    fn judge(&mut self, input: &[u8], stop: Stop) -> Result<(Novelty, Option<u32>)> {
+        let (pool, program) = (self.pool, self.executor.program().clone());
         let is_unknown =
-            |notice: &Notice| !lock(&self.pool.known).has(notice.kind, &program.place(notice.site));
+            |notice: &Notice| !pool.is_known(&findings::id(notice.kind, &program.place(notice.site)));
         let fired: Vec<Notice> =
             self.executor.notices().filter(|notice| notice.fired).filter(is_unknown).collect();
         let ends_anew = match stop.ending {
             Ending::Signalled(signal) => {
-                lock(&self.pool.known).insert_crash(self.executor.crash_hash() ^ signal as u64)
+                self.pool.known.lock().insert_crash(self.executor.crash_hash() ^ signal as u64)
             }
             Ending::TimedOut => {
                 self.pool.timeouts.fetch_add(1, Relaxed).is_multiple_of(8) || self.fuel_limit == u64::MAX
             }
             _ => false,
         };
-        let mut novelty = Novelty::None;
-        if (ends_anew || !fired.is_empty())
-            && self.confirm(input, stop.ending)?
-            && stop.ending == Ending::Finished
-        {
-            // A wrong value often leads to more.
-            novelty = Novelty::Variation;
-        }
-        for notice in fired
-            .into_iter()
-            .filter(|notice| !lock(&self.pool.known).has(notice.kind, &program.place(notice.site)))
-        {
+        let is_confirmed = (ends_anew || !fired.is_empty()) && self.confirm(input, stop)?;
+        let first = fired.first().map(|notice| origin::aim_at(&program.place(notice.site)));
+        for notice in fired.into_iter().filter(is_unknown) {
             let doubts = self.doubts.entry(notice.site).or_insert(0);
             *doubts += 1;
             if *doubts <= MOST_DOUBTS {
                 self.executor.arm(notice.site, self.executor.armed(notice.site) | Kinds::of(notice.kind));
             }
         }
+        let mut novelty = Novelty::None;
         if stop.ending == Ending::Finished && !stop.is_ordinary {
             for notice in self.executor.notices().filter(|notice| !notice.fired) {
-                let parent = if let Source::Mutant(parent, _) = self.source { parent } else { 0 };
-                lock(&self.pool.floats).approach(&notice, &program, input, parent);
+                pool.floats.lock().approach(&notice, &program, input, self.parent());
             }
-            let mut corpus = lock(&self.pool.corpus);
-            self.executor.take_new_coverage(|index, bits| novelty = novelty.max(corpus.cover(index, bits)));
+            let mut new = Vec::new();
+            self.executor.take_new_coverage(|index, bits| new.push((index, bits)));
+            if !new.is_empty() {
+                let mut corpus = pool.corpus.lock();
+                novelty =
+                    new.into_iter().map(|(index, bits)| corpus.cover(index, bits)).fold(novelty, Ord::max);
+            }
+        } else if ends_anew && matches!(stop.ending, Ending::Signalled(_)) {
+            // The code before a crash may be reached in no other way yet.
+            let unseen = self.executor.unseen_coverage();
+            let corpus = pool.corpus.lock();
+            novelty = if unseen.into_iter().any(|index| corpus.lacks_edge(index)) {
+                Novelty::Edge
+            } else {
+                novelty
+            };
         }
-        Ok(novelty)
+        // A wrong value often leads to more.
+        let is_kept_for_error = is_confirmed && stop.ending == Ending::Finished && novelty == Novelty::None;
+        Ok(if is_kept_for_error { (Novelty::Variation, first) } else { (novelty, None) })
     }
 
-    /// Replays `input` in a fresh process, and stores the errors that are new. Gives whether there were any.
-    fn confirm(&mut self, input: &[u8], ending: Ending) -> Result<bool> {
-        let replayer = match &mut self.replayer {
+    fn parent(&self) -> usize {
+        if let Source::Mutant(parent, _) | Source::Queue(parent, _) = self.source { parent } else { 0 }
+    }
+
+    pub(crate) fn replayer(&mut self) -> Result<&mut Replayer> {
+        Ok(match &mut self.replayer {
             Some(replayer) => replayer,
             none => none.insert(Replayer::start(
                 self.pool.target.clone(),
                 self.pool.options.running.checks,
                 false,
             )?),
-        };
-        let fuel =
-            if matches!(ending, Ending::OutOfFuel(_)) { self.fuel_limit.saturating_mul(2) } else { u64::MAX };
-        let faults = replayer.replay_within(input, fuel)?;
+        })
+    }
+
+    /// Replays `input` in a fresh process, and stores the errors that are new. Gives whether there were any.
+    fn confirm(&mut self, input: &[u8], stop: Stop) -> Result<bool> {
+        let ample = stop.fuel.saturating_mul(2).saturating_add(64);
+        let faults = self.replayer()?.replay_within(
+            input,
+            if matches!(stop.ending, Ending::OutOfFuel(_)) { ample } else { u64::MAX },
+        )?;
         self.meter.count_runs(0, 1, 0);
-        self.pool.store(&faults, input, matches!(self.source, Source::Seed(_)))
+        let fuel = if stop.ending == Ending::TimedOut { stop.fuel / 4 } else { ample };
+        self.pool.store(&faults, input, self.source.is_seed(), self.parent(), fuel)
     }
 
     /// As [`adopt`](Self::adopt), for an input of the last batch.
@@ -291,7 +317,9 @@ impl<'p> Runner<'p> {
 
     fn keep_last(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
         match self.last_stop {
-            Some(Stop { ending: Ending::Finished, fuel, .. }) => self.add(input, fuel, novelty, false),
+            Some(Stop { ending: Ending::Finished, fuel, .. }) => {
+                self.add(input, fuel, (novelty, None), false)
+            }
             Some(Stop { ending: Ending::OutOfFuel(_), .. }) if self.pool.runs_left() > 0 => {
                 self.run_with_fuel(input, self.fuel_limit.saturating_mul(64))
             }
@@ -299,21 +327,27 @@ impl<'p> Runner<'p> {
         }
     }
 
-    fn add(&mut self, input: &[u8], fuel: u64, novelty: Novelty, hangs: bool) -> Result<()> {
-        let mut corpus = lock(&self.pool.corpus);
-        if corpus.contains(input) || input.len() < self.pool.options.running.feed.draws_len() {
+    /// Stores `input` in the queue, if it is not there, and adds it to the corpus. No lock but the folder's is held meanwhile.
+    fn add(
+        &mut self,
+        input: &[u8],
+        fuel: u64,
+        (novelty, kept_for): (Novelty, Option<u32>),
+        hangs: bool,
+    ) -> Result<()> {
+        let (running, hash, aim) = (&self.pool.options.running, corpus::hash(input), self.aim.or(kept_for));
+        if input.len() < running.feed.draws_len() || !self.pool.corpus.lock().claim(hash) {
             return Ok(());
         }
-        let stored = self.pool.options.running.split(input);
-        let number = match &self.source {
-            Source::Queue(number) => *number,
-            Source::Seed(name) => lock(&self.pool.instance).enqueue(&stored, &format!("orig:{name}"))?,
-            Source::Mutant(parent, method) => {
-                let mark = if novelty == Novelty::Edge { ",+cov" } else { "" };
-                lock(&self.pool.instance).enqueue(&stored, &format!("src:{parent:06},op:{method}{mark}"))?
+        let (number, path) = match &self.source {
+            Source::Queue(number, path) => (*number, path.clone()),
+            source => {
+                let (stored, name) = (running.split(input), source.name(aim, novelty == Novelty::Edge));
+                self.pool.instance.lock().enqueue(&stored, &name)?
             }
         };
-        corpus.add(number, input, fuel, novelty, hangs);
+        let aims = origin::with_aim(aim, self.aims.clone());
+        self.pool.corpus.lock().add(Addition { number, path, input, fuel, novelty, hangs, aims });
         self.finds += 1;
         Ok(())
     }

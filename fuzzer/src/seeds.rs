@@ -1,6 +1,6 @@
 //! Reading the user's seeds.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use brink_campaign::Input;
@@ -10,10 +10,10 @@ use walkdir::WalkDir;
 pub(crate) struct Seed {
     /// Its file's name, made fit to be part of another.
     pub(crate) name: String,
-    pub(crate) input: Input,
+    pub(crate) path: PathBuf,
 }
 
-/// Reads the file `path`, or all files under it by name. Those over `max_len` bytes are skipped with a warning.
+/// The file `path`, or all files under it by name. Those over `max_len` bytes are skipped with a warning.
 pub(crate) fn read(path: &Path, max_len: usize, warn: impl Fn(&str)) -> Result<Vec<Seed>> {
     let mut seeds = Vec::new();
     // Hidden folders hold the state of other tools, such as AFL's or git's.
@@ -55,12 +55,13 @@ pub(crate) fn read(path: &Path, max_len: usize, warn: impl Fn(&str)) -> Result<V
             ));
             continue;
         }
-        let input = Input::read(entry.path())
+        // Seeds may be many, so this one is read again when its turn comes.
+        Input::read(entry.path())
             .with_context(|| format!("cannot use the seed {shown}; check its permissions, or remove it"))?;
         let plain = |c: char| if c.is_ascii_alphanumeric() || ".-".contains(c) { c } else { '_' };
         seeds.push(Seed {
             name: entry.file_name().to_string_lossy().chars().map(plain).take(64).collect(),
-            input,
+            path: entry.path().into(),
         });
     }
     if seeds.is_empty() {

@@ -117,23 +117,52 @@ pub(crate) fn kinds(op: Op) -> Kinds {
     }
 }
 
+/// The exact result of a sum, difference or product. For any other operation it is the left operand.
+fn exact(action: Action, left: Int, right: Int) -> Result<Int, Beyond> {
+    match action {
+        Action::Add => left.add(right),
+        Action::Sub => left.add(Int::new(!right.negative, right.magnitude)),
+        Action::Mul => {
+            Int::checked(left.negative != right.negative, left.magnitude.checked_mul(right.magnitude))
+        }
+        _ => Ok(left),
+    }
+}
+
+/// By how much the result, or for a division or shift an operand, must change for `kind` to occur.
+pub(crate) fn distance(op: Op, kind: Kind, operands: &Operands) -> u128 {
+    let (left, right) = (op.left.read(operands[0]), op.right.read(operands[1]));
+    let apart =
+        |a: Int, b: Int| exact(Action::Sub, a, b).map_or(u128::MAX, |difference| difference.magnitude);
+    let past = |value: Result<Int, Beyond>, end: Int| {
+        value.map_or(u128::MAX, |value| apart(value, end).saturating_add(1))
+    };
+    let result = exact(op.action, left, right);
+    match kind {
+        _ if fired(op, operands) == Some(kind) => 0,
+        Kind::SignedOverflow | Kind::UnsignedOverflow => past(result, op.result.max()),
+        Kind::SignedUnderflow | Kind::UnsignedUnderflow => past(result, op.result.min()),
+        Kind::DivideByZero => right.magnitude,
+        Kind::DivisionOverflow => apart(left, op.left.min()).saturating_add(apart(right, Int::new(true, 1))),
+        Kind::ShiftAmount => apart(right, Int::new(false, op.left.bits.into())),
+        Kind::ShiftOverflow => {
+            past(result, Int::new(false, op.result.max().magnitude >> right.magnitude.min(127)))
+        }
+        Kind::NegativeSize => past(result, Int::new(false, 0)),
+        _ if op.left.is_signed() => past(Ok(left), op.result.max()).min(past(result, op.result.min())),
+        _ => past(result, op.result.max()),
+    }
+}
+
 pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {
     let (left, right) = (op.left.read(operands[0]), op.right.read(operands[1]));
-    let out_of_range = |exact| {
-        let [above, below] = range_kinds(op.result);
-        match op.result.place(exact) {
+    let [above, below] = range_kinds(op.result);
+    match op.action {
+        Action::Add | Action::Sub | Action::Mul => match op.result.place(exact(op.action, left, right)) {
             Ordering::Greater => Some(above),
             Ordering::Equal => None,
             Ordering::Less => Some(below),
-        }
-    };
-    match op.action {
-        Action::Add => out_of_range(left.add(right)),
-        Action::Sub => out_of_range(left.add(Int::new(!right.negative, right.magnitude))),
-        Action::Mul => out_of_range(Int::checked(
-            left.negative != right.negative,
-            left.magnitude.checked_mul(right.magnitude),
-        )),
+        },
         Action::Div | Action::Rem if right.magnitude == 0 => Some(Kind::DivideByZero),
         Action::Div | Action::Rem => (left.negative && left == op.left.min() && right == Int::new(true, 1))
             .then_some(Kind::DivisionOverflow),

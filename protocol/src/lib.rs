@@ -13,6 +13,8 @@ pub mod coverage;
 mod describe;
 pub mod float;
 pub mod frame;
+#[cfg(feature = "table")]
+mod idiom;
 mod integer;
 mod kind;
 mod op;
@@ -24,6 +26,8 @@ pub mod symbols;
 #[cfg(feature = "table")]
 pub mod table;
 
+#[cfg(feature = "table")]
+pub use idiom::Idiom;
 pub use integer::Int;
 pub use kind::{Kind, Kinds};
 pub use op::{Action, Class, Op, Operands, Type};

@@ -151,6 +151,18 @@ pub enum Action {
     Value,
     /// A library's attempt to read text, as a [`Parse`](crate::Parse). Only the twin records it.
     Parse,
+
+    // The twin records these sinks only while it follows a wrong value.
+    /// `left` is the size of an allocation or copy.
+    Length,
+    /// `left` is an index, or is added to a pointer.
+    Address,
+    /// `left` is written out, or formatted as text.
+    Output,
+    /// The `right` bytes at `left` are written out.
+    OutputBytes,
+    /// `left` is returned by an external function.
+    Return,
 }
 
 /// An action with its types.
@@ -192,6 +204,33 @@ impl Op {
     pub const fn is_branch(self) -> bool {
         use Action::*;
         matches!(self.action, Equal | Less | LessOrEqual | Switch | Bytes)
+    }
+
+    /// Whether this is a place where a wrong value may end up, and nothing else.
+    pub const fn is_sink(self) -> bool {
+        use Action::*;
+        matches!(self.action, Length | Address | Output | OutputBytes | Return)
+    }
+
+    /// Calls `each` with the index among [`kinds`](Self::kinds) of each `wanted` kind that `operands` approach, and
+    /// with its [ErrBits](float::error_bits).
+    #[inline]
+    pub fn measure(self, wanted: Kinds, operands: &Operands, mut each: impl FnMut(usize, Kind, u16)) {
+        if self.left.is_float() {
+            return float::measure(self, wanted, operands, each);
+        }
+        for (index, kind) in self.kinds().iter().enumerate().filter(|&(_, kind)| wanted.has(kind)) {
+            each(index, kind, float::error_bits(self.distance(kind, operands).unwrap_or(u128::MAX)));
+        }
+    }
+
+    /// How many values lie between `operands` and the error `kind`, if they tell.
+    pub fn distance(self, kind: Kind, operands: &Operands) -> Option<u128> {
+        if self.left.is_float() {
+            float::shortfall(self, kind, operands).distance()
+        } else {
+            Some(integer::distance(self, kind, operands))
+        }
     }
 
     /// Every kind of error that this operation could have, whatever its operands.

@@ -56,6 +56,10 @@ pub mod mode {
     pub const MEASURE: u8 = 2;
     /// Record the operands for a solver.
     pub const WATCH: u8 = 4;
+    /// Count the [visits](super::Shared::visits), and measure the first [`SAMPLED_VISITS`] of them.
+    pub const SAMPLE: u8 = 8;
+    /// After this many visits, [`SAMPLE`] switches itself off.
+    pub const SAMPLED_VISITS: u8 = 16;
 }
 
 /// A value in shared memory.
@@ -127,6 +131,18 @@ pub struct Record {
 impl Record {
     /// The flag in [`Record::kind`] for a guard that came closer than ever, and did not fire.
     pub const CLOSER: u8 = 0x80;
+}
+
+/// An error whose results the twin follows.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Followed {
+    /// The guard.
+    pub site: u32,
+    /// The [`Kind`](crate::Kind).
+    pub kind: u8,
+    /// The label that each such result gets. With none, the twin only makes sure to record the first.
+    pub label: u8,
 }
 
 /// How far a comparison of byte strings got.
@@ -240,6 +256,10 @@ pub struct Control {
     pub horizon: Slot<u8>,
     /// Set by the fuzzer: the label for values that tell the input's length, or 0.
     pub length_label: Slot<u8>,
+    /// Set by the fuzzer: the number of [`Shared::followed`].
+    pub followed_len: Slot<u32>,
+    /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported.
+    pub wants_stack: Slot<u32>,
     /// Set by the fuzzer: the device and inode of the input file.
     pub input_file: Slot<[u64; 2]>,
 
@@ -265,6 +285,8 @@ pub struct Control {
     pub unplaced: Slot<u32>,
     /// How often the twin has read from the input.
     pub input_reads: Slot<u32>,
+    /// Nonzero once the twin has ended a run at the horizon.
+    pub met_horizon: Slot<u32>,
     /// A hash of where the run crashed, to tell crashes apart cheaply.
     pub crash_hash: Slot<u64>,
     /// The number of [`Shared::frames`].
@@ -280,6 +302,8 @@ pub struct Shared {
     pub control: Control,
     /// The executions to watch.
     pub watches: [Slot<Execution>; MAX_WATCHES],
+    /// The errors to follow: at most one for each label.
+    pub followed: [Slot<Followed>; 8],
     /// For each input of the batch, a bit for each watch that it reached.
     pub reached: [Slot<u32>; MAX_BATCH],
     /// For each input of the batch, where it ends in [`inputs`](Self::inputs).
@@ -297,6 +321,8 @@ pub struct Shared {
     /// For each site and each kind of its operation, the least [`error_bits`](crate::float::error_bits) so far.
     /// It is stored inverted, so that fresh memory stands for none.
     pub closest: [[Slot<u16>; KINDS_PER_SITE]; MAX_SITES],
+    /// For each site in [`mode::SAMPLE`], how often it has been executed.
+    pub visits: [Slot<u8>; MAX_SITES],
     /// The coverage that the fuzzer has seen.
     pub seen: Bytes<MAX_SITES>,
     /// A hash table of the modules, probed linearly.

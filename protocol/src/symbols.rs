@@ -16,6 +16,8 @@ pub const REGISTER_TWIN: &str = "__brink_register_twin";
 pub const TRACE: &str = "__brink_trace";
 /// A thread-local `u32`: the hash of the calls that are under way.
 pub const CONTEXT: &str = "__brink_context";
+/// In the twin, a byte that is nonzero while errors are followed. Its label is that for the last guard's result.
+pub const FOLLOWING: &str = "__brink_following";
 /// In the twin, a call to a modelled library function goes to this prefix and the function's name.
 pub const MODEL_PREFIX: &str = "__brink_model_";
 

@@ -6,7 +6,7 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::prototype::Prototype;
-use crate::{Class, Kinds, Op};
+use crate::{Class, Idiom, Kinds, Op};
 
 /// Everything known about one compiled source file.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -67,6 +67,25 @@ pub struct Site {
     pub callee: Option<String>,
     /// The values of a switch's cases.
     pub cases: Vec<u128>,
+    /// For an integer guard, the idiom that it is part of.
+    pub idiom: Option<Idiom>,
+}
+
+impl Site {
+    /// A site for `op` that has no guard and no place.
+    pub const fn bare(op: Op) -> Site {
+        Site {
+            op,
+            kinds: Kinds::NONE,
+            file: 0,
+            function: 0,
+            line: 0,
+            column: 0,
+            callee: None,
+            cases: Vec::new(),
+            idiom: None,
+        }
+    }
 }
 
 impl ModuleTable {

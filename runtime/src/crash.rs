@@ -38,19 +38,28 @@ extern "C" fn on_signal(signal: c_int, _: *const c_void, registers: &[u64; INSTR
         // The calling context tells apart crashes at one address inside the C library.
         shared.control.crash_hash.set(address ^ u64::from(context::get()) << 32);
         if shared.control.replaying.get() != 0 {
-            link::list_images(shared);
-            note_frame(shared, address);
-            let mut stack = [0; MAX_FRAMES];
-            // SAFETY: the array has room for that many addresses.
-            let depth = unsafe { sys::backtrace(stack.as_mut_ptr(), MAX_FRAMES as c_int) };
-            let callers = stack.iter().take(depth as usize).skip_while(|&&frame| frame != address).skip(1);
-            // One byte back from a return address lies within the call.
-            callers.for_each(|caller| note_frame(shared, caller.wrapping_sub(1)));
+            note_stack(shared, Some(address));
         }
     }
     // A core dump would be slow, and a system that pipes them to a crash reporter ignores their size limit.
     sys::prctl(sys::PR_SET_DUMPABLE, 0);
     sys::raise(signal);
+}
+
+/// Notes the calls under way, from the instruction `faulting` on if a signal handler asks.
+pub(crate) fn note_stack(shared: &Shared, faulting: Option<u64>) {
+    link::list_images(shared);
+    faulting.inspect(|&address| note_frame(shared, address));
+    let mut stack = [0; MAX_FRAMES];
+    // SAFETY: the array has room for that many addresses.
+    let depth = unsafe { sys::backtrace(stack.as_mut_ptr(), MAX_FRAMES as c_int) };
+    let callers = stack
+        .iter()
+        .take(depth as usize)
+        .skip_while(|&&frame| faulting.is_some_and(|address| frame != address))
+        .skip(1);
+    // One byte back from a return address lies within the call.
+    callers.for_each(|caller| note_frame(shared, caller.wrapping_sub(1)));
 }
 
 fn note_frame(shared: &Shared, address: u64) {

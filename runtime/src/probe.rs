@@ -6,7 +6,7 @@ use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Recor
 use brink_protocol::symbols::Module;
 use brink_protocol::{Action, Op, Operands, float};
 
-use crate::{bytes, harness, link};
+use crate::{bytes, crash, harness, link, sys};
 
 /// For each watch, how often this run has executed its site in its context.
 static PASSES: [AtomicU32; MAX_WATCHES] = [const { AtomicU32::new(0) }; MAX_WATCHES];
@@ -37,7 +37,14 @@ extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, oper
     if modes & mode::WATCH != 0 {
         watch(shared, at, op, operands);
     }
-    if modes & mode::MEASURE != 0 {
+    if modes & mode::SAMPLE != 0 {
+        let visits = shared.visits[at.site as usize].get().saturating_add(1);
+        shared.visits[at.site as usize].set(visits);
+        if visits >= mode::SAMPLED_VISITS {
+            shared.modes[at.site as usize].set(modes & !mode::SAMPLE);
+        }
+    }
+    if modes & (mode::MEASURE | mode::SAMPLE) != 0 {
         measure(shared, at, op, operands);
     }
     if modes & mode::CHECK != 0 && !float::is_plainly_fine(op, operands) {
@@ -94,11 +101,15 @@ fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
             mode.set(mode.get() & mode::WATCH);
         }
         report(shared, at, kind as u8, operands);
+        if shared.control.wants_stack.get() != 0 {
+            crash::note_stack(shared, None);
+            sys::_exit(0);
+        }
     }
 }
 
 fn measure(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
-    float::measure(op, shared.wanted[at.site as usize].get(), operands, |index, kind, error_bits| {
+    op.measure(shared.wanted[at.site as usize].get(), operands, |index, kind, error_bits| {
         let closest = &shared.closest[at.site as usize][index];
         if !error_bits > closest.get() {
             closest.set(!error_bits);

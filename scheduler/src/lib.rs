@@ -79,11 +79,17 @@ impl<K: Hash + Eq> Scheduler<K> {
 
     /// Adds a newly found predicate. The default schedule treats it as if it had failed `delay` times.
     pub fn push(&mut self, key: K, tier: Tier, delay: u16) {
+        self.push_tried(key, tier, delay, 0);
+    }
+
+    /// As [`push`](Self::push), for a predicate that has really failed this often in an earlier start.
+    pub fn push_tried(&mut self, key: K, tier: Tier, delay: u16, failures: u16) {
         let first = if tier == Tier::Original { MAX_PRIORITY } else { GUARD_INIT_PRIORITY };
         self.insert(Ticket {
             key,
             tier,
-            priority: first - if self.schedule == Schedule::Auto { delay } else { 0 },
+            priority: (first - if self.schedule == Schedule::Auto { delay } else { 0 })
+                .saturating_sub(failures),
         });
     }
 

@@ -6,7 +6,7 @@ use brink_protocol::{Action, Operands, Type};
 
 use crate::condition::{Gap, Goal, value};
 use crate::descent::known_fields;
-use crate::field::{decode, encode};
+use crate::field::{Form, decode, encode};
 use crate::search::{Halt, Search};
 use crate::{Random, Solver};
 
@@ -92,9 +92,14 @@ fn copy_number(search: &mut Search<'_>, side: usize) -> Result<(), Halt> {
                 _ => value(ty, raw).as_i128(),
             };
             if field.read(input) == number(target.operands[side]) {
-                let mut changed = input.to_vec();
-                field.write(&mut changed, number(wish).clamp(*field.range().start(), *field.range().end()));
-                inputs.push(changed);
+                // A number that the field cannot hold may come from a negative one, by way of a conversion.
+                let (wish, range) = (number(wish), field.range());
+                let may_wrap = !range.contains(&wish) || matches!(field.form, Form::Digits { bits: 0, .. });
+                for value in [wish].into_iter().chain(may_wrap.then_some(-1)) {
+                    let mut changed = input.to_vec();
+                    field.write(&mut changed, value.clamp(*range.start(), *range.end()));
+                    inputs.push(changed);
+                }
             }
         }
         for len in [16, 10, 8, 4, 3, 2, 1] {

@@ -29,6 +29,7 @@ fn step(
     operands: impl Fn(&[u8]) -> [i128; 3] + 'static,
 ) -> Step {
     let site = Site {
+        idiom: None,
         op,
         kinds: op.kinds(),
         file: 0,

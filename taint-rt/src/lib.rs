@@ -3,6 +3,7 @@
 
 #![no_std]
 
+mod follow;
 mod input;
 mod labels;
 mod models;
@@ -22,7 +23,8 @@ impl Variant for Twin {
         trace::map_table();
     }
 
-    fn begin_run(_: &Shared) {
+    fn begin_run(shared: &Shared) {
+        follow::begin_run(shared);
         trace::begin_run();
         labels::pass_arguments([0; 3]);
     }

@@ -11,6 +11,7 @@ use brink_protocol::symbols::Module;
 use brink_protocol::{Action, Op, Operands, Parse};
 use brink_runtime::{bytes, context, link, sys};
 
+use crate::follow;
 use crate::labels::{self, Label};
 
 const BUCKETS: usize = 1 << 11;
@@ -25,6 +26,8 @@ struct Tally {
     executions: AtomicU32,
     /// Those that input bytes fed, and those that only its length did. The length has a label in some runs only.
     tainted: [AtomicU32; 2],
+    /// Those that fired while errors were followed.
+    errors: AtomicU32,
     /// A bit for each outcome that has been recorded.
     outcomes: AtomicU64,
 }
@@ -109,11 +112,30 @@ extern "C" fn __brink_trace(
     let at = Execution { site, context, occurrence: count(&tally.executions) };
     let age = (u32::BITS - count(&table.clock).leading_zeros()) as u8;
     if table.clock.load(Relaxed).is_power_of_two()
-        && link::shared().is_some_and(|shared| age >= shared.control.horizon.get())
+        && let Some(shared) = link::shared().filter(|shared| age >= shared.control.horizon.get())
     {
+        shared.control.met_horizon.set(1);
         sys::_exit(0);
     }
-    if op.action == Action::Bytes {
+    if follow::is_on()
+        && let Some(shared) = link::shared()
+    {
+        let is_followed = follow::visit(shared, site, op, operands);
+        // The first error of each guard is always kept, and for one that is followed, the first few.
+        if (is_followed || left | right != 0)
+            && op.fired(operands).is_some()
+            && count(&tally.errors) < if is_followed { 8 } else { 1 }
+        {
+            return link::record(
+                shared,
+                Record { at, labels: [left, right], age, kind: 0, operands: *operands },
+            );
+        }
+    }
+    if op.action == Action::OutputBytes {
+        let label = labels::read(operands[0] as *const u8, (operands[1] as usize).min(1 << 24));
+        sample(tally, op, Record { at, labels: [label, 0], age, kind: 0, operands: *operands });
+    } else if op.action == Action::Bytes {
         // SAFETY: the program is about to compare these strings itself.
         let compared = unsafe { bytes::compare(operands) };
         let progress = BytesProgress::unpack(compared[2]);

@@ -11,7 +11,7 @@ use inkwell::module::Module;
 
 use super::arguments::{Argument, Goal, Input};
 use super::{Session, runtimes, words, write};
-use crate::instrument::{self, CLANG_CHECKS, Rules};
+use crate::instrument::{self, CLANG_CHECKS, Exemptions, Rules};
 use crate::ir;
 use crate::lower::{self, Machine};
 
@@ -144,7 +144,14 @@ impl Session {
         }
         let hash = twox_hash::XxHash64::oneshot(0, &std::fs::read(path)?).max(1);
         let machine = Machine::new(&module, rules.optimised)?;
-        let marked = instrument::mark(&module, &machine, rules, hash)?;
+        let mut exemptions = Exemptions::default();
+        for name in self.invocation.names() {
+            let list = ["-fsanitize-ignorelist=", "-fsanitize-blacklist="]
+                .iter()
+                .find_map(|option| name.strip_prefix(option));
+            list.map(|list| exemptions.read(Path::new(list))).transpose()?;
+        }
+        let marked = instrument::mark(&module, &machine, rules, &exemptions, hash)?;
         verify(&module)?;
 
         if !self.wants_debug_info() {

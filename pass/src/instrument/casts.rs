@@ -82,5 +82,8 @@ pub(super) fn explicit<'c>(at: Node<'c>, signs: &Signs<'c>) -> Option<Probe<'c>>
     let bits = at.int_bits().filter(|&bits| bits >= 8)?;
     let result =
         signs.by_uses(at).map_or(Type { class: Class::Either, bits }, |signed| Type::int(signed, bits));
-    Some(Probe::new(Op { action: Action::Convert, left, right: left, result }, &[source], at))
+    Some(Probe {
+        result: Some(at),
+        ..Probe::new(Op { action: Action::Convert, left, right: left, result }, &[source], at)
+    })
 }

@@ -27,7 +27,8 @@ use crate::ir::{self, Location, Node, Opcode};
 
 /// The checks that clang is asked for, besides `signed-integer-overflow`, which `-fwrapv` rules out.
 pub(crate) const CLANG_CHECKS: &str = "unsigned-integer-overflow,shift,unsigned-shift-base,integer-divide-by-zero,\
-                                       implicit-integer-truncation,implicit-integer-sign-change";
+                                       implicit-integer-truncation,implicit-integer-sign-change,\
+                                       float-cast-overflow,float-divide-by-zero";
 
 /// A guard whose operands are the arguments of `holder`.
 pub(super) struct Pending<'c> {
@@ -54,6 +55,7 @@ impl<'c> Pending<'c> {
         Probe {
             kinds: self.kinds,
             location: self.location.clone(),
+            result: self.result(),
             ..Probe::new(self.op, &self.operands(), self.holder)
         }
     }
@@ -63,7 +65,15 @@ impl<'c> Pending<'c> {
     }
 }
 
+/// What clang's checks in one function tell.
+pub(super) struct Checks<'c> {
+    pub(super) guards: Vec<Pending<'c>>,
+    /// The float errors that clang checks anywhere in it. The function is exempt from any other that it could check.
+    pub(super) float_kinds: Kinds,
+}
+
 struct Rewriter<'m, 'c> {
+    float_kinds: Kinds,
     module: &'m Module<'c>,
     builder: Builder<'c>,
     rules: Rules,
@@ -71,13 +81,14 @@ struct Rewriter<'m, 'c> {
 }
 
 /// Removes clang's arithmetic checks from `function`, and gives a guard for each.
-pub(super) fn take<'c>(
-    module: &Module<'c>,
-    function: FunctionValue<'c>,
-    rules: Rules,
-) -> Result<Vec<Pending<'c>>> {
-    let mut rewriter =
-        Rewriter { module, builder: module.get_context().create_builder(), rules, guards: Vec::new() };
+pub(super) fn take<'c>(module: &Module<'c>, function: FunctionValue<'c>, rules: Rules) -> Result<Checks<'c>> {
+    let mut rewriter = Rewriter {
+        module,
+        builder: module.get_context().create_builder(),
+        rules,
+        guards: Vec::new(),
+        float_kinds: Kinds::NONE,
+    };
     let is_handler = |call: &Node| call.callee_name().is_some_and(|name| name.starts_with("__ubsan_handle_"));
     for handler in ir::instructions(function).into_iter().filter(is_handler).collect::<Vec<_>>() {
         rewriter.rewrite(handler)?;
@@ -89,7 +100,7 @@ pub(super) fn take<'c>(
             guard.result_holder = Some(rewriter.holder(&[result])?);
         }
     }
-    Ok(guards)
+    Ok(Checks { guards, float_kinds: rewriter.float_kinds })
 }
 
 /// The integer type that one of UBSan's type descriptors describes.
@@ -115,6 +126,7 @@ impl<'c> Rewriter<'_, 'c> {
             "divrem_overflow" => Action::Div,
             "shift_out_of_bounds" => Action::Shl,
             "implicit_conversion" => Action::Convert,
+            "float_cast_overflow" => Action::Value,
             _ => return Ok(()),
         };
         let [test] = ir::jumps_to(handler.block())[..] else { return Ok(()) };
@@ -134,6 +146,11 @@ impl<'c> Rewriter<'_, 'c> {
     fn read(&mut self, handler: Node<'c>, action: Action, test: Node<'c>) -> Result<()> {
         let arguments = handler.arguments();
         let data = arguments[0];
+        let is_float = data.member(1).and_then(|ty| ty.member(0)?.constant()) == Some(1);
+        if is_float {
+            let kind = if action == Action::Div { Kind::FloatDivideByZero } else { Kind::FloatCast };
+            self.float_kinds = self.float_kinds | Kinds::of(kind);
+        }
         let left = data.member(1).and_then(described);
         let two_types = matches!(action, Action::Shl | Action::Convert);
         let right = if two_types { data.member(2).and_then(described) } else { left };

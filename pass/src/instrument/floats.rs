@@ -61,7 +61,8 @@ fn classify(at: Node<'_>) -> Option<(Action, &str, Option<&str>)> {
     Some((*action, name, Some(if name == "fmuladd" { "fma" } else { name })))
 }
 
-pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<()> {
+/// Guards the float operations among `body`, in which clang has checks for the kinds `checked`.
+pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], checked: Kinds) -> Result<()> {
     for &at in body.iter().filter(|at| !at.is_check_code() && !at.is_must_tail_call()) {
         let Some(after) = at.next() else { continue };
         if let Some(value) = exposed_float(at) {
@@ -106,9 +107,20 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<(
                 _ if !result_type.is_float() => vec![left],
                 _ => vec![left, right, result],
             };
-            let kinds =
-                op.kinds().iter().filter(|&kind| can_occur(op, kind, [left, right])).collect::<Kinds>();
-            sites.add_guard(Probe { before: after, callee, ..Probe::new(op, &operands, at) }, kinds)?;
+            let is_exempt = |kind: Kind| {
+                matches!(kind, Kind::FloatCast | Kind::FloatDivideByZero)
+                    && callee.is_none()
+                    && lane.is_none()
+                    && !checked.has(kind)
+            };
+            let kinds = op
+                .kinds()
+                .iter()
+                .filter(|&kind| can_occur(op, kind, [left, right]) && !is_exempt(kind))
+                .collect::<Kinds>();
+            let result = lane.is_none().then_some(at);
+            sites
+                .add_guard(Probe { before: after, callee, result, ..Probe::new(op, &operands, at) }, kinds)?;
         }
     }
     Ok(())

@@ -13,12 +13,15 @@ mod casts;
 mod checks;
 mod context;
 mod edges;
+mod exemptions;
 mod floats;
 mod flow;
+mod idioms;
 mod linkage;
 mod prototypes;
 mod ranges;
 mod reduce;
+mod sinks;
 mod sites;
 mod sizes;
 
@@ -30,6 +33,8 @@ use rustc_hash::FxHashSet;
 
 pub(crate) use checks::CLANG_CHECKS;
 pub(crate) use edges::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER};
+pub(crate) use exemptions::Exemptions;
+pub(crate) use sinks::RESULT_MARKER;
 pub(crate) use sites::Shape;
 
 use crate::ir::{self, Node};
@@ -54,7 +59,13 @@ pub(crate) struct Marked {
 }
 
 /// Marks every site and edge of `module`, which is clang's unoptimised output. `hash` identifies it.
-pub(crate) fn mark(module: &Module<'_>, machine: &Machine, rules: Rules, hash: u64) -> Result<Marked> {
+pub(crate) fn mark(
+    module: &Module<'_>,
+    machine: &Machine,
+    rules: Rules,
+    exemptions: &Exemptions,
+    hash: u64,
+) -> Result<Marked> {
     let mut sites = sites::Sites::new(module, hash)?;
     linkage::inline_intrinsics(module, machine)?;
     let functions: FxHashSet<_> =
@@ -70,27 +81,37 @@ pub(crate) fn mark(module: &Module<'_>, machine: &Machine, rules: Rules, hash: u
 
     sites.table.prototypes = prototypes::read(module);
     let mut known = casts::Signs::default();
-    guards.iter().flat_map(|(_, guards)| guards).for_each(|guard| known.learn(guard));
-    for (function, typed) in guards.iter().filter(|(function, _)| functions.contains(function)) {
+    guards.iter().flat_map(|(_, checks)| &checks.guards).for_each(|guard| known.learn(guard));
+    for (function, checks) in guards.iter().filter(|(function, _)| functions.contains(function)) {
         let body = ir::instructions(*function);
         let flow = flow::Flow::of(*function);
         sites.enter(*function);
         if sites::is_users_code(*function) {
+            let node = Node::of(*function);
+            let is_exempt = node.function_attribute("disable_sanitizer_instrumentation").is_some()
+                || exemptions.covers(node.name(), &node.location().file);
             let mut ranges = ranges::Ranges::new(&flow);
-            let mut guards: Vec<_> = typed.iter().map(checks::Pending::resolve).collect();
+            let mut guards: Vec<_> = checks.guards.iter().map(checks::Pending::resolve).collect();
             guards.extend(body.iter().filter_map(|&at| casts::explicit(at, &known)));
             guards.extend(body.iter().flat_map(|&at| sizes::guards(at, &known)));
-            for guard in guards.into_iter().filter(|guard| !sites::is_system_header(&guard.location.file)) {
+            for guard in guards
+                .into_iter()
+                .filter(|guard| !is_exempt && !sites::is_system_header(&guard.location.file))
+            {
                 let kinds = reduce::possible(&guard, &mut ranges);
-                sites.add_guard(guard, kinds)?;
+                let idiom = (!kinds.is_empty()).then(|| idioms::of(&guard)).flatten();
+                sites.add_guard(sites::Probe { idiom, ..guard }, kinds)?;
             }
-            floats::mark(&mut sites, &body)?;
+            if !is_exempt {
+                floats::mark(&mut sites, &body, checks.float_kinds)?;
+            }
         }
+        sinks::mark(&mut sites, &body)?;
         branches::mark(&mut sites, &body, &known)?;
         edges::mark(&mut sites, *function, &flow)?;
         context::mark(&mut sites, &body)?;
     }
-    guards.into_iter().flat_map(|(_, guards)| guards).for_each(checks::Pending::remove);
+    guards.into_iter().flat_map(|(_, checks)| checks.guards).for_each(checks::Pending::remove);
     Ok(sites.finish())
 }
 

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 use brink_protocol::table::{ModuleTable, Site, SourceFile, is_system_path};
-use brink_protocol::{Action, Kinds, Op};
+use brink_protocol::{Action, Idiom, Kinds, Op};
 use inkwell::attributes::AttributeLoc;
 use inkwell::builder::Builder;
 use inkwell::module::Module;
@@ -12,7 +12,7 @@ use inkwell::types::BasicMetadataTypeEnum;
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, IntValue};
 use rustc_hash::FxHashMap;
 
-use super::{Marked, context};
+use super::{Marked, context, sinks};
 use crate::ir::{Location, Node};
 use crate::lower::add_attribute;
 
@@ -27,13 +27,26 @@ pub(super) struct Probe<'c> {
     pub(super) location: Location,
     pub(super) callee: Option<&'c str>,
     pub(super) cases: Vec<u128>,
+    /// For a guard, the value that is wrong when it fires.
+    pub(super) result: Option<Node<'c>>,
+    pub(super) idiom: Option<Idiom>,
 }
 
 impl<'c> Probe<'c> {
     /// A probe just before the instruction `at`, guarding for all that `op` can do.
     pub(super) fn new(op: Op, operands: &[Node<'c>], at: Node<'c>) -> Probe<'c> {
         let (operands, location) = (operands.to_vec(), at.location());
-        Probe { op, kinds: op.kinds(), operands, before: at, location, callee: None, cases: Vec::new() }
+        Probe {
+            op,
+            kinds: op.kinds(),
+            operands,
+            before: at,
+            location,
+            callee: None,
+            cases: Vec::new(),
+            result: None,
+            idiom: None,
+        }
     }
 }
 
@@ -111,7 +124,7 @@ impl<'m, 'c> Sites<'m, 'c> {
 
     /// Adds a site and its marker.
     pub(super) fn add(&mut self, probe: Probe<'c>) -> Result<()> {
-        let context = self.context()?;
+        let context = if probe.op.is_sink() { self.number(0) } else { self.context()? };
         let mut arguments: Vec<BasicMetadataValueEnum> = vec![self.describe(&probe).into(), context.into()];
         arguments.extend(probe.operands.iter().map(|operand| BasicMetadataValueEnum::from(operand.basic())));
         let marker = match self.markers.get(&(probe.op, probe.kinds)) {
@@ -125,8 +138,8 @@ impl<'m, 'c> Sites<'m, 'c> {
             }
         };
         probe.before.insert_before(&self.builder);
-        self.builder.build_call(marker, &arguments, "")?;
-        Ok(())
+        let call = Node::of(self.builder.build_call(marker, &arguments, "")?);
+        probe.result.map_or(Ok(()), |result| sinks::mark_result(self, call, result))
     }
 
     /// Adds a site to the table alone, and gives its number.
@@ -143,6 +156,7 @@ impl<'m, 'c> Sites<'m, 'c> {
             column: location.column,
             callee: probe.callee.map(str::to_owned),
             cases: probe.cases.clone(),
+            idiom: probe.idiom,
         });
         self.number(self.table.sites.len() as u32 - 1)
     }

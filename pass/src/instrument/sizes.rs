@@ -17,12 +17,12 @@ const SIZED: &[(&[&str], &[usize])] = &[
     (&["read", "pread", "recv", "recvfrom", "write", "pwrite", "send"], &[2]),
 ];
 
-/// The guards for the sizes that `at` takes.
-pub(super) fn guards<'c>(at: Node<'c>, signs: &Signs<'c>) -> Vec<Probe<'c>> {
-    let (callee, sizes) = match at.opcode() {
+/// A short name for what `at` calls, and the sizes that it takes.
+pub(super) fn taken_by(at: Node<'_>) -> Option<(&str, Vec<Node<'_>>)> {
+    Some(match at.opcode() {
         Some(Opcode::LLVMAlloca) => ("alloca", vec![at.operand(0)]),
         _ => {
-            let Some(symbol) = at.callee_name() else { return Vec::new() };
+            let symbol = at.callee_name()?;
             let name = match symbol.strip_prefix("llvm.") {
                 Some(intrinsic) => intrinsic.split('.').next().unwrap_or_default(),
                 None => {
@@ -34,7 +34,12 @@ pub(super) fn guards<'c>(at: Node<'c>, signs: &Signs<'c>) -> Vec<Probe<'c>> {
                 size_positions(at, name).into_iter().filter_map(|index| arguments.get(index).copied());
             (if name.starts_with("_Zn") { "new" } else { name }, sizes.collect())
         }
-    };
+    })
+}
+
+/// The guards for the sizes that `at` takes.
+pub(super) fn guards<'c>(at: Node<'c>, signs: &Signs<'c>) -> Vec<Probe<'c>> {
+    let Some((callee, sizes)) = taken_by(at) else { return Vec::new() };
     let guard = |size: Node<'c>| {
         // An `int` that became `unsigned` on its way, as the length of a variable-length array does.
         let widened = Some(size).filter(|size| size.has(Opcode::LLVMZExt)).map(|size| size.operand(0));

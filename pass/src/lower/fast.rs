@@ -21,7 +21,7 @@ use inkwell::values::{BasicMetadataValueEnum, FunctionValue, IntValue, PointerVa
 
 use super::descriptor::{Array, Descriptor, bits_of, store_operands};
 use super::{Machine, add_attribute, define, exempt_from_sanitizers, inline_test, int_type};
-use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER, Marked, Shape};
+use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER, Marked, RESULT_MARKER, Shape};
 use crate::ir::Node;
 
 /// The callee saves nearly all integer registers, so a call that is not made costs the caller nothing.
@@ -39,8 +39,12 @@ pub(crate) fn lower(
     machine: &Machine,
     pipeline: Option<&str>,
 ) -> Result<()> {
-    let only_for_the_twin = marked.shapes.iter().filter(|shape| shape.op.action == Action::Value);
-    for marker in only_for_the_twin.filter_map(|shape| module.get_function(&shape.name)).map(Node::of) {
+    let shapes = marked.shapes.iter().filter(|shape| shape.op.action == Action::Value || shape.op.is_sink());
+    let results =
+        module.get_functions().filter(|&function| Node::of(function).name().starts_with(RESULT_MARKER));
+    let only_for_the_twin: Vec<_> =
+        shapes.filter_map(|shape| module.get_function(&shape.name)).chain(results).collect();
+    for marker in only_for_the_twin.into_iter().map(Node::of) {
         marker.users().collect::<Vec<_>>().into_iter().for_each(Node::erase);
         marker.erase_function();
     }
@@ -161,6 +165,8 @@ impl<'c> Lowering<'_, 'c> {
                 stub.set_call_conventions(PRESERVE_MOST);
                 add_attribute(stub, "noinline", 0);
                 add_attribute(stub, "cold", 0);
+                // The call stack of a finding is unwound through it.
+                add_attribute(stub, "uwtable", 2);
                 let (inner, parameters) = (define(stub), stub.get_params());
                 let operands = store_operands(&inner, self.module, &parameters[2..])?;
                 self.descriptor.finish_with_call(

@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use brink_protocol::{Action, symbols};
+use inkwell::IntPredicate;
 use inkwell::builder::Builder;
 use inkwell::module::Module;
-use inkwell::values::{FunctionValue, IntValue};
+use inkwell::values::{FunctionValue, IntValue, PointerValue};
 
-use super::descriptor::{Descriptor, store_operands};
+use super::descriptor::{Descriptor, bits_of, store_operands};
 use super::{Machine, add_attribute, constructors, define, models};
-use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER, Marked};
+use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER, Marked, RESULT_MARKER};
 use crate::ir::{self, Node, Opcode};
 
 /// DFSan adds this to each function's name, so that plain code cannot be linked by mistake.
@@ -26,14 +27,21 @@ pub(crate) fn lower(
     models::redirect(module, modelled);
     models::stub_sanitizers(module)?;
     let builder = module.get_context().create_builder();
+    let byte = module.get_context().i8_type();
+    let following = module.add_global(byte, None, symbols::FOLLOWING).as_pointer_value();
     for function in ir::definitions(module) {
-        prepare(&builder, function)?;
+        prepare(module, &builder, function, following)?;
     }
 
     // DFSan would rename the symbols in `.symver` lines.
     let assembly = ir::take_assembly(module);
     machine.run(module, "dfsan")?;
     ir::append_assembly(module, &assembly);
+    // Only the label of that byte is wanted, which DFSan has now added a load for.
+    for load in Node::of(following).users().filter(|user| user.has(Opcode::LLVMLoad)).collect::<Vec<_>>() {
+        load.replace_uses(Node::of(byte.const_zero()));
+        load.erase();
+    }
 
     for call in ir::definitions(module).into_iter().flat_map(ir::instructions).filter(|at| at.is_real_call())
     {
@@ -47,6 +55,15 @@ pub(crate) fn lower(
         add_attribute(marker, "noinline", 0);
         let (builder, parameters) = (define(marker), marker.get_params());
         let operands = store_operands(&builder, module, &parameters[2..])?;
+        if shape.op.is_sink() {
+            let [wanted, idle] = [(); 2].map(|()| module.get_context().append_basic_block(marker, ""));
+            let flag = builder.build_load(byte, following, "")?.into_int_value();
+            let is_on = builder.build_int_compare(IntPredicate::NE, flag, byte.const_zero(), "")?;
+            builder.build_conditional_branch(is_on, wanted, idle)?;
+            builder.position_at_end(idle);
+            builder.build_return(None)?;
+            builder.position_at_end(wanted);
+        }
         let left = argument_label(module, &builder, 2)?;
         let has_right = shape.op.arity() == 2;
         let mut right =
@@ -68,7 +85,12 @@ pub(crate) fn lower(
     Ok(())
 }
 
-fn prepare<'c>(builder: &Builder<'c>, function: FunctionValue<'c>) -> Result<()> {
+fn prepare<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    function: FunctionValue<'c>,
+    following: PointerValue<'c>,
+) -> Result<()> {
     if Node::of(function).users().any(Node::is_ifunc) {
         add_attribute(function, "disable_sanitizer_instrumentation", 0);
     }
@@ -78,12 +100,45 @@ fn prepare<'c>(builder: &Builder<'c>, function: FunctionValue<'c>) -> Result<()>
         };
         if at.is_void() && at.callee_name().is_some_and(is_counter) {
             at.erase();
+        } else if at.callee_name().is_some_and(|name| name.starts_with(RESULT_MARKER)) {
+            label_result(module, builder, at, following)?;
         } else if at.is_must_tail_call() {
             at.clear_tail_call();
         } else if at.has(Opcode::LLVMLoad) && at.int_bits().is_some() && is_table_entry(at.operand(0)) {
             pass_index_label(builder, at)?;
         }
     }
+    Ok(())
+}
+
+/// Replaces a result's `marker` by `result | *following`, which all later uses then take.
+fn label_result<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    marker: Node<'c>,
+    following: PointerValue<'c>,
+) -> Result<()> {
+    let result = marker.operand(0);
+    if result.opcode().is_some() {
+        marker.insert_before(builder);
+        let bits = bits_of(builder, module, result.basic())?;
+        let flag = builder.build_load(module.get_context().i8_type(), following, "")?.into_int_value();
+        let joined = builder.build_or(
+            bits,
+            builder.build_int_cast_sign_flag(flag, bits.get_type(), false, "")?,
+            "",
+        )?;
+        let labelled = Node::of(builder.build_bit_cast(joined, result.basic().get_type(), "")?);
+        let earlier: Vec<_> = std::iter::successors(marker.previous(), |at| at.previous())
+            .take_while(|&at| at != result)
+            .collect();
+        for user in result.users().filter(|user| !earlier.contains(user)).collect::<Vec<_>>() {
+            for index in (0..user.operands().count()).filter(|&index| user.operand(index) == result) {
+                user.set_operand(index, labelled);
+            }
+        }
+    }
+    marker.erase();
     Ok(())
 }
 

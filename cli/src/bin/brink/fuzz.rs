@@ -8,7 +8,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_fuzzer::{Options, Running};
+use brink_fuzzer::{Options, Running, dictionary};
 use brink_protocol::Kinds;
 use brink_protocol::shared::MAX_INPUT;
 use brink_scheduler::Schedule;
@@ -29,9 +29,18 @@ pub(crate) struct Arguments {
     /// The longest input
     #[arg(short = 'G', long, value_name = "BYTES", default_value_t = 1 << 20, value_parser = value_parser!(u32).range(1..=MAX_INPUT as i64))]
     max_len: u32,
-    /// This instance's name within OUT
-    #[arg(short = 'S', visible_short_alias = 'M', long, value_name = "NAME", default_value = "default")]
-    name: String,
+    /// This instance's name within OUT. Instances import each other's inputs, AFL++'s too [default: default]
+    #[arg(short = 'S', long, value_name = "NAME")]
+    name: Option<String>,
+    /// The same, for the main instance, from which AFL++'s secondary ones import
+    #[arg(short = 'M', long, value_name = "NAME", conflicts_with = "name")]
+    main: Option<String>,
+    /// A folder of another fuzzer's inputs, to import from as it grows; may be repeated
+    #[arg(short = 'F', long, value_name = "DIR")]
+    foreign: Vec<PathBuf>,
+    /// An AFL or libFuzzer dictionary; may be repeated
+    #[arg(short = 'x', long = "dictionary", value_name = "DICT")]
+    dictionaries: Vec<PathBuf>,
     #[command(flatten)]
     target: TargetArguments,
 }
@@ -90,13 +99,12 @@ pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let (seeds, name, max_len) = (arguments.seeds, arguments.name, arguments.max_len as usize);
-    let options = Options {
-        seeds,
-        name,
-        max_len,
-        ..arguments.search.options(|checks| arguments.target.running(checks, None))
-    };
+    let Arguments { seeds, search, max_len, name, main, foreign, dictionaries, target } = arguments;
+    let dictionary =
+        dictionaries.iter().map(|path| dictionary::read(path)).collect::<Result<Vec<_>>>()?.concat();
+    let usual = search.options(|checks| target.running(checks, None));
+    let (is_main, name) = (main.is_some(), main.or(name).unwrap_or(usual.name));
+    let options = Options { seeds, name, is_main, foreign, dictionary, max_len: max_len as usize, ..usual };
     let progress = watch::fuzz(&options, &*interrupt_flag()?)?;
     tell(&format!(
         "{}\nSee the findings with: brink report {}",

@@ -49,7 +49,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 5000, value_parser = value_parser!(u64).range(1..))]
     bad_runs: u64,
     /// The runs for a good build
-    #[arg(long, value_name = "N", default_value_t = 200, value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", default_value_t = 300, value_parser = value_parser!(u64).range(1..))]
     good_runs: u64,
     /// The method of solving
     #[arg(long, value_name = "NAME", default_value = SOLVERS[0].0, value_parser = PossibleValuesParser::new(SOLVERS.iter().map(|(name, _)| *name)))]

@@ -6,7 +6,7 @@ use brink_campaign::{Campaign, Finding};
 use brink_fuzzer::{Event, Options, Progress};
 use brink_report::{headline, printable};
 
-use super::warning_line;
+use super::notice;
 
 /// The chart keeps about this many points, evenly spread.
 const POINTS: usize = 512;
@@ -79,9 +79,14 @@ impl Board {
                 self.list(finding);
                 headline(finding)
             }
-            Event::Warning(text) => {
-                remember(&mut self.warnings, one_line(text), LATEST);
-                warning_line(text)
+            other => {
+                let Some(line) = notice(&other) else { return };
+                remember(
+                    &mut self.warnings,
+                    one_line(line.trim_start_matches("brink: ").trim_start_matches("warning: ")),
+                    LATEST,
+                );
+                line
             }
         };
         match &mut self.transcript {

@@ -41,10 +41,18 @@ pub(crate) fn fuzz(options: &Options, interrupt: &AtomicBool) -> Result<Progress
         }
         Event::Progress(_) => {}
         Event::Found(finding) => tell(&brink_report::headline(finding)),
-        Event::Warning(text) => tell(&warning_line(text)),
+        other => notice(&other).iter().for_each(|line| tell(line)),
     })
 }
 
-fn warning_line(text: &str) -> String {
-    format!("brink: warning: {text}")
+/// The line for an event that is neither progress nor a new finding.
+fn notice(event: &Event<'_>) -> Option<String> {
+    Some(match event {
+        Event::Warning(text) => format!("brink: warning: {text}"),
+        Event::Gone(finding) => format!("brink: no longer occurs: {}", brink_report::headline(finding)),
+        Event::Checked { findings, gone } => format!(
+            "brink: the program has changed; {gone} of its {findings} findings have stopped occurring"
+        ),
+        Event::Progress(_) | Event::Found(_) => return None,
+    })
 }

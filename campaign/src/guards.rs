@@ -1,0 +1,111 @@
+//! What the queue's inputs do at each guard.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use anyhow::Result;
+use brink_protocol::Kind;
+use serde::{Deserialize, Serialize};
+
+use crate::files::{GUARDS, read_json};
+use crate::{Finding, Frame};
+
+/// The operands that came nearest to an error without causing it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Miss {
+    /// The operands, in decimal.
+    pub operands: Vec<String>,
+    /// How many values of the type lay between them and the error.
+    pub distance: f64,
+}
+
+/// One kind of error at one operation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Guard {
+    /// The error.
+    pub kind: Kind,
+    /// Where.
+    #[serde(flatten)]
+    pub place: Frame,
+    /// The operation, as a finding names it.
+    pub operation: String,
+    /// The type, likewise.
+    #[serde(rename = "type")]
+    pub ty: String,
+    /// Whether any run that was looked at has executed it.
+    pub reached: bool,
+    /// The distinct traces through it, less those that descend from an attempt to fire it.
+    pub traces: u64,
+    /// Those of them on which it fired.
+    pub fired_traces: u64,
+    /// The closest miss.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closest: Option<Miss>,
+}
+
+impl Guard {
+    /// The id that its finding has, or would have.
+    pub fn id(&self) -> String {
+        Finding::id_of(self.kind, &self.place.path, self.place.line, self.place.column)
+    }
+
+    /// Takes in what `other` tells of the same guard. `join` makes one count of two.
+    fn absorb(&mut self, other: Guard, join: fn([u64; 2], [u64; 2]) -> [u64; 2]) {
+        self.reached |= other.reached;
+        [self.traces, self.fired_traces] =
+            join([self.traces, self.fired_traces], [other.traces, other.fired_traces]);
+        self.closest = self
+            .closest
+            .take()
+            .into_iter()
+            .chain(other.closest)
+            .min_by(|a, b| a.distance.total_cmp(&b.distance));
+    }
+}
+
+/// Guards by their ids.
+#[derive(Clone, Debug, Default)]
+pub struct Guards(BTreeMap<String, Guard>);
+
+impl Guards {
+    /// Those of the instance in the folder `instance`.
+    pub(crate) fn read(instance: &Path) -> Result<Vec<Guard>> {
+        Ok(read_json(&instance.join(GUARDS))?.unwrap_or_default())
+    }
+
+    fn join(&mut self, guards: Vec<Guard>, join: fn([u64; 2], [u64; 2]) -> [u64; 2]) {
+        for guard in guards {
+            match self.0.get_mut(&guard.id()) {
+                Some(known) => known.absorb(guard, join),
+                None => drop(self.0.insert(guard.id(), guard)),
+            }
+        }
+    }
+
+    /// Adds counts that come from other traces.
+    pub fn add(&mut self, guards: Vec<Guard>) {
+        self.join(guards, |a, b| [a[0].saturating_add(b[0]), a[1].saturating_add(b[1])]);
+    }
+
+    /// Takes in an earlier count of the same traces, which stands for as long as it is the fuller one.
+    pub fn recall(&mut self, guards: Vec<Guard>) {
+        self.join(guards, std::cmp::max);
+    }
+
+    /// The guard of the finding with this id.
+    pub fn get(&self, id: &str) -> Option<&Guard> {
+        self.0.get(id)
+    }
+
+    /// The form in which an instance stores them.
+    pub fn to_json(&self) -> Result<Vec<u8>> {
+        Ok(serde_json::to_vec(&self.in_order())?)
+    }
+
+    /// All of them, in source order.
+    pub fn in_order(&self) -> Vec<&Guard> {
+        let mut all: Vec<&Guard> = self.0.values().collect();
+        all.sort_by_key(|guard| (&guard.place.path, guard.place.line, guard.place.column, guard.kind));
+        all
+    }
+}

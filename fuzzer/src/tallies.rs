@@ -1,0 +1,88 @@
+//! For each guard: how many distinct traces pass through it, on how many it fires, and its closest miss.
+
+use brink_campaign::{Guard, Miss};
+use brink_executor::{Program, SiteId, Visits};
+use brink_protocol::{Kind, Kinds, Operands};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::corpus::Aims;
+use crate::{findings, origin};
+
+#[derive(Clone)]
+struct Passage {
+    /// What stands for its place among an entry's aims.
+    aim: u32,
+    traces: u64,
+}
+
+#[derive(Clone, Default)]
+struct Outcome {
+    traces: u64,
+    closest: Option<(u128, Operands)>,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Tallies {
+    reached: FxHashMap<SiteId, Passage>,
+    outcomes: FxHashMap<(SiteId, Kind), Outcome>,
+    traces: FxHashSet<u64>,
+}
+
+impl Tallies {
+    /// Counts the run of an entry. It does not count at the guards that it descends from an attempt on.
+    pub(crate) fn count(&mut self, visits: &Visits, aims: &Aims, program: &Program) {
+        let (is_distinct, aims) =
+            (self.traces.insert(visits.trace), origin::aims(aims).collect::<FxHashSet<_>>());
+        let counts = |passage: &Passage| u64::from(is_distinct && !aims.contains(&passage.aim));
+        for &site in &visits.reached {
+            let passage = self
+                .reached
+                .entry(site)
+                .or_insert_with(|| Passage { aim: origin::aim_at(&program.place(site)), traces: 0 });
+            passage.traces += counts(passage);
+        }
+        for notice in &visits.notices {
+            if notice.fired {
+                self.outcomes.entry((notice.site, notice.kind)).or_default().traces +=
+                    self.reached.get(&notice.site).map_or(0, counts);
+            } else if let Some(distance) =
+                program.site(notice.site).op.distance(notice.kind, &notice.operands)
+            {
+                self.approach(notice.site, notice.kind, distance, notice.operands);
+            }
+        }
+    }
+
+    /// Notes operands that were `distance` from an error.
+    pub(crate) fn approach(&mut self, site: SiteId, kind: Kind, distance: u128, operands: Operands) {
+        let closest = &mut self.outcomes.entry((site, kind)).or_default().closest;
+        if distance > 0 && closest.is_none_or(|(least, _)| distance < least) {
+            *closest = Some((distance, operands));
+        }
+    }
+
+    /// Each guard of `program` for any of `checks`, as a campaign stores it.
+    pub(crate) fn guards(&self, program: &Program, checks: Kinds) -> Vec<Guard> {
+        let guard = |(id, kind): (SiteId, Kind)| {
+            let (site, outcome) =
+                (program.site(id), self.outcomes.get(&(id, kind)).cloned().unwrap_or_default());
+            Guard {
+                kind,
+                place: findings::frame(&program.place(id)),
+                operation: site.operation(),
+                ty: site.judged_type().to_string(),
+                reached: self.reached.contains_key(&id) || outcome.closest.is_some(),
+                traces: self.reached.get(&id).map_or(0, |passage| passage.traces),
+                fired_traces: outcome.traces,
+                closest: outcome.closest.map(|(distance, operands)| Miss {
+                    operands: site.show(&operands),
+                    distance: distance as f64,
+                }),
+            }
+        };
+        (0..program.site_count())
+            .flat_map(|id| (program.site(id).kinds & checks).iter().map(move |kind| (id, kind)))
+            .map(guard)
+            .collect()
+    }
+}

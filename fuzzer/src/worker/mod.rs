@@ -1,0 +1,126 @@
+//! One worker's loop: look at what is new, solve a predicate, or run havoc.
+
+mod examining;
+mod mutating;
+mod solving;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use brink_executor::{Census, Twin};
+use brink_scheduler::Schedule;
+use brink_solver::Random;
+
+use crate::analysis::Analyser;
+use crate::pool::Pool;
+use crate::runner::Runner;
+
+/// Havoc on known fields runs in batches and wastes no run, so only one part in this many of its work is charged.
+const TYPED_HAVOC_DISCOUNT: u64 = 3;
+/// The most that the twin gets of the work, in percent, after a first allowance in microseconds.
+const TWIN_SHARE: u64 = 15;
+const TWIN_ALLOWANCE: u64 = 200_000;
+/// Likewise for examining further witnesses of a finding. The first is always examined.
+const EXAMINING_SHARE: u64 = 5;
+/// How long a campaign that has met its time limit goes on to examine its last findings.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Worker<'p> {
+    pool: &'p Pool<'p>,
+    runner: Runner<'p>,
+    /// `None` if the twin does not work.
+    analyser: Option<Analyser>,
+    /// Started when first needed.
+    census: Option<Census>,
+    /// The work that went to the twin: all of it for the search, and the part for first runs.
+    twin_work: u64,
+    survey_work: u64,
+    examining_work: u64,
+    measured_work: u64,
+    rng: Random,
+    mutants: Vec<Vec<u8>>,
+}
+
+impl<'p> Worker<'p> {
+    pub(crate) fn new(pool: &'p Pool<'p>, runner: Runner<'p>, rng: Random) -> Worker<'p> {
+        let twin = Twin::start(pool.target.clone())
+            .map_err(|error| pool.warn_once(&format!("fuzzing without a solver, because {error:#}")));
+        Worker {
+            pool,
+            mutants: vec![Vec::new(); runner.batch_size()],
+            runner,
+            analyser: twin.ok().map(Analyser::new),
+            census: None,
+            twin_work: 0,
+            survey_work: 0,
+            examining_work: 0,
+            measured_work: 0,
+            rng,
+        }
+    }
+
+    /// Surveys the first inputs, and gives whether the target read any of them. `None` if there is no telling.
+    pub(crate) fn reads_input(&mut self) -> Result<Option<bool>> {
+        let mut verdict = None;
+        while verdict != Some(true) && !self.pool.is_stopping() && self.survey_next(true)? {
+            verdict = self.analyser.as_ref().map(|analyser| analyser.twin.has_read_input());
+        }
+        Ok(verdict)
+    }
+
+    pub(crate) fn work(&mut self) -> Result<()> {
+        while self.pool.runs_left() > 0 {
+            self.pool.imports.take_due(&mut self.runner, self.pool.options)?;
+            let may_revise =
+                self.examining_work < TWIN_ALLOWANCE + self.runner.meter.now() * EXAMINING_SHARE / 100;
+            if !self.examine_next(may_revise)? && !self.count_next()? {
+                self.search()?;
+            }
+        }
+        let over_at = Instant::now() + GRACE;
+        let has_time =
+            |pool: &Pool| !pool.is_interrupted() && (!pool.is_stopping() || Instant::now() < over_at);
+        while has_time(self.pool) && (self.examine_next(false)? || self.count_next()?) {}
+        Ok(())
+    }
+
+    /// One step of the search.
+    fn search(&mut self) -> Result<()> {
+        let is_capped = self.pool.options.schedule == Schedule::Auto;
+        let twin_budget =
+            if is_capped { TWIN_ALLOWANCE + self.runner.meter.now() * TWIN_SHARE / 100 } else { u64::MAX };
+        let may_use_twin = self.twin_work < twin_budget;
+        // Entries with nothing but a new count or context seldom bring new predicates, and are many.
+        if may_use_twin && self.survey_next(self.survey_work < twin_budget / 3)? {
+            return Ok(());
+        }
+        let task = may_use_twin.then(|| self.pool.predicates.lock().take()).flatten();
+        // Waiting out a hang is nobody's fault, and has a share of its own.
+        let before = self.runner.ordinary_work();
+        match task {
+            Some(task) => {
+                let verdict = self.attempt(&task)?;
+                self.pool.predicates.lock().finish(task, verdict, self.runner.ordinary_work() - before);
+            }
+            None => {
+                self.havoc()?;
+                let discount = if self.pool.options.arguments.is_empty() { 1 } else { TYPED_HAVOC_DISCOUNT };
+                self.pool
+                    .predicates
+                    .lock()
+                    .charge_havoc((self.runner.ordinary_work() - before).div_ceil(discount));
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the twin's latest runs, each on an input that spends about `fuel`, to the meter and the totals.
+    fn count_twin_runs(&mut self, fuel: u64) {
+        let Some(analyser) = &mut self.analyser else { return };
+        let runs = std::mem::take(&mut analyser.runs);
+        (0..runs).for_each(|_| self.runner.meter.count_twin_run(fuel, self.mutants.len() > 1));
+        self.pool.twin_execs.fetch_add(runs, Relaxed);
+        self.pool.lost_records.fetch_add(analyser.twin.take_lost_records() as u64, Relaxed);
+    }
+}

@@ -1,0 +1,200 @@
+//! Telling from an operation's neighbours that its wrap is meant, or does not matter.
+
+use brink_protocol::{Action, Idiom};
+use rustc_hash::FxHashSet;
+
+use super::sites::Probe;
+use crate::ir::Opcode::*;
+use crate::ir::{Node, Opcode};
+
+/// The most instructions that one question looks at.
+const REACH: usize = 48;
+
+fn is_any(value: Node<'_>, opcodes: &[Opcode]) -> bool {
+    value.opcode().is_some_and(|opcode| opcodes.contains(&opcode))
+}
+
+/// The program's own instructions that use `value`, each with the value as it gets there through any of `through`.
+fn uses<'c>(value: Node<'c>, through: &[Opcode]) -> Option<Vec<(Node<'c>, Node<'c>)>> {
+    let (mut seen, mut open, mut ends) = (FxHashSet::default(), vec![value], Vec::new());
+    while let Some(copy) = open.pop() {
+        let is_own = |user: &Node| {
+            !user.is_check_code() && !user.callee_name().is_some_and(|name| name.starts_with("brink."))
+        };
+        for user in copy.users().filter(is_own).filter(|&user| seen.insert(user)) {
+            if is_any(user, through) { open.push(user) } else { ends.push((user, copy)) }
+        }
+        if seen.len() > REACH {
+            return None;
+        }
+    }
+    Some(ends)
+}
+
+fn all_uses<'c>(value: Node<'c>, through: &[Opcode], test: impl Fn(Node<'c>, Node<'c>) -> bool) -> bool {
+    uses(value, through)
+        .is_some_and(|uses| !uses.is_empty() && uses.iter().all(|&(user, copy)| test(user, copy)))
+}
+
+fn any_use<'c>(value: Node<'c>, through: &[Opcode], test: impl Fn(Node<'c>, Node<'c>) -> bool) -> bool {
+    uses(value, through).is_some_and(|uses| uses.iter().any(|&(user, copy)| test(user, copy)))
+}
+
+fn other_operand<'c>(user: Node<'c>, one: Node<'c>) -> Node<'c> {
+    user.operand(usize::from(user.operand(0) == one))
+}
+
+fn unwidened(value: Node<'_>) -> Node<'_> {
+    if is_any(value, &[LLVMZExt, LLVMSExt]) { unwidened(value.operand(0)) } else { value }
+}
+
+/// Whether two values are one, or are read from the same member of the same object.
+fn is_same(a: Node<'_>, b: Node<'_>, depth: u32) -> bool {
+    let (a, b) = (unwidened(a), unwidened(b));
+    a == b
+        || depth > 0
+            && is_any(a, &[LLVMLoad, LLVMGetElementPtr])
+            && a.opcode() == b.opcode()
+            && a.operands().count() == b.operands().count()
+            && a.operands().zip(b.operands()).all(|(a, b)| is_same(a, b, depth - 1))
+}
+
+fn has_top_bit(value: Node<'_>) -> bool {
+    value.constant().zip(value.int_bits()).is_some_and(|(raw, bits)| raw >> (bits - 1) == 1)
+}
+
+fn is_complement(value: Node<'_>) -> bool {
+    value.has(LLVMXor) && has_top_bit(value.operand(1))
+}
+
+/// Whether `value` is made by mixing bits: an exclusive or, or a rotation.
+fn is_mixed(value: Node<'_>) -> bool {
+    let is_shift = |part: Node| is_any(part, &[LLVMShl, LLVMLShr]);
+    value.has(LLVMXor) && !is_complement(value)
+        || value.has(LLVMOr) && value.operands().all(is_shift)
+        || value.callee_name().is_some_and(|name| name.starts_with("llvm.fsh"))
+}
+
+fn is_hash(action: Action, [left, right]: [Node<'_>; 2], result: Node<'_>) -> bool {
+    const SUMS: &[Opcode] = &[LLVMAdd, LLVMSub, LLVMPHI, LLVMZExt, LLVMTrunc];
+    // The result comes round to its own operand, by way of a loop.
+    let returns_to = |operand: Node<'_>| {
+        operand.has(LLVMPHI)
+            && any_use(result, &[LLVMAdd, LLVMSub, LLVMXor, LLVMZExt, LLVMTrunc], |user, _| user == operand)
+    };
+    let is_multiplier = |value: Node| value.constant().is_some_and(|raw| raw > 16 && raw % 2 == 1);
+    let is_step = |value: Node| {
+        value.has(LLVMMul) && value.operands().any(is_multiplier)
+            || value.has(LLVMShl) && value.operand(1).is_constant()
+    };
+    let is_summed_step =
+        |value: Node| is_step(value) || is_any(value, &[LLVMAdd, LLVMSub]) && value.operands().any(is_step);
+    [left, right].into_iter().any(is_mixed)
+        || any_use(result, SUMS, |user, _| user.has(LLVMXor) && !is_complement(user))
+        || match action {
+            Action::Mul => [(left, right), (right, left)].into_iter().any(|(factor, state)| {
+                is_multiplier(factor) && (returns_to(state) || factor.constant() > Some(1 << 20))
+            }),
+            Action::Shl => {
+                right.is_constant()
+                    && returns_to(left)
+                    && any_use(result, &[], |user, _| {
+                        is_any(user, &[LLVMAdd, LLVMSub]) && user.operands().any(|other| other == left)
+                    })
+            }
+            _ => [left, right].into_iter().filter(|&operand| is_summed_step(operand)).any(|step| {
+                let inner = step.operands().flat_map(|part| {
+                    [part].into_iter().chain(part.operands().filter(move |_| is_step(part)))
+                });
+                let is_decimal = step.has(LLVMShl);
+                !is_decimal && inner.into_iter().any(returns_to)
+            }),
+        }
+}
+
+fn keeps_low_bits(result: Node<'_>) -> bool {
+    let bits = result.int_bits().unwrap_or(0);
+    all_uses(result, &[LLVMAdd, LLVMSub, LLVMMul, LLVMShl, LLVMOr, LLVMXor, LLVMSelect], |user, copy| {
+        match user.opcode() {
+            Some(LLVMTrunc) => user.stem() == "conv" && user.int_bits() < Some(bits),
+            // A mask that keeps the top bits, as when rounding up to a multiple, hides no wrap.
+            Some(LLVMAnd) => Some(other_operand(user, copy)).is_some_and(|mask| {
+                let mask = unwidened(mask);
+                !has_top_bit(mask)
+                    && !is_complement(mask)
+                    && !(mask.has(LLVMSub) && mask.operand(0).is_null())
+            }),
+            Some(LLVMURem) => user.operand(1).constant().is_some_and(u128::is_power_of_two),
+            _ => false,
+        }
+    })
+}
+
+fn of_shift(left: Node<'_>, result: Node<'_>) -> Option<Idiom> {
+    let is_byte = unwidened(left).int_bits() <= Some(16) || left.has(LLVMAnd);
+    let packs = |user: Node, _| {
+        is_any(user, &[LLVMOr, LLVMXor, LLVMAnd, LLVMLShr, LLVMAShr]) || is_byte && user.has(LLVMAdd)
+    };
+    if all_uses(result, &[LLVMZExt, LLVMSExt, LLVMTrunc], packs) {
+        return Some(Idiom::BitField);
+    }
+    let is_ones = has_top_bit(left) || is_complement(left);
+    (is_ones
+        || left.is_constant()
+            && any_use(result, &[], |user, _| user.has(LLVMSub) && user.operand(1).constant() == Some(1)))
+    .then_some(Idiom::Mask)
+}
+
+/// The idiom that the integer operation of `guard` is part of.
+pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
+    const WIDENING: &[Opcode] = &[LLVMZExt, LLVMSExt];
+    let (action, is_unsigned, result) = (guard.op.action, !guard.op.result.is_signed(), guard.result?);
+    let &[left, right] = &guard.operands[..] else { return None };
+    if !matches!(action, Action::Add | Action::Sub | Action::Mul | Action::Shl) {
+        return None;
+    }
+    let narrowed = result.users().find(|user| user.stem() == "implicit").unwrap_or(result);
+    let is_operand = |value: Node| {
+        [left, right].iter().any(|&operand| !operand.is_constant() && is_same(value, operand, 4))
+    };
+    let tests_wrap = |user: Node, copy| match user.opcode() {
+        Some(LLVMICmp) => action != Action::Mul && is_operand(other_operand(user, copy)),
+        Some(LLVMUDiv | LLVMSDiv) => {
+            action == Action::Mul
+                && user.operand(0) == copy
+                && any_use(user, WIDENING, |test, quotient| {
+                    test.has(LLVMICmp) && is_operand(other_operand(test, quotient))
+                })
+        }
+        _ => false,
+    };
+    let lowers = action == Action::Sub || action == Action::Add && has_top_bit(right);
+    let is_step_down = lowers && right.constant().is_some_and(|raw| raw == 1 || raw == guard.op.right.mask());
+    let tests_old_value = |user: Node, _| {
+        user.has(LLVMICmp) && user.operand(1).is_constant() && user.location().line == guard.location.line
+    };
+    let is_range_test = |user: Node, copy| {
+        user.has(LLVMICmp)
+            && user.operand(0) == copy
+            && user.comparison().is_some_and(|comparison| comparison.signed == Some(false))
+    };
+    let is_stored_back = |user: Node, _| is_any(user, &[LLVMPHI, LLVMStore]);
+    let is_only_stored =
+        uses(narrowed, &[]).is_some_and(|uses| uses.iter().all(|&(user, copy)| is_stored_back(user, copy)));
+
+    let found = [
+        (is_step_down && is_only_stored && any_use(unwidened(left), WIDENING, tests_old_value))
+            .then_some(Idiom::Countdown),
+        any_use(narrowed, WIDENING, tests_wrap).then_some(Idiom::WrapTest),
+        (lowers && (all_uses(narrowed, WIDENING, is_range_test))).then_some(Idiom::RangeTest),
+        (is_step_down && left.has(LLVMShl) && left.operand(0).is_constant()).then_some(Idiom::Mask),
+        is_hash(action, [left, right], narrowed).then_some(Idiom::Hash),
+        (action == Action::Shl).then(|| of_shift(left, result)).flatten(),
+        keeps_low_bits(result).then_some(Idiom::LowBits),
+        (is_unsigned
+            && (action == Action::Sub && left.is_null()
+                || action == Action::Add && (is_complement(left) || has_top_bit(right))))
+        .then_some(Idiom::Negation),
+    ];
+    found.into_iter().flatten().next()
+}

@@ -1,0 +1,245 @@
+//! Making an input, or a corpus, smaller while it shows the same.
+
+mod cover;
+mod shrink;
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use brink_campaign::{Campaign, Finding, Input};
+use brink_executor::{Ending, Executor, Fault, Feed, Limits, Replayer, Target};
+use brink_protocol::{Kind, Kinds};
+
+use crate::inputs;
+
+/// When to settle for the smallest input so far.
+pub struct Budget {
+    /// After this many runs.
+    pub execs: u64,
+    /// After this long.
+    pub time: Option<Duration>,
+}
+
+/// What minimising came to.
+pub struct Shrunk {
+    /// The number of files before and after.
+    pub files: [usize; 2],
+    /// Their bytes before and after.
+    pub bytes: [u64; 2],
+    /// The number of errors that are kept.
+    pub errors: usize,
+    /// Whether it ran to the end, and not to that of its budget.
+    pub is_complete: bool,
+}
+
+/// An error, by what makes a finding unique.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Error {
+    kind: Kind,
+    path: String,
+    line: u32,
+    column: u32,
+}
+
+impl Error {
+    fn of(Fault { kind, place, .. }: &Fault) -> Error {
+        Error { kind: *kind, path: place.file.path.clone(), line: place.line, column: place.column }
+    }
+}
+
+/// Something that a corpus must go on showing.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Feature {
+    /// One bit of the coverage map: an edge with its bucket of counts, or a calling context.
+    Coverage(usize, u8),
+    Error(Box<Error>),
+}
+
+/// A target to minimise inputs for.
+pub struct Minimizer<'a> {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    /// The limits of one run.
+    pub limits: Limits,
+    /// What an input feeds. That includes `rand` anyway if an input has values for it.
+    pub feed: Feed,
+    /// The kinds of error to keep.
+    pub checks: Kinds,
+    /// Set when the user asks to stop.
+    pub interrupt: &'a AtomicBool,
+}
+
+impl Minimizer<'_> {
+    fn open(&self, has_draws: bool) -> Result<(Arc<Target>, Feed)> {
+        let feed = Feed { rand: self.feed.rand || has_draws, ..self.feed };
+        Ok((Arc::new(Target::open(&self.command, self.limits, feed)?), feed))
+    }
+
+    /// Writes a smaller form of the file `input` to `output`, which may exist only if `overwrite` is set. A finding's
+    /// input keeps that finding, and any crash or hang that follows it. Any other keeps all its errors.
+    pub fn input(&self, input: &Path, output: &Path, overwrite: bool, budget: &Budget) -> Result<Shrunk> {
+        let shown = output.display();
+        ensure!(
+            Finding::beside(output).is_none(),
+            "{shown} is a finding's input, and the stored operands and offsets belong to it; give -o another file"
+        );
+        ensure!(!output.exists() || output.is_file(), "{shown} is not a plain file; give -o the name of one");
+        ensure!(
+            overwrite || !output.exists(),
+            "{shown} exists; give -o another file, or add --force to replace it"
+        );
+        ensure!(inputs::parent(output).is_dir(), "the folder of {shown} does not exist; make it first");
+
+        let Input { mut bytes, rand } = Input::read(input)?;
+        let ((target, feed), mut draws) = (self.open(rand.is_some())?, rand.unwrap_or_default());
+        ensure!(
+            feed.rand || !Input::read(output).is_ok_and(|old| old.rand.is_some()),
+            "{shown} has values of rand() stored for it, and the new input has none; give -o another file"
+        );
+        let mut replayer = Replayer::start(target, self.checks, false)?;
+        let mut faults = replayer.replay(&feed.join(&draws, &bytes))?;
+        if let Some(Finding { kind, place, .. }) = Finding::beside(input) {
+            // The program may have been built again in another folder.
+            let is_it = |fault: &Fault| {
+                (fault.kind, fault.place.line, fault.place.column) == (kind, place.line, place.column)
+                    && Path::new(&fault.place.file.path).file_name() == Path::new(&place.path).file_name()
+            };
+            ensure!(
+                faults.iter().any(is_it),
+                "{} no longer gives the {kind} at {}:{}; use the build and the command that it was found with",
+                input.display(),
+                place.file,
+                place.line
+            );
+            faults.retain(|fault| is_it(fault) || ends_run(fault));
+        }
+        ensure!(
+            !faults.is_empty(),
+            "{} gives no error to keep; check the command and --checks",
+            input.display()
+        );
+
+        let (before, start, mut execs) = (bytes.len() as u64, Instant::now(), 0);
+        let mut attempt = |draws: &[u32], bytes: &[u8]| {
+            execs += 1;
+            let is_late = budget.time.is_some_and(|time| start.elapsed() > time);
+            if execs > budget.execs || is_late || self.interrupt.load(Relaxed) {
+                return Ok(None);
+            }
+            Ok(Some(keeps(&faults, &replayer.replay(&feed.join(draws, bytes))?)))
+        };
+        let is_complete = shrink::zero(&mut draws, |draws| attempt(draws, &bytes))?
+            && shrink::shrink(&mut bytes, |bytes| attempt(&draws, bytes))?;
+        let after = bytes.len() as u64;
+        inputs::store(output, &Input { bytes, rand: feed.rand.then_some(draws) }, overwrite)?;
+        Ok(Shrunk { files: [1, 1], bytes: [before, after], errors: faults.len(), is_complete })
+    }
+
+    /// Copies to the new folder `output` as few of the inputs in `folder` as keep their coverage and their errors,
+    /// preferring short ones. The inputs of a campaign are its queues and its findings' inputs.
+    pub fn corpus(&self, folder: &Path, output: &Path) -> Result<Shrunk> {
+        let shown = output.display();
+        ensure!(
+            !output.exists() || fs::read_dir(output).is_ok_and(|mut entries| entries.next().is_none()),
+            "{shown} exists; give -o a new or empty folder"
+        );
+        let len = |path: &PathBuf| fs::metadata(path).map_or(0, |data| data.len());
+        let mut paths = members(folder)?;
+        paths.sort_by_cached_key(len);
+        let (target, feed) =
+            self.open(paths.iter().any(|path| Input::read(path).is_ok_and(|input| input.rand.is_some())))?;
+        let cannot_write = || format!("cannot write {shown}; check the folder above it, and its free space");
+        let staged = inputs::staging(0o777).tempdir_in(inputs::parent(output)).with_context(cannot_write)?;
+
+        // An executor tells only what is new to it. So one passes over the inputs that add nothing to shorter ones,
+        // and a fresh one for each of the others tells all that it covers.
+        let start = || Executor::start(target.clone(), Kinds::NONE);
+        let (mut sieve, mut replayer) = (start()?, Replayer::start(target.clone(), self.checks, false)?);
+        let (mut candidates, mut features, mut errors) = (Vec::new(), Vec::new(), HashSet::new());
+        for path in &paths {
+            ensure!(
+                !self.interrupt.load(Relaxed),
+                "interrupted; nothing was written, so run the command again"
+            );
+            let Input { bytes, rand } = Input::read(path)?;
+            let input = feed.join(&rand.unwrap_or_default(), &bytes);
+            let own = Vec::from_iter(replayer.replay(&input)?.iter().map(Error::of));
+            let new_errors = own.iter().filter(|&error| errors.insert(error.clone())).count();
+            if new_errors + new_coverage(&mut sieve, &input)?.len() > 0 {
+                let mut all = new_coverage(&mut start()?, &input)?;
+                all.extend(own.into_iter().map(|error| Feature::Error(error.into())));
+                candidates.push(path);
+                features.push(all);
+            }
+        }
+
+        let kept = Vec::from_iter(cover::cover(&features).into_iter().map(|index| candidates[index]));
+        for path in &kept {
+            // A finding's input goes by the name of its folder, which is the finding's id.
+            let named = if Finding::beside(path).is_some() { inputs::parent(path) } else { path };
+            let name = named.file_name().unwrap_or("finding".as_ref());
+            let numbered =
+                (2..).map(|number| OsString::from(format!("{number}-{:.60}", name.to_string_lossy())));
+            let mut copies =
+                [name.to_owned()].into_iter().chain(numbered).map(|name| staged.path().join(name));
+            let copy = copies.find(|copy| !copy.exists()).unwrap_or_default();
+            Input::read(path)?.write(&copy).with_context(cannot_write)?;
+        }
+        fs::rename(staged.path(), output).with_context(cannot_write)?;
+        let bytes = [paths.iter().map(len).sum(), kept.iter().copied().map(len).sum()];
+        Ok(Shrunk { files: [paths.len(), kept.len()], bytes, errors: errors.len(), is_complete: true })
+    }
+}
+
+fn ends_run(fault: &Fault) -> bool {
+    fault.signal.is_some() || fault.kind == Kind::Hang
+}
+
+/// Whether a run with `faults` shows all of `wanted`, and does not crash or hang in a new way.
+fn keeps(wanted: &[Fault], faults: &[Fault]) -> bool {
+    let is_among = |fault: &Fault, others: &[Fault]| {
+        others.iter().any(|other| Error::of(other) == Error::of(fault) && other.signal == fault.signal)
+    };
+    wanted.iter().all(|fault| is_among(fault, faults))
+        && faults.iter().all(|fault| !ends_run(fault) || is_among(fault, wanted))
+}
+
+/// The inputs in a plain folder, or in that of a campaign.
+fn members(folder: &Path) -> Result<Vec<PathBuf>> {
+    let campaign = match Campaign::read(folder) {
+        Ok(campaign) => campaign,
+        Err(error) => {
+            let files = inputs::list_some(folder)?;
+            // The records of a campaign that cannot be read are no inputs.
+            return if files.iter().any(|file| file.ends_with("brink.json")) {
+                Err(error)
+            } else {
+                Ok(files)
+            };
+        }
+    };
+    let mut paths = Vec::from_iter(campaign.findings.iter().map(|stored| folder.join(&stored.input)));
+    for instance in &campaign.instances {
+        paths.extend(inputs::list(&instance.join("queue"))?);
+    }
+    Ok(paths)
+}
+
+/// What a run on `input` covers that `executor` has not seen. One that is cut short covers nothing for sure.
+fn new_coverage(executor: &mut Executor, input: &[u8]) -> Result<Vec<Feature>> {
+    executor.load(&[input])?;
+    let (stop, mut features) = (executor.run(0)?, Vec::new());
+    if stop.ending == Ending::Finished && !stop.is_ordinary {
+        executor.take_new_coverage(|index, bits| {
+            features
+                .extend((0..8).filter(|bit| bits >> bit & 1 == 1).map(|bit| Feature::Coverage(index, bit)));
+        });
+    }
+    Ok(features)
+}

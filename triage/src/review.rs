@@ -1,0 +1,145 @@
+//! All that is known of a campaign's findings, joined for a report.
+
+use anyhow::Result;
+use brink_campaign::{Campaign, StoredFinding};
+
+use crate::baseline::{self, Identity};
+use crate::{Compared, Differences, Judgement, Reason, Suppressions, Verdict, judge};
+
+/// Every verdict, the gravest first.
+pub const VERDICTS: [Verdict; 4] =
+    [Verdict::Crash, Verdict::LikelyHarmful, Verdict::Unknown, Verdict::LikelyBenign];
+
+/// What the user brings to a review.
+pub struct Criteria {
+    /// As [`DEFAULT_THRESHOLD`](crate::DEFAULT_THRESHOLD).
+    pub threshold: f64,
+    /// The findings that are not wanted.
+    pub suppressions: Suppressions,
+    /// An earlier campaign, whose findings are not news.
+    pub baseline: Option<Campaign>,
+}
+
+/// Why a finding is shown only on request. One that has several grounds counts under the first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    /// A suppression matches it.
+    Suppressed,
+    /// The baseline has it too.
+    InBaseline,
+    /// Its verdict is `likely-benign`.
+    Benign,
+}
+
+impl Fold {
+    /// Every ground, with the words that reports use for it.
+    pub const NAMED: [(&str, Fold); 3] = [
+        ("likely-benign", Fold::Benign),
+        ("suppressed", Fold::Suppressed),
+        ("in the baseline", Fold::InBaseline),
+    ];
+}
+
+/// One finding, and all that is made of it.
+pub struct Reviewed<'a> {
+    /// The finding.
+    pub stored: &'a StoredFinding,
+    /// The verdict and its reasons, with what `brink diff` has shown.
+    pub judgement: Judgement,
+    /// A name for it that outlasts shifted lines and a moved checkout. It is unique within a review.
+    pub fingerprint: String,
+    /// The suppression that matches it, as `FILE:LINE: RULE`.
+    pub suppressed_by: Option<String>,
+    /// Whether the baseline has it too, if there is a baseline.
+    pub in_baseline: Option<bool>,
+    /// How the output for its input compares with another implementation's.
+    pub difference: Option<Compared>,
+}
+
+impl Reviewed<'_> {
+    /// Why it is shown only on request, if it is.
+    pub fn fold(&self) -> Option<Fold> {
+        (self.suppressed_by.as_ref().map(|_| Fold::Suppressed))
+            .or((self.in_baseline == Some(true)).then_some(Fold::InBaseline))
+            .or((self.judgement.verdict == Verdict::LikelyBenign).then_some(Fold::Benign))
+    }
+}
+
+/// A campaign, ready to be shown.
+pub struct Review<'a> {
+    /// The campaign.
+    pub campaign: &'a Campaign,
+    /// Every one of its findings, in its order.
+    pub findings: Vec<Reviewed<'a>>,
+    /// How many of the baseline's findings it lacks, if there is a baseline.
+    pub only_in_baseline: Option<usize>,
+    /// What `brink diff` has stored.
+    pub differences: Vec<Differences>,
+}
+
+impl<'a> Review<'a> {
+    /// Reviews `campaign`.
+    pub fn of(campaign: &'a Campaign, criteria: &Criteria) -> Result<Review<'a>> {
+        let identities = Identity::all_of(campaign);
+        let old = criteria.baseline.as_ref().map(Identity::all_of);
+        let known = old.as_ref().map(|old| baseline::known(&identities, old));
+        let differences = Differences::stored(campaign)?;
+        let judged = judge(campaign, criteria.threshold).into_iter().zip(baseline::fingerprints(&identities));
+        let review = |(index, (mut judgement, fingerprint)): (usize, (Judgement, String))| {
+            let stored = &campaign.findings[index];
+            let difference = differences.iter().find_map(|all| {
+                let compared = all.of(campaign, stored)?;
+                weigh(&mut judgement, compared.flagged && !stored.finding.on_seed, all.reason(compared));
+                Some(compared.clone())
+            });
+            let suppressed_by = criteria.suppressions.matching(&stored.finding);
+            let in_baseline = known.as_ref().map(|known| known[index]);
+            Reviewed { stored, judgement, fingerprint, suppressed_by, in_baseline, difference }
+        };
+        let findings = judged.enumerate().map(review).collect();
+        let only_in_baseline =
+            old.zip(known).map(|(old, known)| old.len() - known.iter().filter(|&&is| is).count());
+        Ok(Review { campaign, findings, only_in_baseline, differences })
+    }
+
+    /// How many findings are folded away on this ground, or with `None`, how many are not.
+    pub fn count(&self, fold: Option<Fold>) -> usize {
+        self.findings.iter().filter(|reviewed| reviewed.fold() == fold).count()
+    }
+
+    /// Whether any finding that is neither suppressed nor in the baseline is at least as grave as `verdict`.
+    pub fn reaches(&self, verdict: Verdict) -> bool {
+        self.findings.iter().any(|reviewed| {
+            matches!(reviewed.fold(), None | Some(Fold::Benign)) && reviewed.judgement.verdict <= verdict
+        })
+    }
+}
+
+/// Adds a comparison's result. One input may set off many errors, so a difference decides only what is undecided.
+fn weigh(judgement: &mut Judgement, differs: bool, reason: Option<String>) {
+    let Some(text) = reason else { return };
+    let decides = differs && judgement.verdict == Verdict::Unknown;
+    if decides {
+        judgement.verdict = Verdict::LikelyHarmful;
+    }
+    judgement.reasons.insert(if decides { 0 } else { judgement.reasons.len() }, Reason { text, place: None });
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_difference_raises_only_an_unknown_verdict() {
+        let weighed = |verdict, differs| {
+            let reasons = vec![Reason { text: "old".into(), place: None }];
+            let mut judgement = Judgement { verdict, reasons, cause: None };
+            weigh(&mut judgement, differs, Some("new".into()));
+            (judgement.verdict, judgement.reasons.iter().position(|reason| reason.text == "new").unwrap())
+        };
+        for verdict in VERDICTS {
+            let raised = if verdict == Verdict::Unknown { (Verdict::LikelyHarmful, 0) } else { (verdict, 1) };
+            assert_eq!([weighed(verdict, true), weighed(verdict, false)], [raised, (verdict, 1)]);
+        }
+    }
+}

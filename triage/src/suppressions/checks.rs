@@ -1,0 +1,69 @@
+//! The names that may stand before a suppression's colon: Brink's own, and UBSan's.
+
+use brink_campaign::Finding;
+use brink_protocol::Kind::{self, *};
+use brink_protocol::Kinds;
+
+/// UBSan's checks, each with the kinds that Brink reports in its place, and those that it reports at a type
+/// narrower than `int`. Where UBSan sees `short r = a + b` truncated, Brink sees the sum overflow.
+const UBSAN: &[(&str, &[Kind], &[Kind])] = &[
+    ("signed-integer-overflow", &[SignedOverflow, SignedUnderflow, DivisionOverflow], &[]),
+    ("unsigned-integer-overflow", &[UnsignedOverflow, UnsignedUnderflow], &[]),
+    ("integer-divide-by-zero", &[DivideByZero], &[]),
+    ("shift-base", &[ShiftOverflow], &[]),
+    ("unsigned-shift-base", &[ShiftOverflow], &[]),
+    ("shift-exponent", &[ShiftAmount], &[]),
+    ("implicit-signed-integer-truncation", &[Truncation], NARROWED),
+    ("implicit-unsigned-integer-truncation", &[Truncation], NARROWED),
+    ("implicit-integer-sign-change", &[SignConversion], &[]),
+    ("float-cast-overflow", &[FloatCast], &[]),
+];
+const NARROWED: &[Kind] =
+    &[SignedOverflow, SignedUnderflow, UnsignedOverflow, UnsignedUnderflow, ShiftOverflow];
+
+/// UBSan's checks that match no finding. In UBSan too, `undefined` is no group here.
+const FOREIGN: &str = "alignment bool bounds cfi enum fixed-point-divide-by-zero function invalid-builtin-use \
+    invalid-objc-cast local-bounds nonnull-attribute null nullability-arg nullability-assign nullability-return \
+    object-size pointer-overflow return returns-nonnull-attribute undefined unreachable vla-bound vptr vptr_check";
+
+/// The findings that a list of names stands for.
+#[derive(Debug, Default, PartialEq)]
+pub(super) struct Checks {
+    kinds: Vec<Kind>,
+    when_narrow: Vec<Kind>,
+}
+
+impl Checks {
+    /// Reads names that are separated by commas, in any letter case.
+    pub(super) fn parse(list: &str) -> Result<Checks, String> {
+        let mut checks = Checks::default();
+        for name in list.split(',').map(str::trim) {
+            let is = |known: &str| known.eq_ignore_ascii_case(name);
+            if name == "*" {
+                checks.kinds.extend(Kind::ALL);
+            } else if let Some(kind) = Kind::ALL.iter().find(|kind| is(kind.name())) {
+                checks.kinds.push(*kind);
+            } else if let Some(group) = Kinds::named(name) {
+                checks.kinds.extend(group.iter());
+            } else if let Some((_, kinds, when_narrow)) = UBSAN.iter().find(|(known, ..)| is(known)) {
+                checks.kinds.extend(*kinds);
+                checks.when_narrow.extend(*when_narrow);
+            } else if !FOREIGN.split(' ').any(is) {
+                let known = Kinds::GROUPS
+                    .iter()
+                    .map(|(name, _)| *name)
+                    .chain(Kind::ALL.iter().map(|kind| kind.name()));
+                return Err(format!(
+                    "`{name:.60}` is no kind, group or UBSan check; before the colon put *, {}",
+                    Vec::from_iter(known).join(", ")
+                ));
+            }
+        }
+        Ok(checks)
+    }
+
+    pub(super) fn cover(&self, finding: &Finding) -> bool {
+        self.kinds.contains(&finding.kind)
+            || self.when_narrow.contains(&finding.kind) && matches!(&*finding.ty, "i8" | "u8" | "i16" | "u16")
+    }
+}

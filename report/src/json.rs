@@ -2,32 +2,36 @@
 
 use std::io::{self, Write};
 
-use brink_campaign::{Campaign, StoredFinding};
+use brink_triage::{Fold, Review, Reviewed};
 use serde_json::{Value, json};
 
-/// Writes the statistics and every finding of `campaign`.
-pub fn json(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
-    let describe = |(StoredFinding { finding, input, reproducer }, judgement): (
-        &StoredFinding,
-        brink_triage::Judgement,
-    )| {
-        let (verdict, reasons) =
-            (judgement.verdict, Vec::from_iter(judgement.reasons.into_iter().map(|reason| reason.text)));
-        let mut members = json!(finding);
-        members["id"] = finding.id().into();
-        members["input"] = input.to_string_lossy().into();
-        if let Some(reproducer) = reproducer {
-            members["reproducer"] = reproducer.to_string_lossy().into();
-        }
-        members["verdict"] = verdict.name().into();
-        members["reasons"] = reasons.into();
-        members
-    };
-    let findings: Vec<Value> = campaign
-        .findings
-        .iter()
-        .zip(brink_triage::judge(campaign, brink_triage::DEFAULT_THRESHOLD))
-        .map(describe)
-        .collect();
-    crate::write_json(&json!({ "format": crate::FORMAT, "stats": campaign.stats, "findings": findings }), out)
+fn describe(reviewed: &Reviewed) -> Value {
+    let (stored, judgement) = (reviewed.stored, &reviewed.judgement);
+    let mut members = json!(stored.finding);
+    members["id"] = stored.finding.id().into();
+    members["input"] = stored.input.to_string_lossy().into();
+    if let Some(reproducer) = &stored.reproducer {
+        members["reproducer"] = reproducer.to_string_lossy().into();
+    }
+    members["verdict"] = judgement.verdict.name().into();
+    members["reasons"] = judgement.reasons.iter().map(|reason| json!(reason.text)).collect();
+    members["reason_places"] = judgement.reasons.iter().map(|reason| json!(reason.place)).collect();
+    members["cause"] = json!(judgement.cause);
+    members["fingerprint"] = json!(reviewed.fingerprint);
+    members["suppressed_by"] = json!(reviewed.suppressed_by);
+    members["in_baseline"] = json!(reviewed.in_baseline);
+    members["difference"] = json!(reviewed.difference);
+    members
+}
+
+/// Writes the statistics and every finding of `review`.
+pub fn json(review: &Review, out: &mut dyn Write) -> io::Result<()> {
+    let summary = json!({
+        "shown": review.count(None), "likely_benign": review.count(Some(Fold::Benign)),
+        "suppressed": review.count(Some(Fold::Suppressed)), "in_baseline": review.count(Some(Fold::InBaseline)),
+        "only_in_baseline": review.only_in_baseline,
+    });
+    let mut report = json!({ "format": crate::FORMAT, "stats": review.campaign.stats, "summary": summary });
+    report["findings"] = review.findings.iter().map(describe).collect();
+    crate::write_json(&report, out)
 }

@@ -1,136 +1,126 @@
 //! A campaign as a compiler's diagnostics.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
-use brink_campaign::{Campaign, Finding, Frame, StoredFinding};
-use brink_protocol::Kind;
+use brink_triage::{Review, Reviewed};
+use unicode_width::UnicodeWidthStr;
 
-/// `text` with its control characters spelled out, so that it cannot steer a terminal.
-pub fn printable(text: &str) -> String {
-    let steers = |c: char| {
-        c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
-    };
-    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+use crate::command;
+use crate::input::Input;
+use crate::source::{Excerpt, Sources};
+use crate::wording::{self, counted, headline, position, printable};
+
+/// The most callers that are listed.
+const MAX_CALLERS: usize = 8;
+
+/// A source line with a caret under its column.
+fn write_excerpt(line: u32, excerpt: Option<Excerpt>, out: &mut dyn Write) -> io::Result<()> {
+    let Some(excerpt) = excerpt else { return Ok(()) };
+    let [before, after] = excerpt.halves();
+    writeln!(out, "{line:>6} | {before}{after}")?;
+    let indent = Vec::from_iter(before.split('\t').map(|text| " ".repeat(text.width()))).join("\t");
+    excerpt.at.map_or(Ok(()), |_| writeln!(out, "       | {indent}^"))
 }
 
-fn position(frame: &Frame) -> String {
-    format!(
-        "{}:{}:{}",
-        if frame.file.is_empty() { "<unknown>" } else { &frame.file },
-        frame.line,
-        frame.column
-    )
+fn write_note(note: &str, out: &mut dyn Write) -> io::Result<()> {
+    writeln!(out, "  {}", printable(note))
 }
 
-fn explanation(finding: &Finding) -> String {
-    let Finding { operation, ty, operands, .. } = finding;
-    let symbols =
-        [("add", "+"), ("sub", "-"), ("mul", "*"), ("div", "/"), ("rem", "%"), ("shl", "<<"), ("shr", ">>")];
-    let expression = match (symbols.iter().find(|(name, _)| name == operation), &operands[..]) {
-        (Some((_, symbol)), [left, right]) => format!("{left} {symbol} {right}"),
-        (_, [value]) if operation == "convert" || finding.kind == Kind::NegativeSize => value.clone(),
-        _ => format!("{operation}({})", operands.join(", ")),
-    };
-    match finding.kind {
-        Kind::Crash => format!("the program dies of {}", finding.signal.as_deref().unwrap_or("a signal")),
-        Kind::Hang => format!("the run takes more than {} ms", finding.setup.timeout_ms),
-        Kind::NegativeSize => format!("{expression} is the size given to {operation}"),
-        Kind::DivideByZero | Kind::FloatDivideByZero if operation == "div" || operation == "rem" => {
-            format!("{expression} divides by zero in {ty}")
+/// A finding, and the later exceptions that it causes.
+struct Group<'a> {
+    head: &'a Reviewed<'a>,
+    followers: Vec<&'a Reviewed<'a>>,
+}
+
+/// The findings to show, the gravest first. One whose cause is not shown heads a group itself.
+fn groups<'a>(review: &'a Review, all: bool) -> Vec<Group<'a>> {
+    let shown = review.findings.iter().filter(|reviewed| all || reviewed.fold().is_none());
+    let (roots, later): (Vec<_>, Vec<_>) = shown.partition(|reviewed| reviewed.judgement.cause.is_none());
+    let indices: HashMap<_, _> = roots.iter().map(|root| root.stored.finding.id()).zip(0..).collect();
+    let mut groups = Vec::from_iter(roots.into_iter().map(|head| Group { head, followers: Vec::new() }));
+    for reviewed in later {
+        match reviewed.judgement.cause.as_ref().and_then(|cause| indices.get(cause)) {
+            Some(&index) => groups[index].followers.push(reviewed),
+            None => groups.push(Group { head: reviewed, followers: Vec::new() }),
         }
-        Kind::ShiftAmount => format!("{expression} shifts {ty} by an amount that is negative or too large"),
-        Kind::FloatDivideByZero => format!("{expression} is infinite in {ty}"),
-        Kind::FloatInvalid => format!("{expression} is not a number in {ty}"),
-        Kind::FloatUnderflow => format!("{expression} is too small to keep its precision in {ty}"),
-        _ => format!("{expression} does not fit in {ty}"),
     }
+    groups.sort_by_key(|group| {
+        group.followers.iter().chain([&group.head]).map(|each| each.judgement.verdict).min()
+    });
+    groups
 }
 
-/// One line for a finding: `file:line:col: runtime error: KIND: ...`.
-pub fn headline(finding: &Finding) -> String {
-    printable(&format!(
-        "{}: runtime error: {}: {}",
-        position(&finding.place),
-        finding.kind,
-        explanation(finding)
-    ))
+struct Writer<'a> {
+    review: &'a Review<'a>,
+    by_id: HashMap<String, &'a Reviewed<'a>>,
+    sources: Sources,
 }
 
-/// The source line of `place` with a caret under its column, if the file can still be read.
-fn excerpt(place: &Frame) -> Option<String> {
-    let source =
-        std::fs::read(Some(&place.path).filter(|path| std::path::Path::new(path).is_file())?).ok()?;
-    let line = source.split(|&byte| byte == b'\n').nth(place.line.checked_sub(1)? as usize)?.trim_ascii_end();
-    let [before, whole] = [&line[..line.len().min(place.column.saturating_sub(1) as usize)], line]
-        .map(|bytes| printable(&String::from_utf8_lossy(bytes)));
-    let indent: String = before.chars().map(|c| if c == '\t' { c } else { ' ' }).collect();
-    Some(format!("{:>6} | {whole}\n       | {indent}^", place.line))
-}
-
-/// The command that shows a finding again.
-fn replay_command(campaign: &Campaign, StoredFinding { finding, input, .. }: &StoredFinding) -> String {
-    let (setup, input) = (&finding.setup, campaign.folder.join(input));
-    let is_here = std::env::current_dir().is_ok_and(|here| here == std::path::Path::new(&setup.folder));
-    let input = if is_here { input } else { std::path::absolute(&input).unwrap_or(input) };
-    let mut words = vec!["brink".to_owned(), "replay".to_owned(), input.to_string_lossy().into()];
-    words.extend(["--".to_owned()].into_iter().chain(setup.command.iter().cloned()));
-    let quote = |word: &String| {
-        if word == "@@" { word.clone() } else { shlex::try_quote(word).unwrap_or_default().into() }
-    };
-    let command = words.iter().map(quote).collect::<Vec<_>>().join(" ");
-    if is_here { command } else { format!("(cd {} && {command})", quote(&setup.folder)) }
-}
-
-/// Writes the findings of `campaign`, the gravest first, and a summary.
-pub fn text(campaign: &Campaign, out: &mut dyn Write) -> io::Result<()> {
-    let mut judged: Vec<_> = brink_triage::judge(campaign, brink_triage::DEFAULT_THRESHOLD)
-        .into_iter()
-        .map(|judgement| {
-            (judgement.verdict, Vec::from_iter(judgement.reasons.into_iter().map(|reason| reason.text)))
-        })
-        .zip(&campaign.findings)
-        .collect();
-    judged.sort_by_key(|((verdict, _), _)| *verdict);
-    for ((verdict, reasons), stored) in &judged {
-        let finding = &stored.finding;
+impl Writer<'_> {
+    fn finding(
+        &mut self,
+        reviewed: &Reviewed,
+        followers: &[&Reviewed],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let (campaign, finding, judgement) =
+            (self.review.campaign, &reviewed.stored.finding, &reviewed.judgement);
         writeln!(out, "{}", headline(finding))?;
-        excerpt(&finding.place).map(|excerpt| writeln!(out, "{excerpt}")).transpose()?;
-        let mut notes = Vec::from_iter(
-            (!finding.place.function.is_empty()).then(|| format!("in {}", finding.place.function)),
-        );
-        notes.extend(
-            finding
-                .stack
-                .iter()
-                .skip(1)
-                .take(8)
-                .map(|frame| format!("called from {} at {}", frame.function, position(frame))),
-        );
-        notes.push(format!(
-            "verdict: {}{}",
-            verdict.name(),
-            if reasons.is_empty() { String::new() } else { format!(" ({})", reasons.join("; ")) }
-        ));
-        notes.extend(finding.first_exception.map(|first| {
-            if first { "the run's first exception" } else { "follows another exception" }.into()
-        }));
-        notes.extend(finding.call.iter().map(|call| format!("call: {call}")));
-        notes.extend(finding.returned.iter().map(|returned| format!("returned: {returned}")));
-        notes.extend(
-            stored
-                .reproducer
-                .iter()
-                .map(|file| format!("reproducer: {}", campaign.folder.join(file).display())),
-        );
-        notes.push(format!("replay: {}", replay_command(campaign, stored)));
-        notes.iter().try_for_each(|note| writeln!(out, "  {}", printable(note)))?;
-        writeln!(out)?;
+        write_excerpt(finding.place.line, self.sources.of(finding, 0), out)?;
+        if !finding.place.function.is_empty() {
+            write_note(&format!("in {}", finding.place.function), out)?;
+        }
+        let callers = wording::callers(finding);
+        for frame in callers.iter().take(MAX_CALLERS) {
+            write_note(&format!("called from {} at {}", frame.function, position(frame)), out)?;
+        }
+        if callers.len() > MAX_CALLERS {
+            write_note(&format!("and {}", counted(callers.len() - MAX_CALLERS, "more call")), out)?;
+        }
+        let input = (!finding.bytes.is_empty()).then(|| Input::of(campaign, reviewed.stored)?.responsible());
+        if let Some(bytes) = input.flatten() {
+            write_note(&format!("input: {bytes}"), out)?;
+        }
+        write_note(&format!("verdict: {}", judgement.verdict.name()), out)?;
+        for reason in &judgement.reasons {
+            write_note(&format!("reason: {}", reason.text), out)?;
+            if let Some(place) = &reason.place {
+                write_excerpt(place.line, self.sources.at(place, 0), out)?;
+            }
+        }
+        if let Some(cause) = judgement.cause.as_ref().and_then(|id| self.by_id.get(id)) {
+            let cause = &cause.stored.finding;
+            write_note(&format!("caused by: {}: {}", position(&cause.place), cause.kind), out)?;
+        }
+        for follower in followers {
+            let (later, verdict) = (&follower.stored.finding, follower.judgement.verdict.name());
+            let (place, explanation) = (position(&later.place), wording::explanation(later));
+            write_note(&format!("leads to: {place}: {}: {explanation} ({verdict})", later.kind), out)?;
+        }
+        wording::notes(campaign, reviewed).iter().try_for_each(|note| write_note(note, out))?;
+        write_note(&format!("replay: {}", command::replay(campaign, reviewed.stored)), out)?;
+        writeln!(out)
     }
-    let (stats, count) = (&campaign.stats, judged.len());
-    let plural = if count == 1 { "" } else { "s" };
-    writeln!(
-        out,
-        "{count} finding{plural} from {} runs in {:.0} s; {} edges, {} inputs",
-        stats.execs, stats.seconds, stats.edges, stats.corpus
-    )
+}
+
+/// Writes the findings of `review`, the gravest first, and a summary. Unless `all` is set, those that are folded away
+/// are only counted, and a later exception that is no graver than its cause gets only a line under that.
+pub fn text(review: &Review, all: bool, out: &mut dyn Write) -> io::Result<()> {
+    let by_id = review.findings.iter().map(|reviewed| (reviewed.stored.finding.id(), reviewed)).collect();
+    let mut writer = Writer { review, by_id, sources: Sources::default() };
+    for Group { head, followers } in groups(review, all) {
+        writer.finding(head, &followers, out)?;
+        for follower in followers.iter().filter(|each| all || each.judgement.verdict < head.judgement.verdict)
+        {
+            writer.finding(follower, &[], out)?;
+        }
+    }
+    let folded = wording::folded(review).map(|counts| {
+        if all { format!("Among them: {counts}") } else { format!("Not shown without --all: {counts}") }
+    });
+    [Some(wording::totals(review)), wording::news(review), folded]
+        .iter()
+        .flatten()
+        .try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -7,6 +7,8 @@ mod juliet;
 mod options;
 mod replay;
 mod report;
+mod diff;
+mod minimize;
 mod slurm;
 mod status;
 mod watch;
@@ -37,8 +39,12 @@ enum Command {
     Status(status::Arguments),
     /// Show a campaign's findings
     Report(report::Arguments),
+    /// Shrink a finding's input, or a corpus
+    Minimize(minimize::Arguments),
     /// Run one input and print each error
     Replay(replay::Arguments),
+    /// Compare outputs with those of an independent implementation
+    Diff(diff::Arguments),
     /// Show the input offsets behind each branch and guard of one run
     Taint(inspect::TaintArguments),
     /// List a program's guards
@@ -73,7 +79,9 @@ fn main() -> ExitCode {
         Command::Status(arguments) => status::run(arguments),
         Command::Function(arguments) => function::run(arguments),
         Command::Juliet(arguments) => juliet::run(arguments),
+        Command::Minimize(arguments) => minimize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
+        Command::Diff(arguments) => diff::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),
         Command::Slurm(arguments) => slurm::run(arguments),

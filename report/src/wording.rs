@@ -1,0 +1,121 @@
+//! The words that all forms share.
+
+use brink_campaign::{Campaign, Finding, Frame, Input};
+use brink_protocol::Kind;
+use brink_triage::{Fold, Review, Reviewed};
+
+/// Whether `c` can move a terminal's cursor, or change the order in which text is shown.
+pub(crate) fn steers(c: char) -> bool {
+    c.is_control() && c != '\t' || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `count` and a noun to match.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// `text` with its control characters spelled out, so that it cannot steer a terminal.
+pub fn printable(text: &str) -> String {
+    text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub(crate) fn position(frame: &Frame) -> String {
+    format!(
+        "{}:{}:{}",
+        if frame.file.is_empty() { "<unknown>" } else { &frame.file },
+        frame.line,
+        frame.column
+    )
+}
+
+pub(crate) fn explanation(finding: &Finding) -> String {
+    let Finding { operation, ty, operands, .. } = finding;
+    let expression = match (brink_triage::operator(operation), &operands[..]) {
+        (Some(operator), [left, right]) => format!("{left} {operator} {right}"),
+        (_, [value]) if operation == "convert" || finding.kind == Kind::NegativeSize => value.clone(),
+        _ => format!("{operation}({})", operands.join(", ")),
+    };
+    match finding.kind {
+        Kind::Crash => format!("the program dies of {}", finding.signal.as_deref().unwrap_or("a signal")),
+        Kind::Hang => format!("the run takes more than {} ms", finding.setup.timeout_ms),
+        Kind::NegativeSize => format!("{expression} is the size given to {operation}"),
+        Kind::DivideByZero | Kind::FloatDivideByZero if operation == "div" || operation == "rem" => {
+            format!("{expression} divides by zero in {ty}")
+        }
+        Kind::ShiftAmount => format!("{expression} shifts {ty} by an amount that is negative or too large"),
+        Kind::FloatDivideByZero => format!("{expression} is infinite in {ty}"),
+        Kind::FloatInvalid => format!("{expression} is not a number in {ty}"),
+        Kind::FloatUnderflow => format!("{expression} is too small to keep its precision in {ty}"),
+        _ => format!("{expression} does not fit in {ty}"),
+    }
+}
+
+/// One line for a finding: `file:line:col: runtime error: KIND: ...`.
+pub fn headline(finding: &Finding) -> String {
+    printable(&format!(
+        "{}: runtime error: {}: {}",
+        position(&finding.place),
+        finding.kind,
+        explanation(finding)
+    ))
+}
+
+/// The calls that led to a finding, innermost first.
+pub(crate) fn callers(finding: &Finding) -> &[Frame] {
+    finding.stack.get(1..).unwrap_or_default()
+}
+
+/// The first values that an input has `rand` return.
+fn draws(draws: Vec<u32>) -> String {
+    const MAX_DRAWS: usize = 8;
+    let first = String::from_iter(draws.iter().take(MAX_DRAWS).map(|draw| format!("{draw}, ")));
+    format!("rand() returns: {first}{}", if draws.len() > MAX_DRAWS { "…" } else { "0 from then on" })
+}
+
+/// The short notes on a finding that need no layout.
+pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
+    let (stored, finding) = (reviewed.stored, &reviewed.stored.finding);
+    let order =
+        |is_first| if is_first { "the run's first exception" } else { "follows another exception" }.into();
+    let notes = [
+        reviewed.suppressed_by.as_ref().map(|rule| format!("suppressed by {rule}")),
+        (reviewed.in_baseline == Some(true)).then(|| "also in the baseline".into()),
+        finding.first_exception.map(order),
+        finding
+            .setup
+            .rand
+            .then(|| Input::read(&campaign.folder.join(&stored.input)).ok()?.rand)
+            .flatten()
+            .map(draws),
+        finding.call.as_ref().map(|call| format!("call: {call}")),
+        finding.returned.as_ref().map(|returned| format!("returned: {returned}")),
+        stored
+            .reproducer
+            .as_ref()
+            .map(|file| format!("reproducer: {}", campaign.folder.join(file).display())),
+    ];
+    notes.into_iter().flatten().collect()
+}
+
+/// The campaign's totals in one line.
+pub(crate) fn totals(review: &Review) -> String {
+    let (stats, findings) = (&review.campaign.stats, counted(review.findings.len(), "finding"));
+    format!(
+        "{findings} from {} runs in {:.0} s; {} edges, {} inputs",
+        stats.execs, stats.seconds, stats.edges, stats.corpus
+    )
+}
+
+/// How many findings are folded away on each ground, if any are.
+pub(crate) fn folded(review: &Review) -> Option<String> {
+    let counts = Fold::NAMED.map(|(name, fold)| (review.count(Some(fold)), name));
+    let counts = counts.iter().filter(|(count, _)| *count > 0).map(|(count, name)| format!("{count} {name}"));
+    Some(Vec::from_iter(counts).join(", ")).filter(|list| !list.is_empty())
+}
+
+/// How the campaign stands to its baseline, if it has one.
+pub(crate) fn news(review: &Review) -> Option<String> {
+    let gone = review.only_in_baseline?;
+    let new = review.findings.iter().filter(|reviewed| reviewed.in_baseline == Some(false)).count();
+    Some(format!("{new} new since the baseline; {gone} of its findings not found again"))
+}

@@ -281,8 +281,6 @@ impl Server {
         }
         self.sequence = self.sequence.wrapping_add(1);
         let ending = self.command()?;
-        // Nothing that such a run has left can be believed.
-        let ending = if self.memory.is_intact() { ending } else { Ending::Lost };
         if ending == Ending::Lost {
             self.stop();
         }
@@ -314,6 +312,8 @@ impl Server {
         }
         loop {
             match process.listen(if timed_out { limit.max(Duration::from_secs(2)) } else { limit }) {
+                // A run that has written over the shared memory has spoilt its reply too.
+                _ if !self.memory.is_intact() => return Ok(Ending::Lost),
                 // A persistent child that died while idle is reported late.
                 Heard::Reply(reply) if reply.sequence != self.sequence => {}
                 Heard::Reply(Reply { event: Reply::PAUSED, .. }) if timed_out => {}

@@ -74,7 +74,7 @@ pub(crate) struct Witness {
     pub(crate) parent: usize,
     /// Its run may be cut short after this much fuel.
     pub(crate) fuel: u64,
-    /// How many pursuits have led to it.
+    /// Which pursuit in a row it is to start, or 0 for none.
     pub(crate) depth: u32,
 }
 
@@ -113,7 +113,7 @@ impl Known {
         self.waiting[0].push_back(witness);
     }
 
-    /// Has an input that a pursuit has found examined, before other further witnesses.
+    /// Has an input examined and pursued, before other further witnesses.
     pub(crate) fn pursue(&mut self, witness: Witness) {
         self.waiting[1].push_front(witness);
     }
@@ -134,8 +134,9 @@ impl Known {
         self.waiting[1].retain(|witness| witness.id != id);
     }
 
-    /// The next witness to examine. A further one is given only if `any` will do.
-    pub(crate) fn next_witness(&mut self, any: bool) -> Option<Witness> {
-        self.waiting.iter_mut().take(1 + usize::from(any)).find_map(VecDeque::pop_front)
+    /// The next witness to examine, and whether it is a finding's own. A further one is given only if `any` will do.
+    pub(crate) fn next_witness(&mut self, any: bool) -> Option<(Witness, bool)> {
+        let [own, further] = &mut self.waiting;
+        own.pop_front().zip(Some(true)).or_else(|| further.pop_front_if(|_| any).zip(Some(false)))
     }
 }

@@ -29,7 +29,7 @@ pub fn json(review: &Review, out: &mut dyn Write) -> io::Result<()> {
     let summary = json!({
         "shown": review.count(None), "likely_benign": review.count(Some(Fold::Benign)),
         "suppressed": review.count(Some(Fold::Suppressed)), "in_baseline": review.count(Some(Fold::InBaseline)),
-        "only_in_baseline": review.only_in_baseline,
+        "gone": review.count(Some(Fold::Gone)), "only_in_baseline": review.only_in_baseline,
     });
     let mut report = json!({ "format": crate::FORMAT, "stats": review.campaign.stats, "summary": summary });
     report["findings"] = review.findings.iter().map(describe).collect();

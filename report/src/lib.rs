@@ -3,6 +3,7 @@
 mod chart;
 mod command;
 mod differences;
+mod guards;
 mod html;
 mod input;
 mod json;
@@ -18,6 +19,7 @@ mod text;
 mod wording;
 
 pub use differences::{differences_json, differences_plot, differences_text};
+pub use guards::{guards_json, guards_text};
 pub use html::html;
 pub use json::json;
 pub use sarif::sarif;

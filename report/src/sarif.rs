@@ -125,7 +125,7 @@ impl Writer<'_> {
         let stack = Some(Stack::builder().frames(Vec::from_iter(frames)).build())
             .filter(|stack| !stack.frames.is_empty());
         let suppression =
-            |rule: &String| Suppression::builder().kind("external").justification(printable(rule)).build();
+            |rule: &str| Suppression::builder().kind("external").justification(printable(rule)).build();
         let bytes = (!finding.bytes.is_empty()).then(|| Input::of(campaign, stored)?.responsible()).flatten();
         let properties = [
             ("id", json!(finding.id())),
@@ -148,7 +148,13 @@ impl Writer<'_> {
             .related_locations(related)
             .stacks(Vec::from_iter(stack))
             .partial_fingerprints([(FINGERPRINT.to_owned(), reviewed.fingerprint.clone())])
-            .suppressions(Vec::from_iter(reviewed.suppressed_by.as_ref().map(suppression)))
+            .suppressions(Vec::from_iter(
+                reviewed
+                    .suppressed_by
+                    .as_deref()
+                    .or(reviewed.stored.finding.gone.then_some(crate::wording::GONE))
+                    .map(suppression),
+            ))
             .properties(PropertyBag::builder().additional_properties(properties).build())
             .build();
         result.baseline_state =

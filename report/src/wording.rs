@@ -78,6 +78,7 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
     let order =
         |is_first| if is_first { "the run's first exception" } else { "follows another exception" }.into();
     let notes = [
+        stored.finding.gone.then(|| GONE.to_owned()),
         reviewed.suppressed_by.as_ref().map(|rule| format!("suppressed by {rule}")),
         (reviewed.in_baseline == Some(true)).then(|| "also in the baseline".into()),
         finding.first_exception.map(order),
@@ -105,6 +106,9 @@ pub(crate) fn totals(review: &Review) -> String {
         stats.execs, stats.seconds, stats.edges, stats.corpus
     )
 }
+
+/// What is said of a finding that a new build has done away with.
+pub(crate) const GONE: &str = "it no longer occurs here, since the program was built anew";
 
 /// How many findings are folded away on each ground, if any are.
 pub(crate) fn folded(review: &Review) -> Option<String> {

@@ -23,6 +23,8 @@ pub struct Criteria {
 /// Why a finding is shown only on request. One that has several grounds counts under the first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Fold {
+    /// It no longer occurs in the program as it is now built.
+    Gone,
     /// A suppression matches it.
     Suppressed,
     /// The baseline has it too.
@@ -33,10 +35,11 @@ pub enum Fold {
 
 impl Fold {
     /// Every ground, with the words that reports use for it.
-    pub const NAMED: [(&str, Fold); 3] = [
+    pub const NAMED: [(&str, Fold); 4] = [
         ("likely-benign", Fold::Benign),
         ("suppressed", Fold::Suppressed),
         ("in the baseline", Fold::InBaseline),
+        ("no longer occurring", Fold::Gone),
     ];
 }
 
@@ -59,7 +62,11 @@ pub struct Reviewed<'a> {
 impl Reviewed<'_> {
     /// Why it is shown only on request, if it is.
     pub fn fold(&self) -> Option<Fold> {
-        (self.suppressed_by.as_ref().map(|_| Fold::Suppressed))
+        self.stored
+            .finding
+            .gone
+            .then_some(Fold::Gone)
+            .or(self.suppressed_by.as_ref().map(|_| Fold::Suppressed))
             .or((self.in_baseline == Some(true)).then_some(Fold::InBaseline))
             .or((self.judgement.verdict == Verdict::LikelyBenign).then_some(Fold::Benign))
     }
@@ -84,7 +91,9 @@ impl<'a> Review<'a> {
         let old = criteria.baseline.as_ref().map(Identity::all_of);
         let known = old.as_ref().map(|old| baseline::known(&identities, old));
         let differences = Differences::stored(campaign)?;
-        let judged = judge(campaign, criteria.threshold).into_iter().zip(baseline::fingerprints(&identities));
+        let judged = judge(campaign, &campaign.guards()?, criteria.threshold)
+            .into_iter()
+            .zip(baseline::fingerprints(&identities));
         let review = |(index, (mut judgement, fingerprint)): (usize, (Judgement, String))| {
             let stored = &campaign.findings[index];
             let difference = differences.iter().find_map(|all| {
@@ -107,7 +116,7 @@ impl<'a> Review<'a> {
         self.findings.iter().filter(|reviewed| reviewed.fold() == fold).count()
     }
 
-    /// Whether any finding that is neither suppressed nor in the baseline is at least as grave as `verdict`.
+    /// Whether any finding that still occurs, and is neither suppressed nor in the baseline, is at least as grave as `verdict`.
     pub fn reaches(&self, verdict: Verdict) -> bool {
         self.findings.iter().any(|reviewed| {
             matches!(reviewed.fold(), None | Some(Fold::Benign)) && reviewed.judgement.verdict <= verdict

@@ -2,6 +2,7 @@
 
 mod campaigns;
 mod compiler;
+mod differences;
 mod errors;
 mod feeds;
 mod float_guards;
@@ -9,14 +10,16 @@ mod functions;
 mod integer_guards;
 mod juliet;
 mod manual;
+mod minimizing;
+mod neighbours;
+mod pages;
 mod processes;
 mod puzzles;
 mod reports;
+mod resuming;
 mod sandbox;
-mod suppressions;
-mod pages;
-mod minimizing;
-mod differences;
 mod slurm;
+mod suppressions;
 mod taint;
+mod verdicts;
 mod watching;

@@ -63,7 +63,7 @@ fn names_source_and_input_stay_text() {
     assert_eq!(page["places"], json!([format!("{file}:3:33"), format!("{file}:5:21")]));
     assert_eq!([&page["title"], &page["markup"]], [&json!(r"Brink: <b>'\u{1b}\n"), &json!(0)]);
     assert!(text(&page["line"]).ends_with(r"// </script><img src=x onerror=alert(2)> \u{1b}[31m"), "{page}");
-    assert_eq!([&page["operator"], &page["bytes"]], [&json!(["*"]), &json!(["3c", "2f", "<", "/"])]);
+    assert_eq!([&page["operator"], &page["bytes"]], [&json!(["*", "<"]), &json!(["3c", "2f", "<", "/"])]);
     assert!(text(&page["dump"]).ends_with("</script><b>·[0m"), "{page}");
     assert!(text(&page["crash"]).contains(&format!("Called frommain at {file}:6:")), "{page}");
     assert!(page["charts"].as_array().unwrap().contains(&json!("Findings")), "{page}");

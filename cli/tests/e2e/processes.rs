@@ -121,3 +121,50 @@ fn errors_in_exit_handlers_and_destructors_are_found() {
         .collect();
     assert_eq!(lines, [2, 3]);
 }
+
+#[test]
+fn a_target_may_flood_hog_scribble_or_change_its_path() {
+    let source = "int main(void) {
+          int v[2] = {0}; char line[256], block[4096] = {0}; unsigned long start, end; read(0, v, 8);
+          if (v[0] == 1) for (;;) puts(\"flood\");
+          if (v[0] == 2) for (int fd = creat(\"flood\", 0600); lseek(fd, 1 << 24, SEEK_CUR) > 0 && write(fd, block, 4096) > 0;) {}
+          if (v[0] == 3) for (char *volatile hog; (hog = malloc(1 << 20));) {}
+          if (v[0] == 4) for (FILE *maps = fopen(\"/proc/self/maps\", \"r\"); fgets(line, 256, maps);)
+            if (strstr(line, \"memfd:brink\") && sscanf(line, \"%lx-%lx\", &start, &end) == 2) { memset((void *)start, v[1] | 1, 20 << 20); _exit(0); }
+          if (getpid() & 1) puts(\"odd\");
+          if (v[0] == 0x7654321) return 9 / (v[1] ^ 0x1234567);
+        }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    sandbox.ok("mkdir seeds; for n in 1 2 3 4; do printf \"\\\\$n\" > seeds/$n; done; brink fuzz -i seeds -o out -t 300 -s 1 -E 1200 -- ./a");
+    assert_eq!(sandbox.found(), ["3 hang", "9 divide-by-zero"]);
+    assert!(sandbox.json("brink report out --format json")["stats"]["edges"].as_u64() < Some(40));
+}
+
+#[test]
+fn runs_see_the_users_files_and_leave_none() {
+    let source = "int main(int argc, char **argv) {
+          if (!fopen(\"settings\", \"r\") || !fopen(\"../a.c\", \"r\") || open(\"made\", O_CREAT | O_EXCL, 0600) < 0) abort();
+          fputs(\"overwritten\", fopen(argv[1], \"w\"));
+          return getchar() == 'x' ? 1 / (argc ^ 2) : 0;
+        }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    sandbox
+        .write("here/settings", "")
+        .write("here/output", "mine")
+        .ok("cd here; brink fuzz -o ../out -j 2 -E 500 -- ../a output");
+    assert_eq!(sandbox.found(), ["4 divide-by-zero"]);
+    assert_eq!(sandbox.ok("ls here; cat here/output"), "output\nsettings\nmine");
+}
+
+#[test]
+fn the_code_before_a_crash_is_searched() {
+    let source = "int main(void) {
+          int v[2] = {0}; read(0, v, 8);
+          if (v[0] != 0x600dcafe) return 0;
+          if (v[1] != 0x7fffffff) abort();
+          return v[1] + 1;
+        }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    sandbox.ok("brink fuzz -o out -s 1 -E 200 -- ./a");
+    assert_eq!(sandbox.found(), ["4 crash", "5 signed-overflow"]);
+}

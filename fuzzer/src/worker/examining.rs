@@ -62,14 +62,14 @@ impl Worker<'_> {
     /// Follows the wrong value of the next witness, and stores what that shows. Gives `false` if there is none.
     /// With `any`, that may be a further witness of a finding that has been examined.
     pub(super) fn examine_next(&mut self, any: bool) -> Result<bool> {
-        let Some(witness) = self.pool.known.lock().next_witness(any) else { return Ok(false) };
+        let Some((witness, is_first)) = self.pool.known.lock().next_witness(any) else { return Ok(false) };
         let before = self.runner.meter.now();
         let horizon = horizon(witness.fuel);
         self.analyser.iter_mut().for_each(|analyser| analyser.twin.horizon = horizon);
         let examined = self.examine(&witness, horizon);
         self.analyser.iter_mut().for_each(|analyser| analyser.twin.horizon = u8::MAX);
         self.count_twin_runs(witness.fuel.min(1 << 16) / 2);
-        self.examining_work += self.runner.meter.now() - before;
+        self.examining_work += if is_first { 0 } else { self.runner.meter.now() - before };
         examined.map(|()| true)
     }
 
@@ -118,10 +118,12 @@ impl Worker<'_> {
         if is_settled {
             pool.known.lock().settle(&witness.id);
         }
-        let pursues = !is_settled
-            && !Kinds::FLOAT.has(error.1)
-            && (is_better || witness.depth > 0)
-            && witness.depth < PURSUIT_DEPTH;
+        let deserves_pursuit = !is_settled && !Kinds::FLOAT.has(error.1);
+        // A pursuit takes runs from the search, so it waits for its share.
+        if deserves_pursuit && is_better && witness.depth == 0 {
+            pool.known.lock().pursue(Witness { depth: 1, ..witness.clone() });
+        }
+        let pursues = deserves_pursuit && (1..=PURSUIT_DEPTH).contains(&witness.depth);
         if is_better || pursues {
             trace = self.trace_error(input, error)?;
         }

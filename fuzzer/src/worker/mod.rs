@@ -23,6 +23,7 @@ const TWIN_SHARE: u64 = 15;
 const TWIN_ALLOWANCE: u64 = 200_000;
 /// Likewise for examining further witnesses of a finding. The first is always examined.
 const EXAMINING_SHARE: u64 = 5;
+const EXAMINING_ALLOWANCE: u64 = 50_000;
 /// How long a campaign that has met its time limit goes on to examine its last findings.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -73,7 +74,7 @@ impl<'p> Worker<'p> {
         while self.pool.runs_left() > 0 {
             self.pool.imports.take_due(&mut self.runner, self.pool.options)?;
             let may_revise =
-                self.examining_work < TWIN_ALLOWANCE + self.runner.meter.now() * EXAMINING_SHARE / 100;
+                self.examining_work < EXAMINING_ALLOWANCE + self.runner.meter.now() * EXAMINING_SHARE / 100;
             if !self.examine_next(may_revise)? && !self.count_next()? {
                 self.search()?;
             }

@@ -47,6 +47,7 @@ fn describe(review: &Review, reviewed: &Reviewed, sources: &mut Sources) -> Valu
     );
     let hidden_by = [
         (reviewed.suppressed_by.is_some(), "suppressed"),
+        (reviewed.stored.finding.gone, "no longer occurring"),
         (reviewed.in_baseline == Some(true), "in the baseline"),
     ];
     json!({

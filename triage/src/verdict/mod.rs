@@ -1,7 +1,15 @@
 //! The verdict on each finding, from what its campaign has stored.
 
-use brink_campaign::{Campaign, Finding, Frame};
-use brink_protocol::Kind;
+mod floats;
+mod integers;
+mod signs;
+
+use std::collections::HashMap;
+
+use brink_campaign::{Campaign, Finding, Frame, Guards};
+use brink_protocol::Kinds;
+
+use signs::Facts;
 
 /// An error that occurs on at least this share of the traces through its site is taken as intended.
 pub const DEFAULT_THRESHOLD: f64 = 0.95;
@@ -51,28 +59,35 @@ pub struct Judgement {
     pub cause: Option<String>,
 }
 
-/// The judgement on each finding of `campaign`, in its order. `threshold` is as [`DEFAULT_THRESHOLD`].
-pub fn judge(campaign: &Campaign, _threshold: f64) -> Vec<Judgement> {
-    campaign.findings.iter().map(|stored| judge_one(&stored.finding)).collect()
+/// The earliest exception that the float exception `finding` follows from, among those of `by_id`.
+fn root_cause(finding: &Finding, by_id: &HashMap<String, &Finding>) -> Option<String> {
+    let cause = |later: &&Finding| {
+        by_id
+            .get(later.caused_by.as_ref()?)
+            .copied()
+            .filter(|cause| Kinds::FLOAT.has(cause.kind) && !cause.gone)
+    };
+    // Causes come from different runs, and so may form a circle. A chain that does not end has no root.
+    let root = std::iter::successors(Some(finding), cause).take(64).last()?;
+    (Kinds::FLOAT.has(finding.kind) && cause(&root).is_none() && !std::ptr::eq(root, finding))
+        .then(|| root.id())
 }
 
-fn judge_one(finding: &Finding) -> Judgement {
-    let signs = [
-        (finding.signal.as_ref()).map(|signal| (Verdict::Crash, format!("the program dies of {signal}"))),
-        (finding.kind == Kind::Hang).then(|| {
-            (Verdict::LikelyHarmful, format!("the run takes more than {} ms", finding.setup.timeout_ms))
-        }),
-        (finding.kind == Kind::NegativeSize).then(|| {
-            (Verdict::LikelyHarmful, format!("the value becomes the size of {}", finding.operation))
-        }),
-        (finding.crashes_later && !finding.on_seed)
-            .then(|| (Verdict::Unknown, "the same run crashes later".to_owned())),
-        finding.on_seed.then(|| (Verdict::Unknown, "it occurs on one of the seeds".to_owned())),
-    ];
-    let (verdicts, reasons): (Vec<_>, Vec<_>) = signs.into_iter().flatten().unzip();
-    Judgement {
-        verdict: verdicts.into_iter().min().unwrap_or(Verdict::Unknown),
-        reasons: reasons.into_iter().map(|text| Reason { text, place: None }).collect(),
-        cause: None,
-    }
+/// The judgement on each finding of `campaign`, in its order. `threshold` is as [`DEFAULT_THRESHOLD`].
+pub fn judge(campaign: &Campaign, guards: &Guards, threshold: f64) -> Vec<Judgement> {
+    let by_id: HashMap<String, &Finding> =
+        campaign.findings.iter().map(|stored| (stored.finding.id(), &stored.finding)).collect();
+    let judge_one = |finding: &Finding| {
+        let cause = finding.caused_by.as_ref().and_then(|id| by_id.get(id).copied());
+        let facts = Facts { finding, cause, guard: guards.get(&finding.id()), threshold };
+        let own =
+            if Kinds::FLOAT.has(finding.kind) { floats::signs(&facts) } else { integers::signs(&facts) };
+        let signs: Vec<_> = facts.endings().into_iter().chain(own).flatten().collect();
+        Judgement {
+            verdict: signs.iter().find_map(|sign| sign.verdict).unwrap_or(Verdict::Unknown),
+            reasons: signs.into_iter().map(|sign| sign.reason).collect(),
+            cause: root_cause(finding, &by_id),
+        }
+    };
+    campaign.findings.iter().map(|stored| judge_one(&stored.finding)).collect()
 }

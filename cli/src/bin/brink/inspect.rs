@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use brink_campaign::Campaign;
 use brink_executor::{Executor, Offsets, Program, Trace, Twin};
 use brink_protocol::Kinds;
 use brink_report::Predicate;
@@ -83,7 +84,8 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
 
 #[derive(Args)]
 pub(crate) struct SitesArguments {
-    /// A program, library or object built with brink-cc
+    /// A program, library or object built with brink-cc, or a campaign's folder
+    #[arg(value_name = "PROGRAM|OUT")]
     program: PathBuf,
     /// The form of the output
     #[arg(long, value_enum, default_value_t = Format::Text)]
@@ -92,7 +94,24 @@ pub(crate) struct SitesArguments {
 
 pub(crate) fn sites(arguments: SitesArguments) -> Result<Flagged> {
     let shown = arguments.program.display();
-    ensure!(arguments.program.is_file(), "{shown} is not a file; name a program, shared library or object");
+    if arguments.program.is_dir() {
+        let campaign = Campaign::read(&arguments.program)?;
+        let guards = campaign.guards()?;
+        ensure!(
+            !guards.in_order().is_empty(),
+            "{shown} has no record of any guard yet; let it run for some seconds more, or resume it with `brink fuzz`"
+        );
+        let write = if matches!(arguments.format, Format::Text) {
+            brink_report::guards_text
+        } else {
+            brink_report::guards_json
+        };
+        return print(|out| write(&campaign, &guards, out)).map(|()| false);
+    }
+    ensure!(
+        arguments.program.is_file(),
+        "{shown} does not exist; name a program, shared library or object, or a campaign's folder"
+    );
     let program = Program::of_file(&arguments.program)?;
     let modules: Vec<_> = program.modules().collect();
     ensure!(

@@ -1,14 +1,14 @@
 //! The `brink` command.
 
+mod diff;
 mod function;
 mod fuzz;
 mod inspect;
 mod juliet;
+mod minimize;
 mod options;
 mod replay;
 mod report;
-mod diff;
-mod minimize;
 mod slurm;
 mod status;
 mod watch;
@@ -47,7 +47,7 @@ enum Command {
     Diff(diff::Arguments),
     /// Show the input offsets behind each branch and guard of one run
     Taint(inspect::TaintArguments),
-    /// List a program's guards
+    /// List a program's guards, or how near a campaign has come to firing each
     Sites(inspect::SitesArguments),
     /// Run a campaign or a Juliet run as a Slurm job array
     Slurm(slurm::Arguments),

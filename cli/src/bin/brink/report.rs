@@ -60,8 +60,10 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     let campaign = Campaign::read(&arguments.out)?;
     let mut suppressions = Suppressions::default();
     arguments.suppressions.iter().try_for_each(|path| suppressions.read(path))?;
-    let baseline =
+    let mut baseline =
         arguments.baseline.map(|old| Campaign::read(&old).context("cannot use the baseline")).transpose()?;
+    // An error that had been fixed is news if it comes back.
+    baseline.iter_mut().for_each(|old| old.findings.retain(|stored| !stored.finding.gone));
     let review = Review::of(&campaign, &Criteria { threshold: arguments.threshold, suppressions, baseline })?;
     print(|out| match arguments.format {
         Format::Text => brink_report::text(&review, arguments.all, out),

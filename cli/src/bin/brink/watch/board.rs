@@ -79,8 +79,8 @@ impl Board {
                 self.list(finding);
                 headline(finding)
             }
-            other => {
-                let Some(line) = notice(&other) else { return };
+            _ => {
+                let Some(line) = notice(event) else { return };
                 remember(
                     &mut self.warnings,
                     one_line(line.trim_start_matches("brink: ").trim_start_matches("warning: ")),

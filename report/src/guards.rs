@@ -1,0 +1,73 @@
+//! A campaign's guards, and how near it has come to firing each.
+
+use std::collections::HashSet;
+use std::io::{self, Write};
+
+use brink_campaign::{Campaign, Guard, Guards};
+use serde_json::json;
+
+use crate::printable;
+use crate::wording::position;
+
+const STATES: [&str; 3] = ["fired", "reached", "unreached"];
+
+/// Each guard with the index of its state, in source order.
+fn states<'a>(campaign: &Campaign, guards: &'a Guards) -> Vec<(&'a Guard, usize)> {
+    let found: HashSet<String> = campaign
+        .findings
+        .iter()
+        .filter(|stored| !stored.finding.gone)
+        .map(|stored| stored.finding.id())
+        .collect();
+    let state = |guard: &Guard| if found.contains(&guard.id()) { 0 } else { 2 - usize::from(guard.reached) };
+    guards.in_order().into_iter().map(|guard| (guard, state(guard))).collect()
+}
+
+fn counts(states: &[(&Guard, usize)]) -> [usize; 3] {
+    [0, 1, 2].map(|wanted| states.iter().filter(|(_, state)| *state == wanted).count())
+}
+
+/// Writes a line for each guard, with those that were reached and never fired last, then the counts.
+pub fn guards_text(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) -> io::Result<()> {
+    let mut states = states(campaign, guards);
+    states.sort_by_key(|(_, state)| [1, 2, 0][*state]);
+    for (Guard { kind, place, operation, ty, closest, .. }, state) in &states {
+        let miss = closest.as_ref().filter(|_| *state == 1).map_or(String::new(), |miss| {
+            let distance = if miss.distance < 1e12 {
+                miss.distance.to_string()
+            } else {
+                format!("{:.1e}", miss.distance)
+            };
+            format!("; closest miss {operation}({}), {distance} away", miss.operands.join(", "))
+        });
+        let line = format!(
+            "{}: {operation} {ty} in {}: {kind}: {}{miss}",
+            position(place),
+            place.function,
+            STATES[*state]
+        );
+        writeln!(out, "{}", printable(&line))?;
+    }
+    let [fired, reached, unreached] = counts(&states);
+    writeln!(
+        out,
+        "{} guards: {fired} fired, {reached} reached and never fired, {unreached} unreached",
+        states.len()
+    )
+}
+
+/// Writes the same as JSON, in source order.
+pub fn guards_json(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) -> io::Result<()> {
+    let states = states(campaign, guards);
+    let describe = |(guard, state): &(&Guard, usize)| {
+        let mut members = json!(guard);
+        (members["id"], members["state"]) = (guard.id().into(), STATES[*state].into());
+        members
+    };
+    let [fired, reached, unreached] = counts(&states);
+    let counts = json!({ "fired": fired, "reached": reached, "unreached": unreached });
+    crate::write_json(
+        &json!({ "format": crate::FORMAT, "counts": counts, "guards": Vec::from_iter(states.iter().map(describe)) }),
+        out,
+    )
+}

@@ -22,4 +22,6 @@ pub enum Idiom {
     Countdown,
     /// `-x`, `~x + 1` or `x + -1` on an unsigned value.
     Negation,
+    /// A constant expression, such as `-0x100u` or `1 << 31`.
+    Constant,
 }

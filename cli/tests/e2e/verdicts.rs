@@ -76,6 +76,7 @@ fn idioms_are_known_wherever_their_results_go() {
           putchar(table[(v[0] - v[3]) & 127]); // is: likely-benign: low bits
           printf(\"%u\", -v[1]); // is: likely-benign: negates
           printf(\"%d\", (signed char)b[3] << 2); // is: likely-benign: loses no bits
+          printf(\"%u\", b[4] + (-0x100u >> 24)); // is: likely-benign: constant expression
           void *volatile block = malloc((v[2] + 7) & ~7u); // is: likely-harmful: size of malloc
         }";
     assert_verdicts("-O1", "-E 4000", source);
@@ -176,4 +177,15 @@ fn exempt_code_gets_no_guards() {
     let guards: Vec<_> =
         listing.lines().filter_map(|line| line.split_once(" in ")).map(|(_, guard)| guard).collect();
     assert_eq!(guards, ["cast: float-overflow, float-underflow", "for_asan_only: signed-overflow"]);
+}
+
+#[test]
+fn a_vectors_lane_is_followed() {
+    let source = "typedef float pair __attribute__((vector_size(8)));
+        int main(void) {
+          pair p = {1, 1}; fread(&p, 4, 2, stdin);
+          p = p + p; // is: likely-harmful: written out
+          printf(\"%f\", p[1]);
+        }";
+    assert_verdicts("-O1", "-E 1500 --checks float-overflow", source);
 }

@@ -5,7 +5,7 @@ use anyhow::Result;
 use brink_campaign::{Finding, Flow, Role};
 use brink_executor::{Census, Fault, Offsets, SiteId, Trace};
 use brink_protocol::shared::Record;
-use brink_protocol::{Kind, Kinds};
+use brink_protocol::{Idiom, Kind, Kinds};
 use brink_solver::{Answer, Goal};
 
 use super::Worker;
@@ -99,7 +99,11 @@ impl Worker<'_> {
             {
                 let causes = (first.labels[0] | first.labels[1]) & !OWN_LABEL;
                 finding.caused_by = causes.checked_ilog2().map(|back| described[index - back as usize].id());
-                finding.flow = Some(Flow {
+                // A change of sign alone makes no new value that could be labelled.
+                let op = program.site(error.0).op;
+                let has_result = error.1 != Kind::NegativeSize
+                    && (error.1 != Kind::SignConversion || op.left.bits != op.result.bits);
+                finding.flow = (has_result && finding.idiom != Some(Idiom::Constant)).then(|| Flow {
                     sinks: sinks::of(&followed.records, error, &program),
                     cut_short: followed.is_cut_short,
                 });
@@ -112,7 +116,7 @@ impl Worker<'_> {
         let is_better = is_first || reach(&finding) > reach(&stored);
         let gravest = if is_better { &finding } else { &stored }.gravest_role();
         let is_settled = stored.signal.is_some()
-            || stored.kind == Kind::NegativeSize
+            || matches!(stored.kind, Kind::NegativeSize | Kind::SignConversion)
             || gravest == Some(Role::Size)
             || finding.idiom.is_some();
         if is_settled {

@@ -118,9 +118,10 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], checked: Ki
                 .iter()
                 .filter(|&kind| can_occur(op, kind, [left, right]) && !is_exempt(kind))
                 .collect::<Kinds>();
-            let result = lane.is_none().then_some(at);
-            sites
-                .add_guard(Probe { before: after, callee, result, ..Probe::new(op, &operands, at) }, kinds)?;
+            sites.add_guard(
+                Probe { before: after, callee, result: Some(at), ..Probe::new(op, &operands, at) },
+                kinds,
+            )?;
         }
     }
     Ok(())

@@ -103,11 +103,11 @@ fn is_hash(action: Action, [left, right]: [Node<'_>; 2], result: Node<'_>) -> bo
                     })
             }
             _ => [left, right].into_iter().filter(|&operand| is_summed_step(operand)).any(|step| {
-                let inner = step.operands().flat_map(|part| {
+                // A plain shift and a sum read a number in a power of two.
+                let mut parts = step.operands().flat_map(|part| {
                     [part].into_iter().chain(part.operands().filter(move |_| is_step(part)))
                 });
-                let is_decimal = step.has(LLVMShl);
-                !is_decimal && inner.into_iter().any(returns_to)
+                !step.has(LLVMShl) && parts.any(returns_to)
             }),
         }
 }
@@ -120,9 +120,8 @@ fn keeps_low_bits(result: Node<'_>) -> bool {
             // A mask that keeps the top bits, as when rounding up to a multiple, hides no wrap.
             Some(LLVMAnd) => Some(other_operand(user, copy)).is_some_and(|mask| {
                 let mask = unwidened(mask);
-                !has_top_bit(mask)
-                    && !is_complement(mask)
-                    && !(mask.has(LLVMSub) && mask.operand(0).is_null())
+                let is_negated = mask.has(LLVMSub) && mask.operand(0).is_null();
+                !(has_top_bit(mask) || is_complement(mask) || is_negated)
             }),
             Some(LLVMURem) => user.operand(1).constant().is_some_and(u128::is_power_of_two),
             _ => false,
@@ -148,6 +147,13 @@ fn of_shift(left: Node<'_>, result: Node<'_>) -> Option<Idiom> {
 /// The idiom that the integer operation of `guard` is part of.
 pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
     const WIDENING: &[Opcode] = &[LLVMZExt, LLVMSExt];
+    // The compiler has worked the result out, and left no instruction for it.
+    if guard.result.is_none()
+        && guard.operands.len() == 2
+        && guard.operands.iter().all(|operand| operand.is_constant())
+    {
+        return Some(Idiom::Constant).filter(|_| !matches!(guard.op.action, Action::Div | Action::Rem));
+    }
     let (action, is_unsigned, result) = (guard.op.action, !guard.op.result.is_signed(), guard.result?);
     let &[left, right] = &guard.operands[..] else { return None };
     if !matches!(action, Action::Add | Action::Sub | Action::Mul | Action::Shl) {
@@ -158,6 +164,12 @@ pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
         [left, right].iter().any(|&operand| !operand.is_constant() && is_same(value, operand, 4))
     };
     let tests_wrap = |user: Node, copy| match user.opcode() {
+        Some(LLVMICmp) if other_operand(user, copy).is_null() => {
+            is_unsigned
+                && action == Action::Add
+                && right.constant() == Some(1)
+                && user.location().line == guard.location.line
+        }
         Some(LLVMICmp) => action != Action::Mul && is_operand(other_operand(user, copy)),
         Some(LLVMUDiv | LLVMSDiv) => {
             action == Action::Mul
@@ -171,20 +183,16 @@ pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
     let lowers = action == Action::Sub || action == Action::Add && has_top_bit(right);
     let is_step_down = lowers && right.constant().is_some_and(|raw| raw == 1 || raw == guard.op.right.mask());
     let tests_old_value = |user: Node, _| {
-        user.has(LLVMICmp) && user.operand(1).is_constant() && user.location().line == guard.location.line
+        user.has(LLVMICmp) && user.operand(1).is_null() && user.location().line == guard.location.line
     };
     let is_range_test = |user: Node, copy| {
         user.has(LLVMICmp)
             && user.operand(0) == copy
             && user.comparison().is_some_and(|comparison| comparison.signed == Some(false))
     };
-    let is_stored_back = |user: Node, _| is_any(user, &[LLVMPHI, LLVMStore]);
-    let is_only_stored =
-        uses(narrowed, &[]).is_some_and(|uses| uses.iter().all(|&(user, copy)| is_stored_back(user, copy)));
 
     let found = [
-        (is_step_down && is_only_stored && any_use(unwidened(left), WIDENING, tests_old_value))
-            .then_some(Idiom::Countdown),
+        (is_step_down && any_use(unwidened(left), WIDENING, tests_old_value)).then_some(Idiom::Countdown),
         any_use(narrowed, WIDENING, tests_wrap).then_some(Idiom::WrapTest),
         (lowers && (all_uses(narrowed, WIDENING, is_range_test))).then_some(Idiom::RangeTest),
         (is_step_down && left.has(LLVMShl) && left.operand(0).is_constant()).then_some(Idiom::Mask),

@@ -8,7 +8,7 @@ use super::sites::{Probe, Sites, declare_marker};
 use super::sizes;
 use crate::ir::{Linkage, Node, Opcode};
 
-/// `(value)`, with the value's width after the name: this is the result of the guard that was last executed.
+/// `(value)`, with the value's type after the name: this is the result of the guard that was last executed.
 pub(crate) const RESULT_MARKER: &str = "brink.result.";
 
 /// Functions that write out, or format, each number among their arguments from this position on.
@@ -102,9 +102,12 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<(
 pub(super) fn mark_result<'c>(sites: &Sites<'_, 'c>, guard: Node<'c>, result: Node<'c>) -> Result<()> {
     let is_computed =
         result.opcode().is_some_and(|opcode| !matches!(opcode, Opcode::LLVMPHI | Opcode::LLVMInvoke));
-    let Some(ty) = type_of(result).filter(|_| is_computed) else { return Ok(()) };
+    if !is_computed {
+        return Ok(());
+    }
+    let ty = result.basic().get_type().print_to_string().to_string();
     let is_earlier =
-        std::iter::successors(guard.previous(), |at| at.previous()).take(64).any(|at| at == result);
+        std::iter::successors(guard.previous(), |at| at.previous()).take(256).any(|at| at == result);
     let Some(next) = if is_earlier { guard } else { result }.next() else { return Ok(()) };
     let arguments = [result.basic().into()];
     next.insert_before(&sites.builder);

@@ -1,5 +1,7 @@
 //! The twin: stock DFSan carries the labels, and each marker hands its operands' labels to the runtime.
 
+use std::num::NonZeroU32;
+
 use anyhow::Result;
 use brink_protocol::{Action, symbols};
 use inkwell::IntPredicate;
@@ -121,7 +123,14 @@ fn label_result<'c>(
     let result = marker.operand(0);
     if result.opcode().is_some() {
         marker.insert_before(builder);
-        let bits = bits_of(builder, module, result.basic())?;
+        let wide = u32::try_from(8 * result.store_size(marker))
+            .ok()
+            .and_then(NonZeroU32::new)
+            .filter(|_| result.lanes().is_some());
+        let bits = match wide.and_then(|bits| module.get_context().custom_width_int_type(bits).ok()) {
+            Some(ty) => builder.build_bit_cast(result.basic(), ty, "")?.into_int_value(),
+            None => bits_of(builder, module, result.basic())?,
+        };
         let flag = builder.build_load(module.get_context().i8_type(), following, "")?.into_int_value();
         let joined = builder.build_or(
             bits,

@@ -18,49 +18,61 @@ fn idiom_sign(idiom: Idiom) -> Sign {
             Idiom::WrapTest => "the program tests for the wrap straight afterwards",
             Idiom::Countdown => "it is the last step of a countdown, as in `while (n--)`",
             Idiom::Negation => "it negates, or subtracts by adding, in unsigned arithmetic",
+            Idiom::Constant => "it is a constant expression",
         },
     )
 }
 
-/// Whether the error is a left shift of a negative value that loses none of its bits.
-fn is_exact_shift(finding: &Finding) -> bool {
-    let exact = || {
-        let [value, amount] = [0, 1].map(|side| finding.operands.get(side)?.parse::<i128>().ok());
-        let bits: u32 = finding.ty.strip_prefix('i')?.parse().ok()?;
-        Some(
-            value? < 0
-                && value?.checked_mul(2i128.checked_pow(amount?.try_into().ok()?)?)?
-                    >= -(2i128.checked_pow(bits.checked_sub(1)?)?),
-        )
-    };
-    finding.kind == Kind::ShiftOverflow && exact() == Some(true)
+/// For a signed left shift that loses none of its bits, whether the shifted value is negative. If it is not, the
+/// shift just reaches the sign bit.
+fn lossless_shift(finding: &Finding) -> Option<bool> {
+    let [value, amount] = [0, 1].map(|side| finding.operands.get(side)?.parse::<i128>().ok());
+    let bits: u32 =
+        finding.ty.strip_prefix('i').filter(|_| finding.kind == Kind::ShiftOverflow)?.parse().ok()?;
+    let (exact, span) =
+        (value?.checked_mul(2i128.checked_pow(amount?.try_into().ok()?)?)?, 2i128.checked_pow(bits)?);
+    (-span / 2..span).contains(&exact).then_some(exact < 0)
 }
 
 pub(super) fn signs(facts: &Facts<'_>) -> Vec<Option<Sign>> {
     let finding = facts.finding;
-    let undoes = |cause: &&Finding| {
+    let undoes = |cause: &Finding| {
         cause
             .flow
             .iter()
             .flat_map(|flow| &flow.sinks)
             .any(|sink| sink.role == Role::Undoing && sink.place == finding.place)
     };
-    let is_signed = !finding.ty.starts_with('u');
+    let (is_signed, shift) = (!finding.ty.starts_with('u'), lossless_shift(finding));
+    let is_wrap = matches!(finding.kind, Kind::UnsignedOverflow | Kind::UnsignedUnderflow);
+    // After these two the program should not go on to use the value.
+    let (tentative, firm) = match finding.idiom {
+        Some(Idiom::Countdown | Idiom::WrapTest) => (finding.idiom, None),
+        idiom => (None, idiom),
+    };
+    let benign_if = |holds: bool, text: &str| holds.then(|| sign(LikelyBenign, text));
     vec![
         facts.sink(Role::Undoing, LikelyBenign),
-        facts.cause.filter(undoes).map(|_| {
-            sign(LikelyBenign, "it undoes an earlier wrap on the same line, and gives the exact value")
-        }),
-        is_exact_shift(finding)
-            .then(|| sign(LikelyBenign, "the shifted value is negative, and loses no bits")),
-        finding.idiom.map(idiom_sign),
+        benign_if(
+            facts.cause.is_some_and(undoes),
+            "it undoes an earlier wrap on the same line, and gives the exact value",
+        ),
+        benign_if(shift == Some(true), "the shifted value is negative, and loses no bits"),
+        firm.map(idiom_sign),
         facts.on_seed(LikelyBenign),
         facts.sink(Role::Size, LikelyHarmful),
+        tentative.map(idiom_sign),
         facts.share(LikelyBenign),
+        benign_if(
+            finding.kind == Kind::ShiftOverflow && !is_signed,
+            "an unsigned shift is the usual way to drop high bits",
+        ),
         facts.sink(Role::Address, LikelyHarmful),
         facts.sink(Role::Divisor, LikelyHarmful),
         facts.sink(Role::MisledCheck, LikelyHarmful),
         facts.crashes_later(Unknown),
+        benign_if(shift == Some(false), "the shift fills the sign bit, and loses no bits"),
+        benign_if(is_wrap && finding.ty == "u8", "arithmetic on bytes is mostly meant to be modular"),
         facts.sink(Role::Output, if is_signed { LikelyHarmful } else { Unknown }),
         facts.sink(Role::Result, Unknown),
         facts.sink(Role::Comparison, Unknown),

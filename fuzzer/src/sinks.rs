@@ -4,7 +4,7 @@ use brink_campaign::{Role, Sink};
 use brink_executor::{Program, SiteId};
 use brink_protocol::shared::Record;
 use brink_protocol::table::Site;
-use brink_protocol::{Action, Kind};
+use brink_protocol::{Action, Kind, Op};
 
 use crate::findings;
 
@@ -54,13 +54,19 @@ pub(crate) fn of(records: &[Record], error: (SiteId, Kind), program: &Program) -
                 Kind::SignedUnderflow => Kind::SignedOverflow,
                 _ => Kind::SignedUnderflow,
             };
-            let is_alike =
-                wrong.is_some() && site.op.result.bits == own.op.result.bits && own.op.action != Action::Shl;
+            let width = own.op.left.mask();
+            let takes_it =
+                wrong.is_some_and(|(bits, _)| (record.operands[usize::from(!left)] ^ bits) & width == 0);
+            // All the operations of a macro have one column, and need not be one expression.
+            let is_beside = site.line == own.line
+                && site.column != own.column
+                && program.place(record.at.site).file == own_place.file;
+            let is_alike = own.op.action != Action::Shl && site.op.left.bits == own.op.result.bits;
             sinks.is_empty()
+                && takes_it
+                && is_beside
                 && is_alike
-                && site.op.fired(&record.operands) == Some(opposite)
-                && site.line == own.line
-                && program.place(record.at.site).file == own_place.file
+                && Op { result: site.op.left, ..site.op }.fired(&record.operands) == Some(opposite)
         };
         let role = match site.op.action {
             _ if !left && !right => continue,

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use brink_protocol::shared::Shared;
 use brink_protocol::{Op, Operands};
 
-use crate::labels;
+use crate::labels::{self, Label};
 
 #[unsafe(export_name = "__brink_following")]
 static FOLLOWING: AtomicU8 = AtomicU8::new(0);
@@ -33,4 +33,9 @@ pub(crate) fn visit(shared: &Shared, site: u32, op: Op, operands: &Operands) -> 
     let found = here.find(|followed| op.fired(operands).is_some_and(|kind| kind as u8 == followed.kind));
     labels::set_value(FOLLOWING.as_ptr(), found.map_or(0, |followed| followed.label));
     found.is_some()
+}
+
+/// The labels for which sites are recorded: that of the first error, or all if it has none.
+pub(crate) fn sampled_labels(shared: &Shared) -> Label {
+    Some(shared.followed[0].get().label).filter(|&label| label != 0).unwrap_or(Label::MAX)
 }

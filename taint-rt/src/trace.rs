@@ -117,6 +117,7 @@ extern "C" fn __brink_trace(
         shared.control.met_horizon.set(1);
         sys::_exit(0);
     }
+    let (mut left, mut right) = (left, right);
     if follow::is_on()
         && let Some(shared) = link::shared()
     {
@@ -131,9 +132,12 @@ extern "C" fn __brink_trace(
                 Record { at, labels: [left, right], age, kind: 0, operands: *operands },
             );
         }
+        // The labels of earlier errors tell only causes, and must not fill the sample.
+        (left, right) = (left & follow::sampled_labels(shared), right & follow::sampled_labels(shared));
     }
     if op.action == Action::OutputBytes {
-        let label = labels::read(operands[0] as *const u8, (operands[1] as usize).min(1 << 24));
+        let label = labels::read(operands[0] as *const u8, (operands[1] as usize).min(1 << 24))
+            & link::shared().map_or(0, follow::sampled_labels);
         sample(tally, op, Record { at, labels: [label, 0], age, kind: 0, operands: *operands });
     } else if op.action == Action::Bytes {
         // SAFETY: the program is about to compare these strings itself.

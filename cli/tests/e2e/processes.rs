@@ -135,7 +135,7 @@ fn a_target_may_flood_hog_scribble_or_change_its_path() {
           if (v[0] == 0x7654321) return 9 / (v[1] ^ 0x1234567);
         }";
     let sandbox = Sandbox::with_program("-O1", source);
-    sandbox.ok("mkdir seeds; for n in 1 2 3 4; do printf \"\\\\$n\" > seeds/$n; done; brink fuzz -i seeds -o out -t 300 -s 1 -E 1200 -- ./a");
+    sandbox.ok("mkdir seeds; for n in 1 2 3 4; do printf \"\\\\$n\\0\\0\\0more\" > seeds/$n; done; brink fuzz -i seeds -o out -t 300 -s 1 -E 1200 -- ./a");
     assert_eq!(sandbox.found(), ["3 hang", "9 divide-by-zero"]);
     assert!(sandbox.json("brink report out --format json")["stats"]["edges"].as_u64() < Some(40));
 }

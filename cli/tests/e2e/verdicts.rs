@@ -46,7 +46,7 @@ fn a_wrong_value_is_followed_to_its_use() {
             case 7: if (a < 9 && b < 9 && a - b + 20 > 15) puts(\"many\"); break; // is: likely-benign: exact value
           }
         }
-        int main(void) { unsigned v[4] = {0}; fread(v, 4, 4, stdin); use(v[0], v[1], v[3]); }";
+        int main(void) { unsigned v[4] = {0}; if (fread(v, 4, 4, stdin) == 4) use(v[0], v[1], v[3]); }";
     let (sandbox, findings) = assert_verdicts("-O2", "-E 4000", source);
     let callers: Vec<_> = findings[0]["stack"]
         .as_array()
@@ -77,6 +77,7 @@ fn idioms_are_known_wherever_their_results_go() {
           printf(\"%u\", -v[1]); // is: likely-benign: negates
           printf(\"%d\", (signed char)b[3] << 2); // is: likely-benign: loses no bits
           printf(\"%u\", b[4] + (-0x100u >> 24)); // is: likely-benign: constant expression
+          printf(\"%d\", b[5] * b[6] * b[7] * -10497 >> 1); // is: likely-harmful: written out
           void *volatile block = malloc((v[2] + 7) & ~7u); // is: likely-harmful: size of malloc
         }";
     assert_verdicts("-O1", "-E 4000", source);
@@ -188,4 +189,16 @@ fn a_vectors_lane_is_followed() {
           printf(\"%f\", p[1]);
         }";
     assert_verdicts("-O1", "-E 1500 --checks float-overflow", source);
+}
+
+#[test]
+fn an_earlier_errors_results_do_not_crowd_out_a_later_ones() {
+    let source = "static void show(int value) { printf(\"%d\", value); }
+        static int sum(int a, int b) { return a + b; } // is: likely-harmful: written out
+        static int difference(int a, int b) { return a - b; } // is: likely-harmful: written out
+        int main(void) {
+          int n = 0; read(0, &n, 4);
+          for (int i = 0; i < 100 && n == 2147483000; i++) show(i == 76 ? difference(n, -999) : sum(n, 999));
+        }";
+    assert_verdicts("-O1", "-E 100", source);
 }

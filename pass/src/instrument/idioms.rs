@@ -1,6 +1,6 @@
 //! Telling from an operation's neighbours that its wrap is meant, or does not matter.
 
-use brink_protocol::{Action, Idiom};
+use brink_protocol::{Action, Idiom, Type};
 use rustc_hash::FxHashSet;
 
 use super::sites::Probe;
@@ -82,7 +82,9 @@ fn is_hash(action: Action, [left, right]: [Node<'_>; 2], result: Node<'_>) -> bo
         operand.has(LLVMPHI)
             && any_use(result, &[LLVMAdd, LLVMSub, LLVMXor, LLVMZExt, LLVMTrunc], |user, _| user == operand)
     };
-    let is_multiplier = |value: Node| value.constant().is_some_and(|raw| raw > 16 && raw % 2 == 1);
+    let magnitude = |value: Node| Some(Type::int(true, value.int_bits()?).read(value.constant()?).magnitude);
+    let is_multiplier = |value: Node| magnitude(value).is_some_and(|size| size > 16 && size % 2 == 1);
+    let is_large = |value: Node| magnitude(value) > Some(1 << 20);
     let is_step = |value: Node| {
         value.has(LLVMMul) && value.operands().any(is_multiplier)
             || value.has(LLVMShl) && value.operand(1).is_constant()
@@ -92,9 +94,9 @@ fn is_hash(action: Action, [left, right]: [Node<'_>; 2], result: Node<'_>) -> bo
     [left, right].into_iter().any(is_mixed)
         || any_use(result, SUMS, |user, _| user.has(LLVMXor) && !is_complement(user))
         || match action {
-            Action::Mul => [(left, right), (right, left)].into_iter().any(|(factor, state)| {
-                is_multiplier(factor) && (returns_to(state) || factor.constant() > Some(1 << 20))
-            }),
+            Action::Mul => [(left, right), (right, left)]
+                .into_iter()
+                .any(|(factor, state)| is_multiplier(factor) && (returns_to(state) || is_large(factor))),
             Action::Shl => {
                 right.is_constant()
                     && returns_to(left)

@@ -50,6 +50,8 @@ pub(super) fn signs(facts: &Facts<'_>) -> Vec<Option<Sign>> {
         Some(Idiom::Countdown | Idiom::WrapTest) => (finding.idiom, None),
         idiom => (None, idiom),
     };
+    // A signed error is never meant, and a few runs in which it does nothing prove little.
+    let when_unused = (!is_signed || facts.occurs_often()).then_some(LikelyBenign);
     let benign_if = |holds: bool, text: &str| holds.then(|| sign(LikelyBenign, text));
     vec![
         facts.sink(Role::Undoing, LikelyBenign),
@@ -63,20 +65,20 @@ pub(super) fn signs(facts: &Facts<'_>) -> Vec<Option<Sign>> {
         facts.sink(Role::Size, LikelyHarmful),
         tentative.map(idiom_sign),
         facts.share(LikelyBenign),
+        facts.sink(Role::Divisor, LikelyHarmful),
+        facts.sink(Role::MisledCheck, LikelyHarmful),
         benign_if(
             finding.kind == Kind::ShiftOverflow && !is_signed,
             "an unsigned shift is the usual way to drop high bits",
         ),
         facts.sink(Role::Address, LikelyHarmful),
-        facts.sink(Role::Divisor, LikelyHarmful),
-        facts.sink(Role::MisledCheck, LikelyHarmful),
         facts.crashes_later(Unknown),
         benign_if(shift == Some(false), "the shift fills the sign bit, and loses no bits"),
         benign_if(is_wrap && finding.ty == "u8", "arithmetic on bytes is mostly meant to be modular"),
         facts.sink(Role::Output, if is_signed { LikelyHarmful } else { Unknown }),
         facts.sink(Role::Result, Unknown),
         facts.sink(Role::Comparison, Unknown),
-        facts.sink(Role::Check, facts.stays_within(Role::Check).then_some(LikelyBenign)),
-        facts.goes_nowhere(LikelyBenign),
+        facts.sink(Role::Check, when_unused.filter(|_| facts.stays_within(Role::Check))),
+        facts.goes_nowhere(when_unused),
     ]
 }

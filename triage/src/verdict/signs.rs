@@ -87,6 +87,11 @@ impl Facts<'_> {
         ))
     }
 
+    /// Whether it has had enough witnesses for the best of them to be telling.
+    pub(super) fn occurs_often(&self) -> bool {
+        self.guard.is_some_and(|guard| guard.fired_traces >= LEAST_TRACES)
+    }
+
     pub(super) fn on_seed(&self, verdict: impl Into<Option<Verdict>>) -> Option<Sign> {
         self.finding.on_seed.then(|| sign(verdict, "it occurs on one of the seeds"))
     }

@@ -6,9 +6,9 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use brink_protocol::Kind;
-use brink_protocol::shared::{Execution, Followed, Record};
+use brink_protocol::shared::{Execution, Followed, MAX_INPUT, Record};
 use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
 
 use crate::image::Image;
@@ -161,6 +161,10 @@ impl Twin {
     }
 
     fn run(&mut self, input: &[u8], labelling: Labelling<'_>) -> Result<Ending> {
+        ensure!(
+            input.len() <= MAX_INPUT,
+            "an input is over the limit of {MAX_INPUT} bytes with its values of rand(); use a smaller one"
+        );
         let images = self.unpacked.update(&self.server.target)?;
         if !self.server.memory.is_intact() {
             self.server.renew()?;

@@ -21,6 +21,8 @@ const LARGEST_COPY: u64 = 1 << 24;
 
 pub(crate) struct Workplace {
     pub(crate) path: PathBuf,
+    /// Its outermost level, and the real folder that this shows.
+    roots: [PathBuf; 2],
     folder: File,
     /// The entries that stay, and the folder's state with just those.
     kept: HashSet<OsString>,
@@ -38,6 +40,7 @@ impl Workplace {
         let (scratch, here) = (Scratch::roomy()?, std::env::current_dir().unwrap_or_default());
         let mut levels: Vec<&Path> = here.ancestors().take(1 + LEVELS_ABOVE).collect();
         let mut path = scratch.path().join("work");
+        let roots = [path.clone(), levels.last().copied().unwrap_or(&here).to_owned()];
         let cannot = || format!("cannot write in {}; free some space there", scratch.path().display());
         fs::create_dir(&path).with_context(cannot)?;
         while let Some(level) = levels.pop() {
@@ -64,9 +67,14 @@ impl Workplace {
         }
         let folder = File::open(&path).with_context(cannot)?;
         let mut workplace =
-            Workplace { path, folder, kept: HashSet::new(), state: [0; 3], _scratch: scratch };
+            Workplace { path, roots, folder, kept: HashSet::new(), state: [0; 3], _scratch: scratch };
         workplace.keep_all();
         Ok(workplace)
+    }
+
+    /// The path, which outlasts this folder, of what a program knows as `seen`.
+    pub(crate) fn real_path(&self, seen: PathBuf) -> PathBuf {
+        seen.strip_prefix(&self.roots[0]).map(|rest| self.roots[1].join(rest)).unwrap_or(seen)
     }
 
     /// The clock of a file's times is coarse, so the size counts too.

@@ -158,7 +158,7 @@ impl Options {
 
     /// The longest input with its draws.
     fn longest_input(&self) -> usize {
-        (self.max_len + self.running.feed.draws_len()).min(brink_protocol::shared::MAX_INPUT)
+        self.max_len + self.running.feed.draws_len()
     }
 }
 

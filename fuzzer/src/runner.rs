@@ -336,7 +336,7 @@ impl<'p> Runner<'p> {
         hangs: bool,
     ) -> Result<()> {
         let (running, hash, aim) = (&self.pool.options.running, corpus::hash(input), self.aim.or(kept_for));
-        if input.len() < running.feed.draws_len() || !self.pool.corpus.lock().claim(hash) {
+        if !self.pool.corpus.lock().claim(hash) {
             return Ok(());
         }
         let (number, path) = match &self.source {

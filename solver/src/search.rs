@@ -14,7 +14,9 @@ pub struct Problem<'a> {
     pub conditions: Vec<Condition<'a>>,
     /// Fields whose type is already known, in order of offset. They do not overlap.
     pub known_fields: &'a [Field],
-    /// The longest input to try.
+    /// The shortest input to try.
+    pub min_len: usize,
+    /// The longest.
     pub max_len: usize,
     /// How many attempts have failed before.
     pub attempt: u32,
@@ -146,7 +148,9 @@ impl<'a> Search<'a> {
         while inputs.peek().is_some() {
             let mut batch: Vec<_> =
                 inputs.by_ref().take(self.objective.batch_size().min(self.runs_left)).collect();
-            batch.iter_mut().for_each(|input| input.truncate(self.problem.max_len));
+            batch.iter_mut().for_each(|input| {
+                input.resize(input.len().min(self.problem.max_len).max(self.problem.min_len), 0)
+            });
             self.runs_left -= batch.len();
             self.readings.clear();
             if batch.is_empty() || !self.objective.read(&batch, &mut self.readings) {

@@ -93,6 +93,7 @@ fn solved_by(
         input,
         conditions: conditions.collect(),
         known_fields,
+        min_len: 0,
         max_len: 1 << 16,
         attempt,
         is_fresh: attempt == 0,

@@ -56,7 +56,11 @@ fn a_wrong_value_is_followed_to_its_use() {
         .collect();
     assert_eq!(callers, ["area 2", "use 5", "main 14"]);
     assert_eq!(findings[0]["bytes"], serde_json::json!([[4, 7], [12, 15]]));
-    assert!(sandbox.ok("brink report out").contains("     5 |             case 1: { void *volatile block"));
+    assert!(
+        sandbox
+            .ok("brink report out")
+            .contains("  called from use at a.c:5:53\n  called from main at a.c:14:")
+    );
 }
 
 #[test]

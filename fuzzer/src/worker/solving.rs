@@ -155,6 +155,7 @@ impl Worker<'_> {
             input: &entry.input,
             conditions,
             known_fields,
+            min_len: options.running.feed.draws_len(),
             max_len: options.longest_input(),
             attempt,
             is_fresh,

@@ -104,7 +104,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
         dictionaries.iter().map(|path| dictionary::read(path)).collect::<Result<Vec<_>>>()?.concat();
     let usual = search.options(|checks| target.running(checks, None));
     let (is_main, name) = (main.is_some(), main.or(name).unwrap_or(usual.name));
-    let options = Options { seeds, name, is_main, foreign, dictionary, max_len: max_len as usize, ..usual };
+    let max_len = (max_len as usize).min(MAX_INPUT - usual.running.feed.draws_len());
+    let options = Options { seeds, name, is_main, foreign, dictionary, max_len, ..usual };
     let progress = watch::fuzz(&options, &*interrupt_flag()?)?;
     tell(&format!(
         "{}\nSee the findings with: brink report {}",

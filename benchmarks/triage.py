@@ -21,16 +21,27 @@ class ProgramSet:
     programs: list[Program]
     labels: str
 
-
-SETS = [
-    ProgramSet("held-out", triage_held_out.PROGRAMS, "triage-held-out-labels.tsv"),
-    ProgramSet("tuning", triage_tuning.PROGRAMS, "triage-labels.tsv"),
-]
+    @property
+    def step(self) -> str:
+        return self.name.replace("-", "_")
 
 
-def campaigns(work: Path) -> None:
+HELD_OUT = ProgramSet("held-out", triage_held_out.PROGRAMS, "triage-held-out-labels.tsv")
+TUNING = ProgramSet("tuning", triage_tuning.PROGRAMS, "triage-labels.tsv")
+SETS = [HELD_OUT, TUNING]
+
+
+def held_out(work: Path) -> None:
+    campaigns(work, HELD_OUT)
+
+
+def tuning(work: Path) -> None:
+    campaigns(work, TUNING)
+
+
+def campaigns(work: Path, chosen: ProgramSet) -> None:
     """Fuzzes each program, one at a time. A campaign that is already in the work folder is kept."""
-    for program in (program for chosen in SETS for program in chosen.programs):
+    for program in chosen.programs:
         out = work / "out" / program.name
         if not out.exists():
             fuzz(work, program, out, "--execs", program.runs)
@@ -95,10 +106,10 @@ def score(work: Path) -> None:
     for chosen in SETS:
         print(f"== The {chosen.name} set")
         if missing := [program.name for program in chosen.programs if not (work / "out" / program.name).is_dir()]:
-            print(f"Not scored: no campaign for {', '.join(missing)}. The step `campaigns` makes them.")
+            print(f"Not scored: no campaign for {', '.join(missing)}. The step `{chosen.step}` makes them.")
         else:
             score_set(work, chosen)
 
 
 if __name__ == "__main__":
-    main(__doc__, [campaigns, score])
+    main(__doc__, [held_out, tuning, score])

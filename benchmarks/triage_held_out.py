@@ -5,7 +5,6 @@ import math
 import shutil
 import struct
 import zipfile
-import zlib
 
 from common import debian_source
 from triage_program import Folders, Program
@@ -93,30 +92,32 @@ CATDOC_CONFIG = """#define HAVE_STRDUP 1
 #define USERRC ".catdocrc"
 #define CHARSETPATH "../src/catdoc/charsets"
 """
+BITMAP_FONT = """STARTFONT 2.1
+FONT -misc-small-medium-r-normal--4-40-75-75-c-40-iso8859-1
+SIZE 4 75 75
+FONTBOUNDINGBOX 4 4 0 -1
+STARTPROPERTIES 3
+FONT_ASCENT 3
+FONT_DESCENT 1
+AVERAGE_WIDTH 40
+ENDPROPERTIES
+CHARS 1
+STARTCHAR A
+ENCODING 65
+SWIDTH 960 0
+DWIDTH 4 0
+BBX 3 3 0 0
+BITMAP
+40
+E0
+A0
+ENDCHAR
+ENDFONT
+"""
 
 
 def gif_seeds(at: Folders) -> None:
     shutil.copy(at.source / "logo1.gif", at.seeds)
-
-
-def png_seeds(at: Folders) -> None:
-    """A small picture with a palette, and the usual chunks of metadata."""
-    chunks = [
-        (b"IHDR", struct.pack(">IIBBBBB", 4, 4, 8, 3, 0, 0, 0)),
-        (b"gAMA", struct.pack(">I", 45455)),
-        (b"PLTE", bytes(range(0, 240, 20))),
-        (b"tRNS", b"\0\xff"),
-        (b"pHYs", struct.pack(">IIB", 2835, 2835, 1)),
-        (b"oFFs", struct.pack(">iiB", 10, 20, 0)),
-        (b"tIME", struct.pack(">HBBBBB", 2020, 5, 17, 12, 30, 0)),
-        (b"tEXt", b"Title\0Stripes"),
-        (b"IDAT", zlib.compress(b"\0\0\1\2\3" * 4)),
-        (b"IEND", b""),
-    ]
-    packed = (
-        struct.pack(">I", len(body)) + name + body + struct.pack(">I", zlib.crc32(name + body)) for name, body in chunks
-    )
-    (at.seeds / "seed.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(packed))
 
 
 def speech_seeds(at: Folders) -> None:
@@ -177,6 +178,10 @@ def sheet_seeds(at: Folders) -> None:
     (at.seeds / "seed.xls").write_bytes(b"".join(sector.ljust(512, b"\xff") for sector in sectors))
 
 
+def bitmap_font_seeds(at: Folders) -> None:
+    (at.seeds / "seed.bdf").write_text(BITMAP_FONT)
+
+
 PROGRAMS = [
     Program(
         "gifsicle",
@@ -185,18 +190,17 @@ PROGRAMS = [
         "src/optimize.c src/quantize.c src/support.c src/xform.c",
         "-I. -Iinclude -DHAVE_CONFIG_H",
         "-O2 --colors 16 --scale 0.5 @@ -o -",
-        1000,
+        10_000,
         gif_seeds,
         {"config.h": GIFSICLE_CONFIG},
     ),
-    Program("pngcheck", "pngcheck", "pngcheck.c", "-DUSE_ZLIB -lz", "-vvtp @@", 1000, png_seeds),
     Program(
         "toast",
         "libgsm",
         "src/*.c",
         "-Iinc -DSASR -DWAV49 -DNeedFunctionPrototypes=1",
         "-s -c",
-        1000,
+        40_000,
         speech_seeds,
     ),
     Program(
@@ -207,7 +211,7 @@ PROGRAMS = [
         "-I. -DUNIX -DLARGE_FILE_SUPPORT -DUNICODE_SUPPORT -DUNICODE_WCHAR -DUTF8_MAYBE_NATIVE -DNO_LCHMOD",
         # With a password, it never asks the terminal for one.
         "-c -P word @@",
-        1000,
+        16_000,
         zip_seeds,
     ),
     Program(
@@ -216,7 +220,7 @@ PROGRAMS = [
         "cabinet_reader.c mspack/cabd.c mspack/lzxd.c mspack/mszipd.c mspack/qtmd.c mspack/system.c",
         "-Imspack -DHAVE_INTTYPES_H -DSIZEOF_OFF_T=8",
         "@@",
-        1000,
+        20_000,
         cabinet_seeds,
         {"cabinet_reader.c": CABINET_READER},
     ),
@@ -226,7 +230,7 @@ PROGRAMS = [
         "bzip2.c blocksort.c bzlib.c compress.c crctable.c decompress.c huffman.c randtable.c",
         "",
         "-d -c",
-        1000,
+        40_000,
         bzip2_seeds,
     ),
     Program(
@@ -236,7 +240,7 @@ PROGRAMS = [
         "src/cff/cff.c src/psaux/psaux.c src/psnames/psnames.c src/sfnt/sfnt.c src/smooth/smooth.c",
         "-I. -Iinclude -DFT2_BUILD_LIBRARY -DFT_CONFIG_MODULES_H=<modules.h> -DFT_CONFIG_OPTIONS_H=<options.h>",
         "@@",
-        1000,
+        20_000,
         font_seeds,
         {"font_reader.c": FONT_READER, "modules.h": FONT_MODULES, "options.h": FONT_OPTIONS},
     ),
@@ -246,8 +250,17 @@ PROGRAMS = [
         "src/xls*.c src/sheet.c src/charsets.c src/substmap.c src/*util.c src/numutils.c src/ole.c",
         "-Isrc -DHAVE_CONFIG_H",
         "@@",
-        1000,
+        30_000,
         sheet_seeds,
         {"src/config.h": CATDOC_CONFIG},
+    ),
+    Program(
+        "bdfresize",
+        "bdfresize",
+        "bdfresize.c charresize.c",
+        '-DVERSION="0" -DSTDC_HEADERS -include stdlib.h',
+        "-f 3/2 @@",
+        40_000,
+        bitmap_font_seeds,
     ),
 ]

@@ -14,6 +14,7 @@ pub(crate) const MANIFEST: &str = "brink.json";
 pub(crate) const STATS: &str = "stats.json";
 pub(crate) const GUARDS: &str = "guards.json";
 pub(crate) const SEARCH: &str = "search.json";
+pub(crate) const ATTEMPTS: &str = "attempts.jsonl";
 pub(crate) const PLOT: &str = "plot_data";
 pub(crate) const QUEUE: &str = "queue";
 pub(crate) const CRASHES: &str = "crashes";

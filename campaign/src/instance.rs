@@ -35,7 +35,7 @@ fn json(value: &impl Serialize) -> Result<Vec<u8>> {
     Ok([serde_json::to_vec_pretty(value)?, b"\n".into()].concat())
 }
 
-fn cannot_save(path: &Path) -> String {
+pub(crate) fn cannot_save(path: &Path) -> String {
     format!("cannot write {}; free some space, and run the same command to resume", path.display())
 }
 
@@ -88,6 +88,11 @@ impl Instance {
             fs::create_dir_all(folder.join(part)).with_context(cannot_write)?;
         }
         Ok(instance)
+    }
+
+    /// Opens the log of the solver's attempts.
+    pub fn attempt_log(&self) -> Result<crate::AttemptLog> {
+        crate::AttemptLog::open(&self.folder)
     }
 
     /// Writes the files that tell AFL++'s tools how it was started, and whether it is the main instance.

@@ -3,6 +3,7 @@
 //! An [`Instance`] is one fuzzer's part of it, open for writing. A [`Campaign`] is all of it, read.
 
 mod afl;
+mod attempts;
 mod files;
 mod finding;
 mod guards;
@@ -18,6 +19,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 pub use afl::Pulse;
+pub use attempts::{Attempt, AttemptLog, AttemptOutcome, MovedField, Predicate};
 pub use finding::{Finding, Flow, Frame, Role, Setup, Sink};
 pub use guards::{Guard, Guards, Miss};
 pub use history::{Sample, history};

@@ -1,6 +1,7 @@
 //! The search loop: workers take predicates from one queue, solve them, run havoc in between, and keep what is new.
 
 mod analysis;
+mod attempts;
 mod corpus;
 mod crew;
 pub mod dictionary;
@@ -30,7 +31,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::{Finding, Input, Setup, Stats};
+use brink_campaign::{Finding, Input, Sample, Setup, Stats};
 use brink_executor::{Executor, Feed, Limits, Target};
 use brink_protocol::Kinds;
 use brink_scheduler::Schedule;
@@ -40,6 +41,7 @@ pub use findings::describe;
 pub use numeric::Argument;
 
 use crate::pool::Pool;
+use crate::seeds::Seed;
 
 /// How a target is run.
 #[derive(Clone)]
@@ -132,6 +134,33 @@ pub struct Options {
     pub solver: &'static dyn Solver,
     /// The order of work.
     pub schedule: Schedule,
+    /// The parts of the search that are turned off.
+    pub without: Vec<Part>,
+    /// Whether the instance logs each attempt at a predicate.
+    pub logs_attempts: bool,
+}
+
+/// A part of the search that can be turned off, to measure what it contributes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Part {
+    /// Guards become predicates. Without it they still report what other inputs set off.
+    GuardSolving,
+    /// Calling contexts tell predicates apart, and count as coverage.
+    Context,
+    /// Random changes run between the solver's attempts.
+    Havoc,
+    /// Bytes are joined into integers, floats and numbers in text.
+    Fields,
+}
+
+impl Part {
+    /// Each part and its name.
+    pub const NAMED: &[(&str, Part)] = &[
+        ("guard-solving", Part::GuardSolving),
+        ("context", Part::Context),
+        ("havoc", Part::Havoc),
+        ("fields", Part::Fields),
+    ];
 }
 
 impl Options {
@@ -151,9 +180,15 @@ impl Options {
             seed: 0,
             max_len: 1 << 20,
             arguments: Vec::new(),
-            solver: brink_solver::SOLVERS[0].1,
+            solver: brink_solver::SOLVERS[0],
             schedule: Schedule::Auto,
+            without: Vec::new(),
+            logs_attempts: false,
         }
+    }
+
+    fn has(&self, part: Part) -> bool {
+        !self.without.contains(&part)
     }
 
     /// The longest input with its draws.
@@ -179,6 +214,8 @@ pub struct Progress {
 pub enum Event<'a> {
     /// Sent about once a second.
     Progress(&'a Progress),
+    /// An input with a new edge has joined the corpus.
+    Covered(Sample),
     /// A new finding has been stored.
     Found(&'a Finding),
     /// A stored finding no longer occurs in a new build.
@@ -194,20 +231,31 @@ pub enum Event<'a> {
     Warning(&'a str),
 }
 
+/// Checks the program and reads the seeds, without touching the campaign's folder.
+fn prepare(options: &Options, observer: &dyn Fn(Event<'_>)) -> Result<(Arc<Target>, Vec<Seed>)> {
+    let target = options.running.target()?;
+    Executor::start(target.clone(), Kinds::NONE)?;
+    imports::check(options)?;
+    let read = |path| seeds::read(path, options.max_len, |text| observer(Event::Warning(text)));
+    Ok((target, options.seeds.as_deref().map(read).transpose()?.unwrap_or_default()))
+}
+
+/// Checks that a campaign could start. Gives a hash of what it would start from: the build, seeds and dictionary.
+pub fn check(options: &Options) -> Result<u64> {
+    let (target, seeds) = prepare(options, &|_| {})?;
+    let inputs = seeds
+        .iter()
+        .map(|seed| std::fs::read(&seed.path).unwrap_or_default())
+        .chain(options.dictionary.clone());
+    Ok(inputs.fold(target.program().build(), |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes)))
+}
+
 /// Runs or resumes a campaign until its budget is spent or `interrupt` is set.
 pub fn fuzz(
     options: &Options,
     interrupt: &AtomicBool,
     observer: &(dyn Fn(Event<'_>) + Sync),
 ) -> Result<Progress> {
-    // The program and the inputs are checked before the campaign's folder is touched.
-    let target = options.running.target()?;
-    Executor::start(target.clone(), Kinds::NONE)?;
-    imports::check(options)?;
-    let seeds = options
-        .seeds
-        .as_ref()
-        .map(|path| seeds::read(path, options.max_len, |text| observer(Event::Warning(text))));
-    let seeds = seeds.transpose()?.unwrap_or_default();
+    let (target, seeds) = prepare(options, observer)?;
     crew::run(&Pool::open(options, target, interrupt, observer)?, seeds)
 }

@@ -27,6 +27,11 @@ impl Meter {
         self.clock.map_or(self.estimate / 1000, |start| start.elapsed().as_micros() as u64)
     }
 
+    /// The runs of the fast program so far.
+    pub(crate) fn runs(&self) -> u64 {
+        self.runs
+    }
+
     /// The work per run of the fast program, with all overheads.
     pub(crate) fn per_run(&self) -> u64 {
         self.now().div_ceil(self.runs.max(1)).max(1)

@@ -1,11 +1,13 @@
 //! What the workers share, and saving it. Nothing here is locked for an ordinary run, and no two locks are held at once.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Instant;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use brink_campaign::{Finding, Guard, Guards, Input, Instance, Pulse, SearchState, Setup, Stats};
+use brink_campaign::{
+    AttemptLog, Finding, Guard, Guards, Input, Instance, Pulse, Sample, SearchState, Setup, Stats,
+};
 use brink_executor::{Fault, Target};
 
 use crate::corpus::Corpus;
@@ -15,7 +17,7 @@ use crate::imports::Imports;
 use crate::locks::Lock;
 use crate::predicates::Predicates;
 use crate::tallies::Tallies;
-use crate::{Event, Options, Progress};
+use crate::{Event, Options, Part, Progress};
 
 pub(crate) struct Pool<'a> {
     pub(crate) options: &'a Options,
@@ -28,6 +30,7 @@ pub(crate) struct Pool<'a> {
     pub(crate) floats: Lock<Floats>,
     pub(crate) tallies: Lock<Tallies>,
     pub(crate) imports: Imports,
+    pub(crate) attempt_log: Option<AttemptLog>,
     warnings: Lock<Vec<String>>,
 
     /// Stands for the program as it is now, and as it was when the findings were last confirmed.
@@ -52,6 +55,8 @@ pub(crate) struct Pool<'a> {
     pub(crate) started: Instant,
     interrupt: &'a AtomicBool,
     is_over: AtomicBool,
+    /// The number of workers that have nothing to do.
+    idle: AtomicUsize,
     observer: &'a (dyn Fn(Event<'_>) + Sync),
 }
 
@@ -76,6 +81,7 @@ impl<'a> Pool<'a> {
             known: Lock::default(),
             predicates: Lock::new(Predicates::new(
                 options.schedule,
+                options.has(Part::Havoc),
                 if is_same_build { state.attempts } else { Default::default() },
             )),
             floats: Lock::default(),
@@ -87,6 +93,7 @@ impl<'a> Pool<'a> {
             earlier_guards: if is_same_build { instance.guards()? } else { Vec::new() },
             last_checkpoint: Lock::new((earlier.seconds, earlier.execs)),
             earlier,
+            attempt_log: options.logs_attempts.then(|| instance.attempt_log()).transpose()?,
             instance: Lock::new(instance),
             execs: AtomicU64::new(0),
             twin_execs: AtomicU64::new(0),
@@ -97,12 +104,23 @@ impl<'a> Pool<'a> {
             started: Instant::now(),
             interrupt,
             is_over: AtomicBool::new(false),
+            idle: AtomicUsize::new(0),
             observer,
         })
     }
 
     pub(crate) fn stop(&self) {
         self.is_over.store(true, Relaxed);
+    }
+
+    /// Waits a moment for the other workers to make work. If none has any, the campaign is over.
+    pub(crate) fn wait_for_work(&self) {
+        if self.idle.fetch_add(1, Relaxed) + 1 == self.options.workers {
+            self.warn_once("stopping, since no predicate is left and havoc is off");
+            self.stop();
+        }
+        std::thread::sleep(Duration::from_millis(5));
+        self.idle.fetch_sub(1, Relaxed);
     }
 
     pub(crate) fn is_interrupted(&self) -> bool {
@@ -174,8 +192,16 @@ impl<'a> Pool<'a> {
         }
     }
 
+    /// Tells the observer that the corpus has gained an edge.
+    pub(crate) fn tell_of_coverage(&self) {
+        let ((seconds, execs), corpus) = (self.elapsed(), self.corpus.lock());
+        let sample = Sample { seconds, execs, edges: corpus.edges(), corpus: corpus.len() as u64 };
+        drop(corpus);
+        self.tell(Event::Covered(sample));
+    }
+
     /// The seconds and the runs over all starts.
-    fn elapsed(&self) -> (f64, u64) {
+    pub(crate) fn elapsed(&self) -> (f64, u64) {
         let seconds = self.earlier.seconds + self.started.elapsed().as_secs_f64();
         ((seconds * 1000.0).round() / 1000.0, self.earlier.execs + self.execs.load(Relaxed))
     }

@@ -19,6 +19,10 @@ const MOST_REACHED: usize = 32;
 /// This many attempts that come nearer do not count as failures.
 const MOST_STEPS: u32 = 32;
 
+/// After this many attempts in a row that make no run, a predicate waits for a new start. Such attempts cost no work,
+/// so nothing else would ever get its turn.
+const MOST_IDLE: u32 = 4;
+
 /// A failed attempt to read text is mended in this many inputs.
 const MOST_MENDS: u8 = 2;
 /// This many attempts in one context count singly, and later ones by their logarithm.
@@ -88,6 +92,10 @@ struct Waiting {
     /// Where it was first seen. A start that looks better may be a dead end, so every other retry goes back here.
     first: Origin,
     attempts: u32,
+    /// How many attempts in a row have been idle.
+    idle: u32,
+    /// Its ticket, while it is out of the queue for want of a new start.
+    parked: Option<Ticket<Key>>,
     name: u64,
 }
 
@@ -114,6 +122,8 @@ pub(crate) enum Attempted {
     /// It left a better start for the next.
     Nearer,
     Failed,
+    /// The solver had nothing to run.
+    Idle,
 }
 
 pub(crate) struct Predicates {
@@ -139,11 +149,11 @@ impl Family {
 }
 
 impl Predicates {
-    pub(crate) fn new(schedule: Schedule, earlier: BTreeMap<u64, u32>) -> Predicates {
+    pub(crate) fn new(schedule: Schedule, has_havoc: bool, earlier: BTreeMap<u64, u32>) -> Predicates {
         let (waiting, families, streaks, mends) = Default::default();
         Predicates {
             schedule,
-            scheduler: Scheduler::new(schedule),
+            scheduler: Scheduler::new(schedule, has_havoc),
             waiting,
             families,
             streaks,
@@ -191,6 +201,9 @@ impl Predicates {
                 if !waiting.origin.is_fresh || origin.beats(&waiting.origin) {
                     waiting.origin = origin;
                 }
+                if let Some(ticket) = waiting.parked.take() {
+                    self.scheduler.retry(ticket);
+                }
                 continue;
             }
             let family = self.families.entry((key.site, key.goal)).or_default();
@@ -213,7 +226,8 @@ impl Predicates {
             );
             let name = key.lasting_name(program);
             let attempts = self.earlier.remove(&name).unwrap_or(0).min(u16::MAX.into());
-            self.waiting.insert(key, Waiting { origin, first: origin, attempts, name });
+            self.waiting
+                .insert(key, Waiting { origin, first: origin, attempts, idle: 0, parked: None, name });
             self.scheduler.push_tried(
                 key,
                 if matches!(key.goal, Goal::Fire(_)) { Tier::Guard } else { Tier::Original },
@@ -239,7 +253,7 @@ impl Predicates {
             let is_novel = family.reached.is_empty() || matches!(key.bucket, Bucket::Streak(_));
             if family.has_reached(key) {
                 self.waiting.remove(&key);
-            } else if !is_novel && ticket.priority == MAX_PRIORITY && self.schedule == Schedule::Auto {
+            } else if !is_novel && ticket.priority == MAX_PRIORITY && self.schedule.is_tuned() {
                 // It has become familiar while it waited.
                 self.scheduler.retry(ticket);
             } else if let Some(waiting) = self.waiting.get_mut(&key) {
@@ -258,12 +272,19 @@ impl Predicates {
     pub(crate) fn finish(&mut self, task: Task, verdict: Attempted, work: u64) {
         let ticket = task.ticket;
         self.scheduler.charge(Some(ticket.tier), work);
+        if let Some(waiting) = self.waiting.get_mut(&ticket.key) {
+            waiting.idle = if matches!(verdict, Attempted::Idle) { waiting.idle + 1 } else { 0 };
+            if waiting.idle >= MOST_IDLE {
+                waiting.parked = Some(ticket);
+                return;
+            }
+        }
         match verdict {
             Attempted::Done => {
                 self.reach(ticket.key);
                 self.waiting.remove(&ticket.key);
             }
-            Attempted::Nearer if self.schedule == Schedule::Auto && task.attempt < MOST_STEPS => {
+            Attempted::Nearer if self.schedule.is_tuned() && task.attempt < MOST_STEPS => {
                 self.scheduler.retry(Ticket { priority: ticket.priority.saturating_add(1), ..ticket });
             }
             _ => self.scheduler.retry(ticket),

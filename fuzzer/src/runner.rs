@@ -5,15 +5,16 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use brink_executor::{Ending, Executor, Notice, Program, Replayer, SiteId, Stop};
+use brink_protocol::coverage::CONTEXT_BYTES;
 use brink_protocol::shared::Execution;
 use brink_protocol::{Kind, Kinds, Operands};
 use rustc_hash::FxHashMap;
 
 use crate::corpus::{self, Addition, Aims, Entry, Novelty};
-use crate::findings;
 use crate::meter::Meter;
 use crate::origin::{self, Source};
 use crate::pool::Pool;
+use crate::{Part, findings};
 
 /// The fuel that any run may spend: with a process for each run, and in a persistent one.
 const LEAST_FUEL: [u64; 2] = [512, 32];
@@ -258,6 +259,7 @@ impl<'p> Runner<'p> {
             }
             let mut new = Vec::new();
             self.executor.take_new_coverage(|index, bits| new.push((index, bits)));
+            new.retain(|&(index, _)| index >= CONTEXT_BYTES || pool.options.has(Part::Context));
             if !new.is_empty() {
                 let mut corpus = pool.corpus.lock();
                 novelty =
@@ -349,6 +351,9 @@ impl<'p> Runner<'p> {
         let aims = origin::with_aim(aim, self.aims.clone());
         self.pool.corpus.lock().add(Addition { number, path, input, fuel, novelty, hangs, aims });
         self.finds += 1;
+        if novelty == Novelty::Edge {
+            self.pool.tell_of_coverage();
+        }
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::corpus::Entry;
 use crate::predicates::{Bucket, Key, Origin};
+use crate::{Options, Part};
 
 /// The longest run of equal bytes in a hand-written comparison loop that is extended one by one.
 const LONGEST_STREAK: u32 = 256;
@@ -21,7 +22,9 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, checks: Kinds) -> Survey {
+    pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Options) -> Survey {
+        let checks = if options.has(Part::GuardSolving) { options.running.checks } else { Kinds::NONE };
+        let has_contexts = options.has(Part::Context);
         let mut survey = Survey { reached: Vec::new(), wanted: Vec::new(), mismatches: Vec::new() };
         let (mut reached, mut wanted) = (FxHashSet::default(), FxHashMap::default());
         let (mut has_been_equal, mut has_differed) = (FxHashSet::default(), FxHashSet::default());
@@ -33,7 +36,8 @@ impl Survey {
                 continue;
             }
             let bucket = Bucket::Log((u32::BITS - at.occurrence.leading_zeros()) as u8);
-            let key = |goal| Key { site: at.site, context: at.context, bucket, goal };
+            let context = if has_contexts { at.context } else { 0 };
+            let key = |goal| Key { site: at.site, context, bucket, goal };
             let outcome = Goal::reached(site, &record.operands);
             let is_new = outcome.is_none_or(|outcome| reached.insert(key(outcome)));
             survey.reached.extend(outcome.filter(|_| is_new && site.op.is_branch()).map(key));

@@ -16,11 +16,12 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::Result;
+use brink_batch::shards::Shard;
 use brink_solver::Solver;
 use rayon::prelude::*;
 
 pub use record::{Class, Record};
-pub use suite::{Selection, Shard};
+pub use suite::Selection;
 pub use table::table;
 
 use building::Tools;
@@ -43,8 +44,8 @@ pub struct Plan {
     pub bad_runs: u64,
     /// The runs for a good build.
     pub good_runs: u64,
-    /// The solver, and its name.
-    pub solver: (&'static str, &'static dyn Solver),
+    /// The solver.
+    pub solver: &'static dyn Solver,
     /// Whether to keep each case's programs and campaigns.
     pub keep: bool,
     /// The path of `brink-cc`, with `brink-c++` beside it.

@@ -1,12 +1,10 @@
 //! The folder of results, which several shards may share.
 
-use std::fs::{self, File, Permissions};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use nix::fcntl::{Flock, FlockArg};
+use anyhow::Result;
+use brink_batch::shards::SharedFolder;
 use serde_json::json;
 
 use crate::Results;
@@ -17,7 +15,7 @@ const KEPT: &str = "kept";
 /// The version of `results.json`. Adding a member does not raise it.
 const FORMAT: u32 = 1;
 
-pub(crate) struct Store(PathBuf);
+pub(crate) struct Store(SharedFolder);
 
 fn csv(records: &[Record]) -> Result<Vec<u8>> {
     let mut writer = csv::Writer::from_writer(Vec::new());
@@ -65,23 +63,15 @@ fn csv(records: &[Record]) -> Result<Vec<u8>> {
 impl Store {
     /// Opens `out`, creating it if need be. A folder that holds something else is refused.
     pub(crate) fn open(out: &Path) -> Result<Store> {
-        let mut names = fs::read_dir(out).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        ensure!(
-            names.all(|name| name.as_encoded_bytes().starts_with(b".")) || out.join(CASES).is_dir(),
-            "{} holds something other than Juliet results; choose a new or empty folder for -o",
-            out.display()
-        );
-        fs::create_dir_all(out.join(CASES))
-            .with_context(|| format!("cannot write in {}; choose another folder for -o", out.display()))?;
-        Ok(Store(out.into()))
+        SharedFolder::open(out, CASES, "Juliet results").map(Store)
     }
 
     fn path_of(&self, case: &str) -> PathBuf {
-        self.0.join(CASES).join(format!("{case}.json"))
+        self.0.jobs().join(format!("{case}.json"))
     }
 
     pub(crate) fn folder_for(&self, case: &str) -> PathBuf {
-        self.0.join(KEPT).join(case)
+        self.0.out().join(KEPT).join(case)
     }
 
     /// The stored result of a case. A damaged one counts as none, and so is made again.
@@ -89,31 +79,18 @@ impl Store {
         serde_json::from_slice(&fs::read(self.path_of(case)).ok()?).ok()
     }
 
-    /// Writes a file in one step.
-    fn put(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        let write = || -> std::io::Result<()> {
-            let mut staged =
-                tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(&self.0)?;
-            staged.write_all(bytes)?;
-            Ok(staged.persist(path).map(drop)?)
-        };
-        write().with_context(|| {
-            format!("cannot write {}; free some space, and run the same command to resume", path.display())
-        })
-    }
-
     pub(crate) fn write(&self, record: &Record) -> Result<()> {
-        self.put(&self.path_of(&record.name), &serde_json::to_vec_pretty(record)?)
+        self.0.put(&self.path_of(&record.name), &serde_json::to_vec_pretty(record)?)
     }
 
-    /// Writes what `gather` gives as JSON and CSV. Shards take turns, so that the last to end has seen all.
+    /// Writes what `gather` gives as JSON and CSV.
     pub(crate) fn summarise(&self, gather: impl FnOnce() -> Results) -> Result<Results> {
-        let _turn =
-            File::open(self.0.join(CASES)).ok().map(|folder| Flock::lock(folder, FlockArg::LockExclusive));
-        let results = gather();
-        let all = json!({ "format": FORMAT, "pending": results.pending, "cases": results.records });
-        self.put(&self.0.join("results.json"), &serde_json::to_vec_pretty(&all)?)?;
-        self.put(&self.0.join("results.csv"), &csv(&results.records)?)?;
-        Ok(results)
+        self.0.in_turn(|| {
+            let results = gather();
+            let all = json!({ "format": FORMAT, "pending": results.pending, "cases": results.records });
+            self.0.put(&self.0.out().join("results.json"), &serde_json::to_vec_pretty(&all)?)?;
+            self.0.put(&self.0.out().join("results.csv"), &csv(&results.records)?)?;
+            Ok(results)
+        })
     }
 }

@@ -26,7 +26,8 @@ fn text_of(file: &Path) -> String {
 
 /// A hash of all that the result of `case` depends on.
 pub(crate) fn digest(case: &Case, plan: &Plan) -> String {
-    let options = format!("{} {} {} {}", plan.bad_runs, plan.good_runs, plan.selection.seed, plan.solver.0);
+    let options =
+        format!("{} {} {} {}", plan.bad_runs, plan.good_runs, plan.selection.seed, plan.solver.name());
     let all: String = case.files.iter().map(|file| text_of(file)).chain([options]).collect();
     format!("{:016x}", twox_hash::XxHash64::oneshot(0, all.as_bytes()))
 }
@@ -88,7 +89,7 @@ impl Trial<'_> {
             execs: Some(runs),
             seed: self.plan.selection.seed,
             max_len: LONGEST_INPUT,
-            solver: self.plan.solver.1,
+            solver: self.plan.solver,
             ..Options::new(running, out)
         };
         let is_done = AtomicBool::new(false);

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::str::FromStr;
 
 use anyhow::{Context, Result, ensure};
 use globset::{GlobBuilder, GlobSet};
@@ -66,33 +65,6 @@ pub struct Selection {
     pub sample: Option<usize>,
     /// The seed of the sample, and of each search.
     pub seed: u64,
-}
-
-/// One of several equal parts of the cases, written `K/N`.
-#[derive(Clone, Copy)]
-pub struct Shard {
-    index: usize,
-    count: usize,
-}
-
-impl FromStr for Shard {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Shard, Self::Err> {
-        let parts = text
-            .split_once('/')
-            .and_then(|(part, count)| part.trim().parse().ok().zip(count.trim().parse().ok()));
-        let (part, count): (usize, usize) = parts
-            .filter(|(part, count)| (1..=*count).contains(part))
-            .ok_or("write K/N with K from 1 to N, such as 2/8")?;
-        Ok(Shard { index: part - 1, count })
-    }
-}
-
-impl Shard {
-    pub(crate) fn of<T>(self, all: &[T]) -> impl Iterator<Item = &T> {
-        all.iter().skip(self.index).step_by(self.count)
-    }
 }
 
 pub(crate) struct Suite {

@@ -5,22 +5,27 @@ use std::io;
 use plotters::prelude::*;
 
 /// These stand out on white and on black, and from each other for the colour-blind.
-const COLOURS: [RGBColor; 6] = [
+const COLOURS: [RGBColor; 8] = [
     RGBColor(0x2b, 0x83, 0xd6),
     RGBColor(0xe0, 0x63, 0x1c),
     RGBColor(0x00, 0x9e, 0x73),
     RGBColor(0xcc, 0x79, 0xa7),
     RGBColor(0xc9, 0x9a, 0x06),
     RGBColor(0x80, 0x80, 0x80),
+    RGBColor(0x7b, 0x52, 0xd1),
+    RGBColor(0x56, 0xc4, 0xe9),
 ];
 const INK: RGBColor = RGBColor(0x70, 0x78, 0x82);
 
 /// One line of a chart.
+#[derive(Default)]
 pub(crate) struct Series {
     /// Its name in the legend, which a chart of one line does not have.
     pub(crate) name: String,
     /// Each value holds from its x until the next. They are in order of x, and none is negative.
     pub(crate) points: Vec<(f64, f64)>,
+    /// The lower and upper edges of a band around the line, likewise, or nothing.
+    pub(crate) band: [Vec<(f64, f64)>; 2],
 }
 
 /// Where values lie along an axis.
@@ -96,7 +101,7 @@ impl Chart {
         &self,
         area: &DrawingArea<SVGBackend, plotters::coord::Shift>,
     ) -> Result<(), DrawingAreaErrorKind<io::Error>> {
-        let points = || self.series.iter().flat_map(|series| &series.points);
+        let points = || self.series.iter().flat_map(|series| series.points.iter().chain(&series.band[1]));
         let [right, top] = [
             points().map(|point| self.x_scale.position(point.0)).fold(0.0, f64::max),
             points().map(|point| point.1).fold(0.0, f64::max),
@@ -132,13 +137,17 @@ impl Chart {
         .draw()?;
         for (series, colour) in self.series.iter().zip(COLOURS.iter().cycle()) {
             let style = colour.stroke_width(2);
-            let points = Vec::from_iter(
-                series
-                    .points
+            let corners = |points: &[(f64, f64)]| {
+                let placed = points
                     .iter()
-                    .map(|(x, y)| (self.x_scale.position(*x).clamp(0.0, right), y.clamp(0.0, top))),
+                    .map(|(x, y)| (self.x_scale.position(*x).clamp(0.0, right), y.clamp(0.0, top)));
+                steps(&Vec::from_iter(placed), right, area.dim_in_pixel().0)
+            };
+            let outline = Vec::from_iter(
+                corners(&series.band[0]).into_iter().chain(corners(&series.band[1]).into_iter().rev()),
             );
-            (chart.draw_series(LineSeries::new(steps(&points, right, area.dim_in_pixel().0), style))?)
+            chart.draw_series((!outline.is_empty()).then(|| Polygon::new(outline, colour.mix(0.13))))?;
+            (chart.draw_series(LineSeries::new(corners(&series.points), style))?)
                 .label(crate::printable(&series.name))
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
         }
@@ -180,8 +189,13 @@ mod tests {
         for points in
             [vec![], vec![(0.0, 0.0)], vec![(1e-300, 1e-300)], vec![(-1.0, 1.0), (f64::MAX, f64::MAX)]]
         {
-            let series =
-                ["<b>", "\x1b"].map(|name| Series { name: name.into(), points: points.clone() }).into();
+            let series = ["<b>", "\x1b"]
+                .map(|name| Series {
+                    name: name.into(),
+                    points: points.clone(),
+                    band: [points.clone(), points.clone()],
+                })
+                .into();
             let svg = Chart {
                 title: "a & b".into(),
                 x_label: "x".into(),

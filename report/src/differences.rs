@@ -30,7 +30,7 @@ pub(crate) fn chart(differences: &Differences) -> Chart {
         let share = |rank: usize| rank as f64 / distances.len() as f64;
         let steps =
             distances.iter().enumerate().flat_map(|(rank, &x)| [(x, share(rank)), (x, share(rank + 1))]);
-        Series { name: counted(distances.len(), noun), points: steps.collect() }
+        Series { name: counted(distances.len(), noun), points: steps.collect(), ..Series::default() }
     };
     let (title, x_label) =
         ("Share of outputs within a distance".into(), differences.compare.description().into());

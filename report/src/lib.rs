@@ -2,6 +2,7 @@
 
 mod chart;
 mod command;
+mod comparison;
 mod differences;
 mod guards;
 mod html;
@@ -18,6 +19,7 @@ mod tests;
 mod text;
 mod wording;
 
+pub use comparison::{comparison_html, comparison_text};
 pub use differences::{differences_json, differences_plot, differences_text};
 pub use guards::{guards_json, guards_text};
 pub use html::html;

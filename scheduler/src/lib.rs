@@ -27,11 +27,19 @@ pub enum Schedule {
     Auto,
     /// Algorithm 1 and nothing else. Havoc runs only while the queue is empty.
     Integrity,
+    /// As [`Auto`](Self::Auto), but with one tier: a guard is a predicate like any other.
+    Flat,
 }
 
 impl Schedule {
     /// The schedules that users can name. The first is the default.
-    pub const NAMED: &[(&str, Schedule)] = &[("auto", Schedule::Auto), ("integrity", Schedule::Integrity)];
+    pub const NAMED: &[(&str, Schedule)] =
+        &[("auto", Schedule::Auto), ("integrity", Schedule::Integrity), ("flat", Schedule::Flat)];
+
+    /// Whether the work is shared out, and promising predicates go first.
+    pub fn is_tuned(self) -> bool {
+        self != Schedule::Integrity
+    }
 }
 
 /// Whose predicate it is.
@@ -57,6 +65,7 @@ pub struct Ticket<K> {
 /// The queue of predicates.
 pub struct Scheduler<K: Hash + Eq> {
     schedule: Schedule,
+    has_havoc: bool,
     /// One for each tier. Among equal priorities, the first in is the first out.
     queues: [PriorityQueue<K, (u16, Reverse<u64>), FxBuildHasher>; 2],
     pushes: u64,
@@ -66,10 +75,10 @@ pub struct Scheduler<K: Hash + Eq> {
 }
 
 impl<K: Hash + Eq> Scheduler<K> {
-    /// An empty queue.
-    pub fn new(schedule: Schedule) -> Self {
+    /// An empty queue. Havoc gets a share of the work only if the search `has_havoc`.
+    pub fn new(schedule: Schedule, has_havoc: bool) -> Self {
         let queues = [(); 2].map(|()| PriorityQueue::with_default_hasher());
-        Scheduler { schedule, queues, pushes: 0, guard_arrears: 0, havoc_arrears: 0 }
+        Scheduler { schedule, has_havoc, queues, pushes: 0, guard_arrears: 0, havoc_arrears: 0 }
     }
 
     fn insert(&mut self, Ticket { key, tier, priority }: Ticket<K>) {
@@ -84,12 +93,15 @@ impl<K: Hash + Eq> Scheduler<K> {
 
     /// As [`push`](Self::push), for a predicate that has really failed this often in an earlier start.
     pub fn push_tried(&mut self, key: K, tier: Tier, delay: u16, failures: u16) {
-        let first = if tier == Tier::Original { MAX_PRIORITY } else { GUARD_INIT_PRIORITY };
+        let first = if tier == Tier::Original || self.schedule == Schedule::Flat {
+            MAX_PRIORITY
+        } else {
+            GUARD_INIT_PRIORITY
+        };
         self.insert(Ticket {
             key,
             tier,
-            priority: (first - if self.schedule == Schedule::Auto { delay } else { 0 })
-                .saturating_sub(failures),
+            priority: (first - if self.schedule.is_tuned() { delay } else { 0 }).saturating_sub(failures),
         });
     }
 
@@ -101,15 +113,14 @@ impl<K: Hash + Eq> Scheduler<K> {
     /// Takes the next predicate, or gives `None` if it is havoc's turn.
     pub fn pop(&mut self) -> Option<Ticket<K>> {
         let [original, guard] = self.queues.each_ref().map(|queue| queue.peek().map(|(_, &rank)| rank));
-        let is_fair = self.schedule == Schedule::Auto;
-        if is_fair && self.havoc_arrears > 0 {
+        if self.schedule.is_tuned() && self.has_havoc && self.havoc_arrears > 0 {
             return None;
         }
         // A guard that has failed often does not hold up a branch that has not.
         let is_owed = |(priority, _): (u16, _)| {
             self.guard_arrears > 0 && priority >= original.map_or(0, |(other, _)| other.saturating_sub(3))
         };
-        let tier = if guard > original || is_fair && guard.is_some_and(is_owed) {
+        let tier = if guard > original || self.schedule == Schedule::Auto && guard.is_some_and(is_owed) {
             Tier::Guard
         } else {
             Tier::Original
@@ -153,7 +164,7 @@ mod tests {
 
     #[test]
     fn algorithm_1_orders_by_tier_then_failures_then_arrival() {
-        let mut scheduler = Scheduler::new(Schedule::Integrity);
+        let mut scheduler = Scheduler::new(Schedule::Integrity, true);
         scheduler.push("guard", Tier::Guard, 0);
         scheduler.push("first", Tier::Original, 1);
         scheduler.push("second", Tier::Original, 0);
@@ -177,14 +188,14 @@ mod tests {
 
     #[test]
     fn a_priority_stops_at_zero() {
-        let mut scheduler = Scheduler::new(Schedule::Integrity);
+        let mut scheduler = Scheduler::new(Schedule::Integrity, true);
         scheduler.retry(Ticket { key: 1, tier: Tier::Guard, priority: 0 });
         assert_eq!(scheduler.pop().map(|ticket| ticket.priority), Some(0));
     }
 
     /// The turns that branches, guards and havoc get while new branches and guards keep arriving.
     fn turns_under_a_flood(schedule: Schedule) -> [u32; 3] {
-        let (mut scheduler, mut turns) = (Scheduler::new(schedule), [0; 3]);
+        let (mut scheduler, mut turns) = (Scheduler::new(schedule, true), [0; 3]);
         for key in 0..1000 {
             scheduler.push(2 * key, Tier::Original, 0);
             scheduler.push(2 * key + 1, Tier::Guard, 0);
@@ -199,5 +210,10 @@ mod tests {
     fn only_the_default_schedule_keeps_guards_and_havoc_from_starving() {
         assert_eq!(turns_under_a_flood(Schedule::Integrity), [1000, 0, 0]);
         assert_eq!(turns_under_a_flood(Schedule::Auto), [420, 280, 300]);
+    }
+
+    #[test]
+    fn a_flat_schedule_takes_guards_and_branches_as_they_arrive() {
+        assert_eq!(turns_under_a_flood(Schedule::Flat), [350, 350, 300]);
     }
 }

@@ -8,6 +8,10 @@ use crate::{Form, Goal, Random, Solver, bits, descent, magic, random, scatter};
 pub(crate) struct Auto;
 
 impl Solver for Auto {
+    fn name(&self) -> &'static str {
+        "auto"
+    }
+
     fn search(&self, search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
         let (attempt, offsets) = (search.problem.attempt, search.target().all_offsets());
         // The direct methods would only repeat themselves, unless they now have a larger budget or a longer reach.

@@ -20,6 +20,10 @@ const MOST_BYTES: usize = 32;
 pub(crate) struct Descent;
 
 impl Solver for Descent {
+    fn name(&self) -> &'static str {
+        "gd"
+    }
+
     fn search(&self, search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
         from_input(search, rng)?;
         if search.problem.attempt > 0 { with_restarts(search, rng) } else { Ok(()) }
@@ -29,7 +33,7 @@ impl Solver for Descent {
 /// Descends from the problem's own input.
 pub(crate) fn from_input(search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
     let own = chosen_offsets(search, rng);
-    let has_text = !infer::text_fields(search.problem.input, &known_fields(search, &own).1).is_empty();
+    let has_text = !infer::text_fields(search.problem, &known_fields(search, &own).1).is_empty();
     for as_text in [true, false].into_iter().filter(|&as_text| has_text || !as_text) {
         let fields = fields_in(search, &own, as_text)?;
         descend(search, &fields, &mut Helpers { as_text, fields: Vec::new(), offsets: own.clone() }, &[])?;
@@ -41,13 +45,13 @@ pub(crate) fn from_input(search: &mut Search<'_>, rng: &mut Random) -> Result<()
 pub(crate) fn with_restarts(search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
     let (input, own) = (search.problem.input, chosen_offsets(search, rng));
     let (known, rest) = known_fields(search, &own);
-    let text = infer::text_fields(input, &rest);
+    let text = infer::text_fields(search.problem, &rest);
     let mut helpers = Helpers { as_text: !text.is_empty(), fields: Vec::new(), offsets: own };
     if rest.is_empty() && !known.is_empty() {
         return from_samples(search, &known, &mut helpers, rng);
     }
     for _ in 0..search.problem.budget {
-        let width = *[1, 2, 4, 4, 8].choose(rng).unwrap_or(&1);
+        let width = *[1, 2, 4, 4, 8].choose(rng).filter(|_| search.problem.joins_bytes).unwrap_or(&1);
         let as_text = !text.is_empty() && rng.random_ratio(3, 4);
         let guessed = if as_text {
             text.clone()
@@ -174,7 +178,7 @@ fn descend(
 }
 
 /// The predicate's offsets, or a stretch of them if they are many. The last bytes of a stream count most.
-fn chosen_offsets(search: &Search<'_>, rng: &mut Random) -> Vec<u32> {
+pub(crate) fn chosen_offsets(search: &Search<'_>, rng: &mut Random) -> Vec<u32> {
     let target = search.target();
     let offsets = target.all_offsets();
     if offsets.len() <= MOST_BYTES * if search.problem.attempt == 0 { 1 } else { 4 } {
@@ -213,10 +217,19 @@ pub(crate) fn known_fields(search: &Search<'_>, offsets: &[u32]) -> (Vec<Field>,
     (known, rest)
 }
 
+/// The fields that feed the predicate, with the input's length if that does. Finding them costs runs.
+pub(crate) fn own_fields(search: &mut Search<'_>, rng: &mut Random) -> Result<Vec<Field>, Halt> {
+    let own = chosen_offsets(search, rng);
+    let has_text = !infer::text_fields(search.problem, &known_fields(search, &own).1).is_empty();
+    let mut fields = fields_in(search, &own, has_text && search.problem.attempt.is_multiple_of(2))?;
+    fields.extend(length_field(search));
+    Ok(fields)
+}
+
 fn fields_in(search: &mut Search<'_>, offsets: &[u32], as_text: bool) -> Result<Vec<Field>, Halt> {
     let (known, rest) = known_fields(search, offsets);
     let inferred = if as_text {
-        infer::text_fields(search.problem.input, &rest)
+        infer::text_fields(search.problem, &rest)
     } else {
         infer::integer_fields(search, &rest)?
     };
@@ -224,7 +237,7 @@ fn fields_in(search: &mut Search<'_>, offsets: &[u32], as_text: bool) -> Result<
 }
 
 /// The input's length, if it feeds the predicate. Long inputs are slow, so early attempts stay short.
-fn length_field(search: &Search<'_>) -> Option<Field> {
+pub(crate) fn length_field(search: &Search<'_>) -> Option<Field> {
     let problem = search.problem;
     let limit = (2 * problem.input.len() + (4096 << (4 * problem.attempt.min(4))))
         .min(problem.max_len.max(problem.input.len()));

@@ -6,7 +6,7 @@
 use ethnum::I256;
 
 use crate::field::{Field, Form};
-use crate::search::{Halt, Reading, Search};
+use crate::search::{Halt, Problem, Reading, Search};
 
 /// How the weights of two neighbouring bytes relate.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,9 +29,9 @@ fn runs(offsets: &[u32]) -> impl Iterator<Item = &[u32]> {
 }
 
 /// The integers in those runs of `offsets` that hold only text, for a program that parses them by hand.
-pub(crate) fn text_fields(input: &[u8], offsets: &[u32]) -> Vec<Field> {
-    let mut fields = Vec::new();
-    for run in runs(offsets) {
+pub(crate) fn text_fields(problem: &Problem<'_>, offsets: &[u32]) -> Vec<Field> {
+    let (input, mut fields) = (problem.input, Vec::new());
+    for run in runs(offsets).filter(|_| problem.joins_bytes) {
         let (mut at, text) = (run[0] as usize, &input[run[0] as usize..][..run.len()]);
         if !text.iter().all(|byte| byte.is_ascii_graphic() || byte.is_ascii_whitespace()) {
             continue;
@@ -69,6 +69,9 @@ pub(crate) fn uniform_fields(offsets: &[u32], width: usize, big_endian: bool, si
 
 /// The integer fields in `offsets`. It costs a run for each byte and one for each field.
 pub(crate) fn integer_fields(search: &mut Search<'_>, offsets: &[u32]) -> Result<Vec<Field>, Halt> {
+    if !search.problem.joins_bytes {
+        return Ok(uniform_fields(offsets, 1, false, false));
+    }
     let (input, start) = (search.problem.input, search.start());
     let flipped = |at: usize, bit: u8| {
         let mut changed = input.to_vec();

@@ -3,6 +3,8 @@
 //! The crate knows no processes or files. It sees the program through an [`Objective`], which tells
 //! the operands that an input brings to the predicate and to the branches on the way there.
 
+mod angora;
+mod anneal;
 mod auto;
 mod bits;
 mod condition;
@@ -30,18 +32,29 @@ pub type Random = rand_xoshiro::Xoshiro256PlusPlus;
 
 /// A method of search.
 pub trait Solver: Sync {
+    /// What `--solver` calls it.
+    fn name(&self) -> &'static str;
+
     /// Tries inputs through `search`, which halts it on success or when the budget is spent.
     /// Returning `Ok` gives up for this attempt.
     fn search(&self, search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt>;
 }
 
 /// The solvers that users can name. The first is the default.
-pub const SOLVERS: &[(&str, &dyn Solver)] = &[
-    ("auto", &auto::Auto),
-    ("gd", &descent::Descent),
-    ("magic", &magic::Magic),
-    ("random", &random::RandomBytes),
+pub const SOLVERS: &[&dyn Solver] = &[
+    &auto::Auto,
+    &descent::Descent,
+    &angora::Angora,
+    &random::RandomBytes,
+    &magic::Magic,
+    &numfuzz::NumFuzz,
+    &anneal::Anneal,
 ];
+
+/// The solver that users call `name`.
+pub fn named(name: &str) -> Option<&'static dyn Solver> {
+    SOLVERS.iter().copied().find(|solver| solver.name() == name)
+}
 
 /// What an attempt came to.
 #[derive(Debug)]
@@ -54,25 +67,34 @@ pub enum Answer {
     Failed,
 }
 
+/// An attempt that has ended.
+pub struct Outcome {
+    /// What it came to.
+    pub answer: Answer,
+    /// The fields that the solver last moved. A solver that only copies or scatters bytes has none.
+    pub fields: Vec<Field>,
+}
+
 /// Makes one attempt at the last condition of `problem`.
 pub fn solve(
     solver: &dyn Solver,
     problem: &Problem<'_>,
     objective: &mut dyn Objective,
     rng: &mut Random,
-) -> Answer {
+) -> Outcome {
     let mut search = Search::new(problem, objective);
     // Some errors lie both above and below the valid values. Attempts take turns at which side goes first.
     let sides = search.target().sides();
-    for side in 0..sides {
+    let ending = (0..sides).try_for_each(|side| {
         search.aim_low((side + problem.attempt) % sides == 1);
-        match solver.search(&mut search, rng) {
-            Ok(()) => {}
-            Err(Halt::Solved(input)) => return Answer::Solved(input),
-            Err(Halt::Spent) => break,
-        }
-    }
+        solver.search(&mut search, rng)
+    });
+    let fields = std::mem::take(&mut search.moved);
     let is_wide =
         problem.known_fields.is_empty() && (17..=1024).contains(&search.target().all_offsets().len());
-    search.into_progress().filter(|_| is_wide).map_or(Answer::Failed, Answer::Nearer)
+    let answer = match ending {
+        Err(Halt::Solved(input)) => Answer::Solved(input),
+        _ => search.into_progress().filter(|_| is_wide).map_or(Answer::Failed, Answer::Nearer),
+    };
+    Outcome { answer, fields }
 }

@@ -37,7 +37,7 @@ pub(crate) struct Space<'s, 'a> {
 
 impl<'s, 'a> Space<'s, 'a> {
     pub(crate) fn new(search: &'s mut Search<'a>, fields: Vec<Field>) -> Self {
-        let layout = Layout::new(search.problem.input, fields);
+        let layout = search.layout(fields);
         let visited = FxHashMap::from_iter([(layout.start.clone(), search.start())]);
         Space { search, layout, blockers: BTreeSet::new(), visited }
     }

@@ -16,6 +16,10 @@ const MOST_PLACES: usize = 8;
 pub(crate) struct Magic;
 
 impl Solver for Magic {
+    fn name(&self) -> &'static str {
+        "magic"
+    }
+
     fn search(&self, search: &mut Search<'_>, _: &mut Random) -> Result<(), Halt> {
         for side in (0..2).filter(|&side| !search.target().offsets[side].is_empty()).collect::<Vec<_>>() {
             match search.target().site.op.action {

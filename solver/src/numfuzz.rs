@@ -1,11 +1,52 @@
-//! NumFuzz's mutators, which change a float's sign, exponent and mantissa apart.
+//! NumFuzz's mutators, which change a float's sign, exponent and mantissa apart, and its search by ErrBits.
 
 use brink_protocol::Type;
 use brink_protocol::float::Float;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
-use crate::Random;
+use crate::field::{Field, Form};
+use crate::search::{Halt, Search};
+use crate::{Random, Solver, descent, infer};
+
+pub(crate) struct NumFuzz;
+
+impl Solver for NumFuzz {
+    fn name(&self) -> &'static str {
+        "numfuzz"
+    }
+
+    /// Mutates one float at a time, and goes on from each mutant whose ErrBits are lower.
+    fn search(&self, search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
+        let (mut fields, rest) = descent::known_fields(search, &search.target().all_offsets());
+        // Any other whole word is taken for a float.
+        let words =
+            infer::uniform_fields(&rest, 8, false, false).into_iter().filter(|word| word.len % 4 == 0);
+        fields.extend(words.map(|word| Field { form: Form::Float { big_endian: false }, ..word }));
+        fields.retain(|field| field.float_type().is_some());
+        let layout = search.layout(fields);
+        let (mut best, mut least) = (layout.start.clone(), search.start().error_bits());
+        while !best.is_empty() {
+            let mutate = |_| {
+                let (mut values, index) = (best.clone(), rng.random_range(0..best.len()));
+                if let Some(ty) = layout.fields[index].float_type() {
+                    let raw = mutate_float(ty, Float::with_rank(ty, values[index]).raw(), rng);
+                    values[index] =
+                        Float::new(ty, raw).rank().clamp(1 - Float::infinity(ty), Float::infinity(ty) - 1);
+                }
+                values
+            };
+            let mutants: Vec<_> = (0..search.batch_size().min(8)).map(mutate).collect();
+            let readings = search.read_all(mutants.iter().map(|values| layout.render(values)))?;
+            for (mutant, reading) in mutants.into_iter().zip(readings) {
+                if reading.error_bits() < least {
+                    (best, least) = (mutant, reading.error_bits());
+                }
+            }
+        }
+        Ok(())
+    }
+}
 
 /// The exponent or the mantissa.
 struct Part {

@@ -11,6 +11,10 @@ use crate::{Random, Solver};
 pub(crate) struct RandomBytes;
 
 impl Solver for RandomBytes {
+    fn name(&self) -> &'static str {
+        "random"
+    }
+
     fn search(&self, search: &mut Search<'_>, rng: &mut Random) -> Result<(), Halt> {
         try_bytes(search, search.problem.budget, rng)
     }

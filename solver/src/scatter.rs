@@ -6,7 +6,7 @@
 use brink_protocol::Action;
 
 use crate::descent::known_fields;
-use crate::field::{Field, Form, Layout};
+use crate::field::{Field, Form};
 use crate::infer;
 use crate::magic::wishes;
 use crate::search::{Halt, Search};
@@ -25,14 +25,14 @@ struct Wire {
 
 /// Tries to write a value that satisfies the predicate into the operand at `side`.
 pub(crate) fn write_operand(search: &mut Search<'_>, side: usize) -> Result<(), Halt> {
-    let (target, input) = (search.target(), search.problem.input);
+    let target = search.target();
     let (offsets, op) = (&target.offsets[side], target.site.op);
     if offsets.len() > MOST_PARTS || [op.left, op.right][side].is_float() || op.action == Action::Bytes {
         return Ok(());
     }
     let (mut numbers, rest) = known_fields(search, offsets);
     numbers.retain(|field| matches!(field.form, Form::Digits { .. }));
-    numbers.extend(infer::text_fields(input, &rest));
+    numbers.extend(infer::text_fields(search.problem, &rest));
     let bytes = infer::uniform_fields(offsets, 1, false, false);
     [numbers, bytes]
         .into_iter()
@@ -41,7 +41,7 @@ pub(crate) fn write_operand(search: &mut Search<'_>, side: usize) -> Result<(), 
 }
 
 fn through(search: &mut Search<'_>, side: usize, parts: Vec<Field>) -> Result<(), Halt> {
-    let (target, layout) = (search.target(), Layout::new(search.problem.input, parts));
+    let (target, layout) = (search.target(), search.layout(parts));
     let ty = [target.site.op.left, target.site.op.right][side];
     let Some(&wish) = wishes(search, side, ty).first() else { return Ok(()) };
     let (mut wires, mut irregular) = (Vec::new(), 0);

@@ -4,7 +4,7 @@ use brink_protocol::Operands;
 use ethnum::I256;
 
 use crate::condition::{Condition, Gap};
-use crate::field::Field;
+use crate::field::{Field, Layout};
 
 /// A predicate to make true.
 pub struct Problem<'a> {
@@ -14,6 +14,8 @@ pub struct Problem<'a> {
     pub conditions: Vec<Condition<'a>>,
     /// Fields whose type is already known, in order of offset. They do not overlap.
     pub known_fields: &'a [Field],
+    /// Whether bytes may be joined into numbers. If not, each is a field of its own.
+    pub joins_bytes: bool,
     /// The shortest input to try.
     pub min_len: usize,
     /// The longest.
@@ -61,6 +63,11 @@ impl Reading {
         self.gaps[self.gaps.len() - 1]
     }
 
+    /// The logarithm of the predicate's distance from holding, which is infinite if it was not reached.
+    pub(crate) fn error_bits(&self) -> f64 {
+        self.target().map_or(f64::INFINITY, |gap| (gap.distance().as_f64() + 1.0).log2())
+    }
+
     /// The first condition before the one at `aim` that was reached and went the other way.
     pub(crate) fn blocker(&self, aim: usize) -> Option<usize> {
         self.gaps[..aim].iter().position(|gap| gap.is_some_and(|gap| !gap.is_met()))
@@ -77,6 +84,8 @@ pub struct Search<'a> {
     readings: Vec<Option<Operands>>,
     /// The input that has come nearest, and its distance.
     nearest: Option<(I256, Vec<u8>)>,
+    /// The fields of the latest layout.
+    pub(crate) moved: Vec<Field>,
 }
 
 impl<'a> Search<'a> {
@@ -88,7 +97,14 @@ impl<'a> Search<'a> {
             low: false,
             readings: Vec::new(),
             nearest: None,
+            moved: Vec::new(),
         }
+    }
+
+    /// The problem's input, with `fields` as the parts to move.
+    pub(crate) fn layout(&mut self, fields: Vec<Field>) -> Layout<'a> {
+        self.moved.clone_from(&fields);
+        Layout::new(self.problem.input, fields)
     }
 
     pub(crate) fn aim_low(&mut self, low: bool) {

@@ -73,15 +73,15 @@ impl Objective for Path<'_> {
     }
 }
 
-/// Asserts that `solver` takes every step within `budget` runs of the given attempt, and gives the input.
-fn solved_by(
+/// Makes the given attempt with `solver`, and gives the input if it takes every step within `budget` runs.
+fn attempt_by(
     solver: &str,
-    attempt: u32,
+    (attempt, joins_bytes): (u32, bool),
     budget: usize,
     input: &[u8],
     known_fields: &[Field],
     steps: &[Step],
-) -> Vec<u8> {
+) -> Option<Vec<u8>> {
     let conditions = steps.iter().map(|step| Condition {
         site: &step.site,
         goal: step.goal,
@@ -93,18 +93,30 @@ fn solved_by(
         input,
         conditions: conditions.collect(),
         known_fields,
+        joins_bytes,
         min_len: 0,
         max_len: 1 << 16,
         attempt,
         is_fresh: attempt == 0,
         budget,
     };
-    let solver = SOLVERS.iter().find(|(name, _)| *name == solver).unwrap().1;
     let mut path = Path(steps, 0);
-    let found = solve(solver, &problem, &mut path, &mut Random::seed_from_u64(1));
-    let Answer::Solved(found) = found else { panic!("not solved in {} runs", path.1) };
+    let outcome = solve(named(solver).unwrap(), &problem, &mut path, &mut Random::seed_from_u64(1));
+    assert!(path.1 <= budget);
+    let Answer::Solved(found) = outcome.answer else { return None };
     assert!(steps.iter().all(|step| Goal::reached(&step.site, &(step.operands)(&found)) == Some(step.goal)));
-    found
+    Some(found)
+}
+
+fn solved_by(
+    solver: &str,
+    attempt: u32,
+    budget: usize,
+    input: &[u8],
+    known_fields: &[Field],
+    steps: &[Step],
+) -> Vec<u8> {
+    attempt_by(solver, (attempt, true), budget, input, known_fields, steps).expect("not solved")
 }
 
 fn solved(budget: usize, input: &[u8], steps: &[Step]) -> Vec<u8> {
@@ -271,4 +283,41 @@ fn a_root_among_all_doubles_is_found() {
         [step(Op::uniform(Action::Div, F64), Goal::Fire(Kind::FloatDivideByZero), [0..0, 0..8], divisor)];
     let field = Field { start: 0, len: 8, form: Form::Float { big_endian: false } };
     solved_by("gd", 0, 100, &3f64.to_le_bytes(), &[field], &steps);
+}
+
+#[test]
+fn the_descents_and_annealing_hit_a_value_that_chance_does_not() {
+    let steps = [branch(Action::Equal, I64, 0..4, |input| 3 * little(input, 0, 4) + 1, 3 * 0x1234_5678 + 1)];
+    let solves =
+        |solver: &&&dyn Solver| attempt_by(solver.name(), (0, true), 2000, &[0; 4], &[], &steps).is_some();
+    let able = Vec::from_iter(SOLVERS.iter().filter(solves).map(|solver| solver.name()));
+    assert_eq!(able, ["auto", "gd", "angora", "anneal"]);
+}
+
+#[test]
+fn errbits_lead_the_float_mutators_into_a_narrow_range() {
+    let offset = |input: &[u8]| {
+        let x = f64::from_bits(little(input, 0, 8) as u64);
+        [(x / 1e40 - 1.0).abs(), 1e-3, 0.0].map(|value| value.to_bits().into())
+    };
+    let steps = [step(Op::uniform(Action::Less, F64), Goal::Taken(true), [0..8, 0..0], offset)];
+    let solves =
+        |solver| attempt_by(solver, (0, true), 30_000, &1.7e40f64.to_le_bytes(), &[], &steps).is_some();
+    assert_eq!(["numfuzz", "random"].map(solves), [true, false]);
+}
+
+#[test]
+fn without_typed_fields_text_keeps_its_length() {
+    let number = |input: &[u8]| str::from_utf8(input).unwrap_or("").parse().unwrap_or(0);
+    let steps = [branch(Action::Equal, I64, 0..1, number, 1234)];
+    let solution = |joins_bytes| attempt_by("auto", (0, joins_bytes), 500, b"7", &[], &steps);
+    assert_eq!([true, false].map(solution), [Some(b"1234".into()), None]);
+}
+
+#[test]
+fn every_solver_ends_on_a_predicate_without_bytes_or_slope() {
+    for (solver, offsets) in SOLVERS.iter().flat_map(|solver| [(solver, 0..0), (solver, 0..8)]) {
+        let steps = [branch(Action::Equal, I64, offsets, |_| 0, 1)];
+        assert_eq!(attempt_by(solver.name(), (1, true), 50, &[0; 8], &[], &steps), None, "{}", solver.name());
+    }
 }

@@ -1,6 +1,8 @@
 //! The whole product, through its commands, with the real clang, DFSan and targets.
 
+mod ablations;
 mod campaigns;
+mod comparing;
 mod compiler;
 mod differences;
 mod errors;

@@ -31,3 +31,9 @@ fn numerical_libraries_works_as_written() {
         assert!(output.contains(said), "{said} is missing from:\n{output}");
     }
 }
+
+#[test]
+fn comparing_solvers_works_as_written() {
+    let output = follow("comparing.md", 0);
+    assert!(output.contains("5 trials of 1500 runs each") && output.contains("auto : angora"), "{output}");
+}

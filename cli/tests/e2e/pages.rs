@@ -18,7 +18,11 @@ const enter = (selector, value, event) => Object.assign(one(selector), { value }
 
 /// Opens the page of `brink report out OPTIONS` at `fragment`, and gives what the function body `script` returns there.
 fn browse(sandbox: &Sandbox, options: &str, fragment: &str, script: &str) -> Value {
-    let page = sandbox.ok(&format!("brink report out --format html {options}"));
+    open(sandbox, &sandbox.ok(&format!("brink report out --format html {options}")), fragment, script)
+}
+
+/// The same for any `page`.
+pub(crate) fn open(sandbox: &Sandbox, page: &str, fragment: &str, script: &str) -> Value {
     let page = page.replacen("<title>", &format!("{WATCHER}<title>"), 1);
     let driver = format!(
         "<script>window.onload = () => {{ let result; try {{ result = (() => {{ {script} }})(); }} \

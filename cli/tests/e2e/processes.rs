@@ -172,7 +172,7 @@ fn the_code_before_a_crash_is_searched() {
 #[test]
 fn a_library_may_be_found_by_way_of_the_working_folder() {
     let sandbox = Sandbox::new();
-    sandbox.write("lib.c", "int part(int n) { return n * 3 == 777777 ? 1 / (n & 4) : 0; }");
+    sandbox.write("lib.c", "int part(int n) { return n * 3L == 777777 ? 1 / (n & 4) : 0; }");
     sandbox.write("a.c", "int part(int); long read(int, void *, unsigned long); int main(void) { int n = 0; read(0, &n, 4); return part(n); }");
     sandbox.write("run", "#!/bin/sh\nLD_LIBRARY_PATH=\"$PWD\" exec ./a\n");
     sandbox.ok("chmod +x run; brink-cc -shared -fPIC lib.c -o libpart.so; brink-cc a.c -L. -lpart -o a; brink fuzz -o out -s 1 -E 200 -- ./run");

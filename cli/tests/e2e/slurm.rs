@@ -82,7 +82,7 @@ fn each_mistake_is_explained_and_leaves_nothing() {
     for (arguments, cause, remedy) in [
         ("fuzz -o out ./a", "required", "--tasks"),
         ("--tasks 0 fuzz -o out ./a", "0", "1..="),
-        ("--tasks 2 report out", "cannot run as a job array", "fuzz or juliet"),
+        ("--tasks 2 report out", "cannot run as a job array", "fuzz, juliet or compare"),
         ("--tasks 2 fuzz -o out --time soon ./a", "soon", "90s"),
         ("--tasks 2 fuzz -o out -S '$x' ./a", "not valid", "letters"),
         ("--tasks 2 fuzz -o 'out\\' ./a", "cannot keep logs", "no backslash"),
@@ -198,4 +198,15 @@ fn the_shards_of_a_juliet_run_end_in_one_table() {
     assert_eq!(sandbox.ok("ls out/cases/*.json").lines().count(), cases.len());
     let csv = contents(&sandbox, "out/results.csv");
     assert!(cases.iter().all(|case| csv.contains(text(&case["name"]))), "{csv}");
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
+fn the_shards_of_a_comparison_end_in_one_table() {
+    require_cluster();
+    let sandbox = crate::comparing::laboratory();
+    let outcome = sandbox.run("timeout 120 brink slurm --tasks 2 --wait compare lab/e.toml -o out");
+    assert!(outcome.status == 0 && !outcome.err.contains("warning"), "{}", outcome.err);
+    assert!(outcome.out.contains("auto : chance") && !outcome.out.contains("yet to end"), "{}", outcome.out);
+    assert_eq!(sandbox.ok("cat out/.slurm/*_[12].log | grep -c '^4 trials to run'"), "2\n");
 }

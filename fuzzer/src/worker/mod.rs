@@ -9,11 +9,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use brink_executor::{Census, Twin};
-use brink_scheduler::Schedule;
+
 use brink_solver::Random;
 
+use crate::Part;
 use crate::analysis::Analyser;
 use crate::pool::Pool;
+use crate::predicates::Attempted;
 use crate::runner::Runner;
 
 /// Havoc on known fields runs in batches and wastes no run, so only one part in this many of its work is charged.
@@ -88,7 +90,8 @@ impl<'p> Worker<'p> {
 
     /// One step of the search.
     fn search(&mut self) -> Result<()> {
-        let is_capped = self.pool.options.schedule == Schedule::Auto;
+        let has_havoc = self.pool.options.has(Part::Havoc);
+        let is_capped = self.pool.options.schedule.is_tuned() && has_havoc;
         let twin_budget =
             if is_capped { TWIN_ALLOWANCE + self.runner.meter.now() * TWIN_SHARE / 100 } else { u64::MAX };
         let may_use_twin = self.twin_work < twin_budget;
@@ -101,9 +104,14 @@ impl<'p> Worker<'p> {
         let before = self.runner.ordinary_work();
         match task {
             Some(task) => {
-                let verdict = self.attempt(&task)?;
+                let runs = self.runner.meter.runs();
+                let verdict = match self.attempt(&task)? {
+                    Attempted::Failed if self.runner.meter.runs() == runs => Attempted::Idle,
+                    verdict => verdict,
+                };
                 self.pool.predicates.lock().finish(task, verdict, self.runner.ordinary_work() - before);
             }
+            None if !has_havoc => self.pool.wait_for_work(),
             None => {
                 self.havoc()?;
                 let discount = if self.pool.options.arguments.is_empty() { 1 } else { TYPED_HAVOC_DISCOUNT };

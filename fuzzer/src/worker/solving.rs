@@ -16,7 +16,7 @@ use crate::corpus::{Entry, Novelty};
 use crate::predicates::{Attempted, Task};
 use crate::runner::Runner;
 use crate::survey::Survey;
-use crate::{findings, floats, origin, parses};
+use crate::{Part, attempts, findings, floats, origin, parses};
 
 /// The runs for a first attempt; a later one from a new input gets up to three times as many. Most end far sooner, for want of a slope.
 const FIRST_BUDGET: usize = 400;
@@ -36,6 +36,7 @@ pub(super) struct Effort {
 struct Attempt<'a, 'p> {
     runner: &'a mut Runner<'p>,
     conditions: usize,
+    runs: usize,
     /// The index of the condition that is a guard, its site, and its error.
     guard: Option<(usize, &'a Site, Kind)>,
     /// The operands that have come nearest to that error, and their distance.
@@ -50,6 +51,7 @@ impl Objective for Attempt<'_, '_> {
         let before = readings.len();
         let goes_on = self.runner.meter.now() < self.deadline
             && self.runner.run(inputs, readings).map_err(|error| self.failure = Some(error)) == Ok(true);
+        self.runs += (readings.len() - before) / self.conditions;
         let Some((index, site, kind)) = self.guard else { return goes_on };
         for run in readings[before..].chunks_exact_mut(self.conditions) {
             if index + 1 == self.conditions {
@@ -76,7 +78,7 @@ impl Worker<'_> {
         let before = self.runner.meter.now();
         let (Some(kept), Some(analyser)) = (kept, &mut self.analyser) else { return Ok(false) };
         let (entry, program) = (kept.load(&options.running), self.runner.program());
-        let survey = Survey::of(&entry, analyser.survey(&entry)?, &program, options.running.checks);
+        let survey = Survey::of(&entry, analyser.survey(&entry)?, &program, options);
         let mismatches = self.pool.predicates.lock().absorb(survey, &program);
         let mut mended = Vec::new();
         for at in mismatches {
@@ -105,6 +107,9 @@ impl Worker<'_> {
     /// The fields that are known to lie on the way to the record at `index`, for an attempt after this many others.
     pub(super) fn known_fields(&mut self, trace: &Trace, index: usize, attempt: u32) -> Vec<Field> {
         let options = self.pool.options;
+        if !options.has(Part::Fields) {
+            return Vec::new();
+        }
         if !options.arguments.is_empty() {
             return options.arguments.iter().map(|argument| argument.field).collect();
         }
@@ -146,6 +151,7 @@ impl Worker<'_> {
         let mut objective = Attempt {
             runner: &mut self.runner,
             conditions: conditions.len(),
+            runs: 0,
             guard,
             closest: None,
             deadline,
@@ -155,17 +161,23 @@ impl Worker<'_> {
             input: &entry.input,
             conditions,
             known_fields,
+            joins_bytes: options.has(Part::Fields),
             min_len: options.running.feed.draws_len(),
             max_len: options.longest_input(),
             attempt,
             is_fresh,
             budget,
         };
-        let answer = brink_solver::solve(options.solver, &problem, &mut objective, &mut self.rng);
+        let outcome = brink_solver::solve(options.solver, &problem, &mut objective, &mut self.rng);
         if let Some(((index, _, kind), (distance, operands))) = guard.zip(objective.closest) {
             self.pool.tallies.lock().approach(watches[index].site, kind, distance, operands);
         }
-        objective.failure.map_or(Ok(answer), Err)
+        let Attempt { runs, failure, .. } = objective;
+        if let Some((log, &at)) = self.pool.attempt_log.as_ref().zip(watches.last()) {
+            let place = self.runner.program().place(at.site);
+            log.add(&attempts::describe(self.pool, (at, place), &problem, &outcome, method, runs))?;
+        }
+        failure.map_or(Ok(outcome.answer), Err)
     }
 
     /// Makes one attempt at a predicate.

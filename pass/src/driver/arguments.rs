@@ -22,6 +22,9 @@ const NO_CODE: &str =
 /// Options for a target that Brink's runtimes cannot run on.
 const OTHER_TARGET: &str = "-m16 -m32 -mx32";
 
+/// The one option of Brink's own. It keeps the guards that cannot fire, to measure what dropping them gains.
+const NO_REDUCTION: &str = "-fno-brink-reduction";
+
 fn listed(list: &str, word: &str) -> bool {
     list.split(' ').any(|member| member == word)
 }
@@ -111,6 +114,8 @@ pub(super) struct Invocation {
     pub(super) output: Option<PathBuf>,
     /// `-fsanitize=fuzzer` was given.
     pub(super) harness: bool,
+    /// Guards that cannot fire are to be dropped.
+    pub(super) reduces: bool,
     /// The words to pass when clang does it all.
     pub(super) original: Vec<OsString>,
 }
@@ -122,9 +127,11 @@ impl Invocation {
             arguments: Vec::new(),
             output: None,
             harness: false,
+            reduces: true,
             original: Vec::new(),
         };
         this.original = expand_response_files(words, 0)?;
+        this.reduces = this.original.extract_if(.., |word| word == NO_REDUCTION).count() == 0;
         let mut language = None;
         let mut words = this.original.clone().into_iter();
         while let Some(word) = words.next() {

@@ -94,6 +94,7 @@ impl Session {
             cxx: input.is_cxx(),
             wraps: matches!(wrapping, Some("-fwrapv" | "-fno-strict-overflow")),
             optimised: self.level() != "O0",
+            reduces: invocation.reduces,
         }
     }
 

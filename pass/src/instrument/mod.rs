@@ -49,6 +49,8 @@ pub(crate) struct Rules {
     pub(crate) wraps: bool,
     /// The user asked for optimisation.
     pub(crate) optimised: bool,
+    /// Guards that cannot fire are dropped.
+    pub(crate) reduces: bool,
 }
 
 /// What instrumenting a module leaves for the lowering.
@@ -98,7 +100,7 @@ pub(crate) fn mark(
                 .into_iter()
                 .filter(|guard| !is_exempt && !sites::is_system_header(&guard.location.file))
             {
-                let kinds = reduce::possible(&guard, &mut ranges);
+                let kinds = if rules.reduces { reduce::possible(&guard, &mut ranges) } else { guard.kinds };
                 let idiom = (!kinds.is_empty()).then(|| idioms::of(&guard)).flatten();
                 sites.add_guard(sites::Probe { idiom, ..guard }, kinds)?;
             }

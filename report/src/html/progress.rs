@@ -41,7 +41,7 @@ pub(super) fn charts(review: &Review) -> Vec<Chart> {
             title: title.into(),
             x_label: unit.into(),
             x_scale: Scale::Linear,
-            series: vec![Series { name: title.into(), points }],
+            series: vec![Series { name: title.into(), points, ..Series::default() }],
         })
     };
     let measures = [

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::Result;
-use brink_fuzzer::{Options, Running, dictionary};
+use anyhow::{Result, anyhow, ensure};
+use brink_fuzzer::{Options, Part, Running, dictionary};
 use brink_protocol::Kinds;
 use brink_protocol::shared::MAX_INPUT;
 use brink_scheduler::Schedule;
 use brink_solver::{SOLVERS, Solver};
-use clap::{Args, value_parser};
+use clap::{Args, Command, FromArgMatches, value_parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::options::{self, ChecksArgument, TargetArguments};
@@ -66,11 +66,17 @@ pub(crate) struct SearchArguments {
     #[command(flatten)]
     checks: ChecksArgument,
     /// The method of solving
-    #[arg(long, value_name = "NAME", default_value = SOLVERS[0].0, value_parser = options::one_of(SOLVERS))]
+    #[arg(long, value_name = "NAME", default_value = SOLVERS[0].name(), value_parser = options::solver())]
     solver: &'static dyn Solver,
     /// The order of work
     #[arg(long, value_name = "NAME", default_value = Schedule::NAMED[0].0, value_parser = options::one_of(Schedule::NAMED))]
     schedule: Schedule,
+    /// Parts of the search to turn off, separated by commas, to measure what they contribute
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = options::one_of(Part::NAMED))]
+    without: Vec<Part>,
+    /// Log each of the solver's attempts in OUT/NAME/attempts.jsonl
+    #[arg(long)]
+    log_attempts: bool,
 }
 
 impl SearchArguments {
@@ -83,6 +89,8 @@ impl SearchArguments {
             seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
             solver: self.solver,
             schedule: self.schedule,
+            without: self.without,
+            logs_attempts: self.log_attempts,
             ..Options::new(running(self.checks.or_default()), self.out)
         }
     }
@@ -98,14 +106,47 @@ pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
     Ok(interrupt)
 }
 
+impl Arguments {
+    fn options(self) -> Result<Options> {
+        let Arguments { seeds, search, max_len, name, main, foreign, dictionaries, target } = self;
+        let dictionary =
+            dictionaries.iter().map(|path| dictionary::read(path)).collect::<Result<Vec<_>>>()?.concat();
+        let usual = search.options(|checks| target.running(checks, None));
+        let (is_main, name) = (main.is_some(), main.or(name).unwrap_or(usual.name));
+        let max_len = (max_len as usize).min(MAX_INPUT - usual.running.feed.draws_len());
+        Ok(Options { seeds, name, is_main, foreign, dictionary, max_len, ..usual })
+    }
+}
+
+/// The options of a trial, from `words` that are arguments of this command. Of two alike, the later holds.
+pub(crate) fn trial_options(words: &[String]) -> Result<Options> {
+    const OUT: &str = "the trial's folder";
+    let parser =
+        Arguments::augment_args(Command::new("fuzz")).args_override_self(true).disable_help_flag(true);
+    let all = ["fuzz", "-o", OUT].into_iter().chain(words.iter().map(String::as_str));
+    let arguments =
+        parser.try_get_matches_from(all).and_then(|matches| Arguments::from_arg_matches(&matches));
+    let arguments = arguments.map_err(|error| {
+        let message = error.to_string();
+        let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        anyhow!("{}; use the options of `brink fuzz`", Vec::from_iter(cause.split_whitespace()).join(" "))
+    })?;
+    let SearchArguments { out, jobs, time, execs, seed, .. } = &arguments.search;
+    ensure!(
+        out.as_os_str() == OUT && *jobs == 1 && time.is_none() && execs.is_none() && seed.is_none(),
+        "the experiment gives each trial its folder, worker, budget and seed; leave out -o, -j, -V, -E and -s"
+    );
+    let command = words.iter().skip_while(|word| *word != "--").count() - 1;
+    ensure!(
+        arguments.target.command.len() == command,
+        "{:?} is not an option; put the program and its arguments in `command`",
+        arguments.target.command[0]
+    );
+    arguments.options()
+}
+
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let Arguments { seeds, search, max_len, name, main, foreign, dictionaries, target } = arguments;
-    let dictionary =
-        dictionaries.iter().map(|path| dictionary::read(path)).collect::<Result<Vec<_>>>()?.concat();
-    let usual = search.options(|checks| target.running(checks, None));
-    let (is_main, name) = (main.is_some(), main.or(name).unwrap_or(usual.name));
-    let max_len = (max_len as usize).min(MAX_INPUT - usual.running.feed.draws_len());
-    let options = Options { seeds, name, is_main, foreign, dictionary, max_len, ..usual };
+    let options = arguments.options()?;
     let progress = watch::fuzz(&options, &*interrupt_flag()?)?;
     tell(&format!(
         "{}\nSee the findings with: brink report {}",

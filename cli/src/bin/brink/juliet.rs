@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::Result;
-use brink_juliet::{Event, Plan, Selection, Shard};
-use brink_solver::SOLVERS;
-use clap::builder::PossibleValuesParser;
+use brink_juliet::{Event, Plan, Selection};
+use brink_solver::{SOLVERS, Solver};
 use clap::{Args, value_parser};
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::options::{self, BatchArguments};
 use crate::{Flagged, fuzz, print, tell};
 
 /// Without a terminal, a line of progress is printed after each this many cases.
@@ -21,9 +21,8 @@ pub(crate) struct Arguments {
     /// The suite's folder, which holds testcases and testcasesupport
     #[arg(value_name = "DIR")]
     folder: PathBuf,
-    /// The folder for the results. The same command resumes it
-    #[arg(short = 'o', long, value_name = "OUT")]
-    out: PathBuf,
+    #[command(flatten)]
+    batch: BatchArguments,
     /// Only these CWEs, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = cwe)]
     cwe: Vec<u32>,
@@ -36,12 +35,6 @@ pub(crate) struct Arguments {
     /// Only this many of those cases, chosen at random
     #[arg(long, value_name = "N")]
     sample: Option<NonZeroUsize>,
-    /// Run only the K-th of N equal parts, counted from 1. The parts may share OUT
-    #[arg(long, value_name = "K/N", default_value = "1/1")]
-    shard: Shard,
-    /// The number of cases to run at once [default: one for each core]
-    #[arg(short = 'j', long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
-    jobs: Option<u16>,
     /// The seed of the sample, and of each search
     #[arg(short = 's', long, value_name = "N", default_value_t = 1)]
     seed: u64,
@@ -52,8 +45,8 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 300, value_parser = value_parser!(u64).range(1..))]
     good_runs: u64,
     /// The method of solving
-    #[arg(long, value_name = "NAME", default_value = SOLVERS[0].0, value_parser = PossibleValuesParser::new(SOLVERS.iter().map(|(name, _)| *name)))]
-    solver: String,
+    #[arg(long, value_name = "NAME", default_value = SOLVERS[0].name(), value_parser = options::solver())]
+    solver: &'static dyn Solver,
     /// Keep each case's programs and campaigns, in OUT/kept
     #[arg(long)]
     keep: bool,
@@ -77,13 +70,11 @@ fn core_seconds() -> f64 {
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     let Arguments {
         folder,
-        out,
+        batch,
         cwe,
         patterns,
         exclusions,
         sample,
-        shard,
-        jobs,
         seed,
         bad_runs,
         good_runs,
@@ -92,13 +83,13 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     } = arguments;
     let plan = Plan {
         folder,
-        out,
+        jobs: batch.jobs(),
+        out: batch.out,
         selection: Selection { cwes: cwe, patterns, exclusions, sample: sample.map(usize::from), seed },
-        shard,
-        jobs: jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from),
+        shard: batch.shard,
         bad_runs,
         good_runs,
-        solver: *SOLVERS.iter().find(|(name, _)| *name == solver).unwrap_or(&SOLVERS[0]),
+        solver,
         keep,
         compiler: std::env::current_exe()?.with_file_name("brink-cc"),
     };
@@ -122,15 +113,12 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
             }
         }
     });
+    let ran = bar.position();
     bar.finish_and_clear();
     let lines = brink_juliet::table(&results?);
     print(|out| lines.iter().try_for_each(|line| writeln!(out, "{}", brink_report::printable(line))))?;
-    if bar.position() > 0 {
-        tell(&format!(
-            "{} cases were run, at {:.2} core-seconds each",
-            bar.position(),
-            core_seconds() / bar.position() as f64
-        ));
+    if ran > 0 {
+        tell(&format!("{ran} cases were run, at {:.2} core-seconds each", core_seconds() / ran as f64));
     }
     tell(&format!("Each case is in {} and results.json", plan.out.join("results.csv").display()));
     Ok(false)

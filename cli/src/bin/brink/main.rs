@@ -1,5 +1,6 @@
 //! The `brink` command.
 
+mod compare;
 mod diff;
 mod function;
 mod fuzz;
@@ -35,6 +36,8 @@ enum Command {
     Function(function::Arguments),
     /// Score the cases of a folder in the layout of NIST's Juliet suite
     Juliet(juliet::Arguments),
+    /// Compare solvers and options over repeated trials
+    Compare(compare::Arguments),
     /// Show how the instances of a campaign are doing
     Status(status::Arguments),
     /// Show a campaign's findings
@@ -49,7 +52,7 @@ enum Command {
     Taint(inspect::TaintArguments),
     /// List a program's guards, or how near a campaign has come to firing each
     Sites(inspect::SitesArguments),
-    /// Run a campaign or a Juliet run as a Slurm job array
+    /// Run a campaign, a Juliet run or a comparison as a Slurm job array
     Slurm(slurm::Arguments),
 }
 
@@ -79,6 +82,7 @@ fn main() -> ExitCode {
         Command::Status(arguments) => status::run(arguments),
         Command::Function(arguments) => function::run(arguments),
         Command::Juliet(arguments) => juliet::run(arguments),
+        Command::Compare(arguments) => compare::run(arguments),
         Command::Minimize(arguments) => minimize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Diff(arguments) => diff::run(arguments),

@@ -1,13 +1,18 @@
 //! Options that several commands share, and the parsers of their values.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use brink_batch::shards::Shard;
 use brink_executor::{Feed, Limits};
 use brink_fuzzer::Running;
 use brink_protocol::{Kind, Kinds};
+use brink_solver::{SOLVERS, Solver};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum, value_parser};
+
+pub(crate) use brink_experiment::duration;
 
 /// The limits where no option sets others.
 pub(crate) const DEFAULT_LIMITS: Limits = Limits { time: Duration::from_secs(1), memory: 2048 };
@@ -110,11 +115,30 @@ fn checks(list: &str) -> Result<Kinds, String> {
     })
 }
 
-/// Reads a number of seconds, or a time with units.
-pub(crate) fn duration(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let time = seconds.or_else(|| humantime::parse_duration(text).ok()).filter(|time| !time.is_zero());
-    time.ok_or_else(|| "give a time above zero, such as 30, 90s, 10m or 2h".into())
+/// The options of a command that runs many jobs.
+#[derive(Args)]
+pub(crate) struct BatchArguments {
+    /// The folder for the results. The same command resumes it
+    #[arg(short = 'o', long, value_name = "OUT")]
+    pub(crate) out: PathBuf,
+    /// Run only the K-th of N equal parts, counted from 1. The parts may share OUT
+    #[arg(long, value_name = "K/N", default_value = "1/1")]
+    pub(crate) shard: Shard,
+    /// How many to run at once [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    jobs: Option<u16>,
+}
+
+impl BatchArguments {
+    pub(crate) fn jobs(&self) -> usize {
+        self.jobs.map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    }
+}
+
+/// A parser for the solvers' names.
+pub(crate) fn solver() -> impl TypedValueParser<Value = &'static dyn Solver> {
+    PossibleValuesParser::new(SOLVERS.iter().map(|solver| solver.name()))
+        .map(|name| brink_solver::named(&name).unwrap_or(SOLVERS[0]))
 }
 
 /// A parser for the names in `table`.

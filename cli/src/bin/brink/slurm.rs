@@ -12,7 +12,7 @@ use clap::{Arg, ArgMatches, Args, CommandFactory, Subcommand, value_parser};
 use crate::{Cli, Flagged, options, print, tell};
 
 /// The commands that take `-o OUT` and `--shard K/N`, and that merge the shards when run without it.
-const SHARDED: [&str; 1] = ["juliet"];
+const SHARDED: [&str; 2] = ["juliet", "compare"];
 /// The start of the instances' names, unless `-M` or `-S` gives another.
 const NAME: &str = "task";
 
@@ -39,7 +39,7 @@ pub(crate) struct Arguments {
     /// Wait for the jobs, and print the merged report
     #[arg(long)]
     wait: bool,
-    /// `fuzz` or `juliet`, with its arguments
+    /// `fuzz`, `juliet` or `compare`, with its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(subcommand)]
@@ -142,7 +142,7 @@ fn plan(arguments: &Arguments) -> Result<Plan> {
     let name = name.to_string_lossy();
     ensure!(
         name == "fuzz" || SHARDED.contains(&&*name),
-        "`{name}` cannot run as a job array; name fuzz or {}, and then its arguments",
+        "`{name}` cannot run as a job array; name fuzz, {}, and then its arguments",
         SHARDED.join(" or ")
     );
     let inner = Inner::parse(&name, &arguments.command)?;

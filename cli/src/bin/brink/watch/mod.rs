@@ -53,6 +53,6 @@ fn notice(event: &Event<'_>) -> Option<String> {
         Event::Checked { findings, gone } => format!(
             "brink: the program has changed; {gone} of its {findings} findings have stopped occurring"
         ),
-        Event::Progress(_) | Event::Found(_) => return None,
+        Event::Progress(_) | Event::Found(_) | Event::Covered(_) => return None,
     })
 }

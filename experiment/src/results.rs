@@ -1,0 +1,195 @@
+//! What an experiment's trials show together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::statistics::{self, Estimate};
+use crate::{Budget, Experiment, Found, Tally, Trial};
+
+/// The moments at which a curve is drawn, after its start.
+const CURVE_STEPS: u32 = 100;
+
+/// What configurations are compared by.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Measure {
+    /// Findings that the seeds do not give.
+    Findings,
+    /// Plain edges.
+    Edges,
+}
+
+impl Measure {
+    /// Each measure and its name.
+    pub const NAMED: [(&str, Measure); 2] = [("findings", Measure::Findings), ("edges", Measure::Edges)];
+}
+
+/// Two configurations on one target, by one measure at the end of their trials.
+#[derive(Clone, Debug, Serialize)]
+pub struct Contrast<'a> {
+    /// The target.
+    pub target: &'a str,
+    /// The measure.
+    pub measure: Measure,
+    /// One configuration.
+    pub first: &'a str,
+    /// The other.
+    pub second: &'a str,
+    /// Mann and Whitney's U for the first.
+    pub u: f64,
+    /// Its two-sided p-value.
+    pub p: f64,
+    /// The same, corrected by Holm's method over all pairs for this target and measure.
+    pub p_holm: f64,
+    /// Vargha and Delaney's A12: the chance that a trial of the first beats one of the second. A tie counts half.
+    pub a12: f64,
+}
+
+/// How one configuration fared with one finding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Discovery {
+    /// The trials that made it.
+    pub count: usize,
+    /// The median over all trials of the seconds or runs until then, if more than half made it.
+    pub median: Option<f64>,
+}
+
+/// The trials of an experiment that have ended.
+pub struct Results<'a> {
+    /// The experiment.
+    pub experiment: &'a Experiment,
+    /// Its trials, by number.
+    pub trials: Vec<Trial>,
+}
+
+impl Results<'_> {
+    /// How many trials have yet to end.
+    pub fn pending(&self) -> usize {
+        let Experiment { targets, configurations, trials, .. } = self.experiment;
+        targets.len() * configurations.len() * *trials as usize - self.trials.len()
+    }
+
+    /// The trials of one configuration on one target.
+    pub fn of(&self, target: &str, configuration: &str) -> Vec<&Trial> {
+        self.trials
+            .iter()
+            .filter(|trial| trial.target == target && trial.configuration == configuration)
+            .collect()
+    }
+
+    /// The configurations' names.
+    pub fn configurations(&self) -> impl Iterator<Item = &str> {
+        self.experiment.configurations.iter().map(|configuration| configuration.name.as_str())
+    }
+
+    /// A moment in the budget's unit.
+    fn moment(&self, seconds: f64, execs: u64) -> f64 {
+        if matches!(self.experiment.budget, Budget::Time(_)) { seconds } else { execs as f64 }
+    }
+
+    /// The measure of each of `trials` at a moment.
+    fn values(&self, trials: &[&Trial], measure: Measure, moment: f64) -> Vec<f64> {
+        let is_past = |seconds, execs| self.moment(seconds, execs) <= moment;
+        let value = |trial: &&Trial| match measure {
+            Measure::Findings => {
+                trial.new_findings().filter(|found| is_past(found.seconds, found.execs)).count() as f64
+            }
+            Measure::Edges => {
+                let past =
+                    trial.coverage.iter().chain([&trial.end]).filter(|at| is_past(at.seconds, at.execs));
+                past.map(|sample| sample.edges).max().unwrap_or(0) as f64
+            }
+        };
+        trials.iter().map(value).collect()
+    }
+
+    /// The measure at the end of `trials`.
+    pub fn at_end(&self, trials: &[&Trial], measure: Measure) -> Option<Estimate> {
+        Estimate::of(self.values(trials, measure, f64::INFINITY))
+    }
+
+    /// Their runs per second.
+    pub fn speed(&self, trials: &[&Trial]) -> Option<Estimate> {
+        Estimate::of(
+            trials.iter().map(|trial| trial.end.execs as f64 / trial.end.seconds.max(0.001)).collect(),
+        )
+    }
+
+    /// The measure at even steps through the budget, in seconds or runs.
+    pub fn curve(&self, trials: &[&Trial], measure: Measure) -> Vec<(f64, Estimate)> {
+        let end = match self.experiment.budget {
+            Budget::Time(time) => time.as_secs_f64(),
+            Budget::Runs(runs) => runs as f64,
+        };
+        let moments = (0..CURVE_STEPS).map(|step| end * f64::from(step) / f64::from(CURVE_STEPS));
+        let along = moments.map(|moment| (moment, Estimate::of(self.values(trials, measure, moment))));
+        along
+            .chain([(end, self.at_end(trials, measure))])
+            .filter_map(|(x, estimate)| Some((x, estimate?)))
+            .collect()
+    }
+
+    /// Every pair of configurations that have trials on `target`.
+    pub fn contrasts<'a>(&'a self, target: &'a str, measure: Measure) -> Vec<Contrast<'a>> {
+        let samples = self
+            .configurations()
+            .map(|name| (name, self.values(&self.of(target, name), measure, f64::INFINITY)));
+        let samples = Vec::from_iter(samples.filter(|(_, values)| !values.is_empty()));
+        let mut contrasts = Vec::new();
+        for (index, (first, a)) in samples.iter().enumerate() {
+            for (second, b) in &samples[index + 1..] {
+                let (u, p) = statistics::mann_whitney(a, b);
+                let a12 = u / (a.len() * b.len()) as f64;
+                contrasts.push(Contrast { target, measure, first, second, u, p, p_holm: p, a12 });
+            }
+        }
+        let corrected = statistics::holm(&Vec::from_iter(contrasts.iter().map(|contrast| contrast.p)));
+        contrasts
+            .into_iter()
+            .zip(corrected)
+            .map(|(contrast, p_holm)| Contrast { p_holm, ..contrast })
+            .collect()
+    }
+
+    /// The place and kind of each finding on `target`, and how each configuration fared with it.
+    pub fn discoveries(&self, target: &str) -> Vec<([&str; 2], Vec<Discovery>)> {
+        fn key(found: &Found) -> [&str; 2] {
+            [&found.place, &found.kind]
+        }
+        let groups = Vec::from_iter(self.configurations().map(|name| self.of(target, name)));
+        let all =
+            BTreeSet::from_iter(groups.iter().flatten().flat_map(|trial| trial.new_findings()).map(key));
+        let discovery = |wanted: [&str; 2], trials: &[&Trial]| {
+            // A trial that did not make it counts as later than any.
+            let moment = |trial: &&Trial| {
+                let found = trial.new_findings().find(|found| key(found) == wanted);
+                found.map_or(f64::INFINITY, |found| self.moment(found.seconds, found.execs))
+            };
+            let moments = Vec::from_iter(trials.iter().map(moment));
+            let count = moments.iter().filter(|moment| moment.is_finite()).count();
+            let median =
+                Estimate::of(moments).map(|estimate| estimate.median).filter(|median| median.is_finite());
+            Discovery { count, median }
+        };
+        all.into_iter()
+            .map(|wanted| (wanted, groups.iter().map(|trials| discovery(wanted, trials)).collect()))
+            .collect()
+    }
+
+    /// For each kind of predicate on `target`, each configuration's sums over its trials.
+    pub fn solve_rates(&self, target: &str) -> BTreeMap<&str, Vec<Tally>> {
+        let mut rates = BTreeMap::new();
+        for (index, name) in self.configurations().enumerate() {
+            for (kind, part) in self.of(target, name).into_iter().flat_map(|trial| &trial.predicates) {
+                let none = || vec![Tally::default(); self.experiment.configurations.len()];
+                let sum = &mut rates.entry(kind.as_str()).or_insert_with(none)[index];
+                sum.tried += part.tried;
+                sum.solved += part.solved;
+                sum.attempts += part.attempts;
+                sum.runs += part.runs;
+            }
+        }
+        rates
+    }
+}

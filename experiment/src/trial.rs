@@ -1,0 +1,94 @@
+//! What is kept of one trial.
+
+use std::collections::{BTreeMap, HashSet};
+
+use brink_campaign::{Attempt, AttemptOutcome, Finding, Sample};
+use serde::{Deserialize, Serialize};
+
+/// A finding, and when a trial made it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Found {
+    /// Its file, line and column.
+    pub place: String,
+    /// Its kind.
+    pub kind: String,
+    /// It occurs on a seed, and so does not count.
+    pub on_seed: bool,
+    /// The time until then.
+    pub seconds: f64,
+    /// The runs until then.
+    pub execs: u64,
+}
+
+impl From<&Finding> for Found {
+    fn from(finding: &Finding) -> Found {
+        Found {
+            place: format!("{}:{}:{}", finding.place.file, finding.place.line, finding.place.column),
+            kind: finding.kind.to_string(),
+            on_seed: finding.on_seed,
+            seconds: finding.found_at_seconds,
+            execs: finding.found_at_execs,
+        }
+    }
+}
+
+/// How a solver fared with one kind of predicate. An outcome of a site counts once, in however many contexts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// The outcomes that it tried for.
+    pub tried: u64,
+    /// Those that it reached.
+    pub solved: u64,
+    /// Its attempts.
+    pub attempts: u64,
+    /// Their runs.
+    pub runs: u64,
+}
+
+impl Tally {
+    /// The tallies of a log, by kind of predicate. Pursuits of an error do not count.
+    pub fn of(attempts: impl Iterator<Item = Attempt>) -> BTreeMap<String, Tally> {
+        let (mut tallies, mut tried, mut solved) =
+            (BTreeMap::<_, Tally>::new(), HashSet::new(), HashSet::new());
+        for Attempt { predicate, outcome, runs, .. } in attempts.filter(|attempt| attempt.purpose == "solve")
+        {
+            let (tally, place) = (tallies.entry(predicate.kind.clone()).or_default(), predicate.place);
+            let key = (place.path, place.line, place.column, predicate.kind, predicate.goal);
+            tally.solved += u64::from(outcome == AttemptOutcome::Solved && solved.insert(key.clone()));
+            tally.tried += u64::from(tried.insert(key));
+            tally.attempts += 1;
+            tally.runs += runs as u64;
+        }
+        tallies
+    }
+}
+
+/// One campaign of an experiment that has run to its end.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trial {
+    /// Its target's name.
+    pub target: String,
+    /// Its configuration's name.
+    pub configuration: String,
+    /// Its number, from 1.
+    pub number: u32,
+    /// Its random seed.
+    pub seed: u64,
+    /// A hash of all that it depends on.
+    pub digest: String,
+    /// The totals at its end.
+    pub end: Sample,
+    /// The totals whenever it gained an edge.
+    pub coverage: Vec<Sample>,
+    /// Its findings.
+    pub findings: Vec<Found>,
+    /// The solver's record, by kind of predicate.
+    pub predicates: BTreeMap<String, Tally>,
+}
+
+impl Trial {
+    /// The findings that the seeds do not give.
+    pub fn new_findings(&self) -> impl Iterator<Item = &Found> {
+        self.findings.iter().filter(|found| !found.on_seed)
+    }
+}

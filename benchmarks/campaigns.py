@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import time
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,9 @@ def saturation(work: Path, seconds: int = 10, microseconds: int = 1000) -> None:
     for jobs in (1, 4, 16, 64):
         out = fresh(work / "out" / "simulated")
         run(BRINK, "fuzz", "-o", out, "-j", jobs, "-V", seconds, "-G", 24, "--", program)
-        print(f"-j {jobs}: {speed(out):.0f} runs/s, {stats(out)['corpus']} inputs; held: {busiest_locks(out)}", flush=True)
+        print(
+            f"-j {jobs}: {speed(out):.0f} runs/s, {stats(out)['corpus']} inputs; held: {busiest_locks(out)}", flush=True
+        )
 
 
 @dataclass(frozen=True)
@@ -79,18 +82,25 @@ def watch(work: Path, name: str, seed: Path, minutes: int) -> list[Sample]:
 def hour(work: Path) -> None:
     """Compares the fuzzer's own processor time per run in each ten minutes of an hour."""
     taken = watch(work, "hour", samples(work, READELF)[0], 60)[::10]
-    costs = [1e6 * (b.processor_seconds - a.processor_seconds) / (b.execs - a.execs) for a, b in zip(taken, taken[1:], strict=False)]
+    costs = [
+        1e6 * (b.processor_seconds - a.processor_seconds) / (b.execs - a.execs)
+        for a, b in pairwise(taken)
+    ]
     print(f"microseconds per run: {', '.join(f'{cost:.0f}' for cost in costs)}; {costs[-1] / costs[0] - 1:+.0%}")
 
 
 def large(work: Path) -> None:
     """Measures taint time and memory with the usual seed, and with one that has ten times the size in symbols."""
     usual = samples(work, READELF)[0]
-    (work / "large.c").write_text("int main(void) { return 0; }\n" + "".join(f"int symbol{n} = 1;\n" for n in range(3650)))
+    (work / "large.c").write_text(
+        "int main(void) { return 0; }\n" + "".join(f"int symbol{n} = 1;\n" for n in range(3650))
+    )
     run("gcc", "large.c", "-o", "large", cwd=work)
     for seed in (usual, work / "large"):
         before = sum(os.times()[2:4])
-        runs = json.loads(run(BRINK, "taint", seed, "--format", "json", "--", *command(work, READELF, "brink"), "@@"))["runs"]
+        runs = json.loads(run(BRINK, "taint", seed, "--format", "json", "--", *command(work, READELF, "brink"), "@@"))[
+            "runs"
+        ]
         print(f"{seed.stat().st_size} bytes: {runs} colourings take {sum(os.times()[2:4]) - before:.2f} s", flush=True)
         watch(work, f"size-{seed.name}", seed, 2)
 

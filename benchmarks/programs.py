@@ -7,74 +7,26 @@ import shutil
 import statistics
 import subprocess
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from common import BRINK, BRINK_CC, CLANG, CORES, debian_source, fresh, in_parallel, main, report, run
+import builds
+from builds import AFL_SETTINGS, Program, afl
+from common import BRINK, debian_source, fresh, in_parallel, main, report, run
+
+PROGRAMS = [builds.PROGRAMS[name] for name in ["jhead", "djpeg", "readelf"]]
+# Ordinary files in each package. The first is the seed.
+SAMPLES = {"jhead": ["tests/comments.jpg", "tests/*.jpg"], "djpeg": ["testimages/testorig.jpg", "testimages/*.jpg"]}
 
 
-@dataclass(frozen=True)
-class Program:
-    name: str
-    package: str
-    binary: str
-    arguments: tuple[str, ...]
-    # Ordinary files in the package. The first is the seed.
-    samples: tuple[str, ...]
-
-
-PROGRAMS = [
-    Program("jhead", "jhead", "jhead", (), ("tests/comments.jpg", "tests/*.jpg")),
-    Program("djpeg", "libjpeg-turbo", "djpeg-static", (), ("testimages/testorig.jpg", "testimages/*.jpg")),
-    Program("readelf", "binutils", "binutils/readelf", ("-a",), ()),
-]
-BINUTILS_OPTIONS = [f"--disable-{part}" for part in ["gdb", "gprofng", "gold", "ld", "gas", "nls", "werror"]]
-AFL_SETTINGS = {"AFL_NO_UI": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1"}
-
-
-def afl(work: Path) -> Path:
-    """Builds the AFL++ that the crate cargo-afl-common carries."""
-    folder = work / "afl"
-    if not (folder / "afl-clang-fast").exists():
-        crate = fresh(work / "afl-crate")
-        run("cargo", "init", "--vcs", "none", cwd=crate)
-        run("cargo", "add", "cargo-afl-common@=0.18.2", cwd=crate)
-        run("cargo", "vendor", cwd=crate)
-        shutil.copytree(crate / "vendor" / "cargo-afl-common" / "AFLplusplus", folder, dirs_exist_ok=True)
-        run("make", f"-j{CORES}", "all", cwd=folder, LLVM_CONFIG="llvm-config-19", NO_NYX="1")
-    return folder
-
-
-def command(work: Path, program: Program, variant: str) -> list[object]:
-    """The command for one build of a program, less its input. It is built, unmodified, if need be."""
-    folder = work / "build" / variant / program.package
-    if not (folder / program.binary).exists():
-        source, started = debian_source(work, program.package), time.monotonic()
-        compiler = afl(work) / "afl-clang-fast" if variant == "afl" else BRINK_CC if variant == "brink" else CLANG
-        # jhead's makefile sets its own CFLAGS.
-        flags = {"CC": f"{compiler} -fsanitize=integer" if variant == "ubsan" else str(compiler), "CFLAGS": "-O2 -g"}
-        steps: dict[str, list[list[object]]] = {
-            "jhead": [["cp", "-r", f"{source}/.", "."], ["make", f"-j{CORES}"]],
-            "libjpeg-turbo": [
-                ["cmake", "-DCMAKE_BUILD_TYPE=None", source],
-                ["make", f"-j{CORES}", "djpeg", "djpeg-static"],
-            ],
-            "binutils": [
-                [source / "configure", *BINUTILS_OPTIONS],
-                ["make", f"-j{CORES}", "all-binutils", "MAKEINFO=true"],
-            ],
-        }
-        fresh(folder)
-        for step in steps[program.package]:
-            run("env", *(f"{name}={value}" for name, value in flags.items()), *step, cwd=folder)
-        print(f"built {program.package} ({variant}) in {time.monotonic() - started:.0f} s", flush=True)
-    return [folder / program.binary, *program.arguments]
+def command(work: Path, program: Program, variant: str) -> list[str]:
+    """The command for one build of a program, less its input, which comes last."""
+    return builds.command(work, program, variant)[:-1]
 
 
 def samples(work: Path, program: Program) -> list[Path]:
-    if program.samples:
+    if program.name in SAMPLES:
         source = debian_source(work, program.package)
-        return [path for pattern in program.samples for path in sorted(source.glob(pattern))]
+        return [path for pattern in SAMPLES[program.name] for path in sorted(source.glob(pattern))]
     (work / "empty.c").write_text("int main(void) { return 0; }\n")
     run("gcc", "empty.c", "-o", "empty", cwd=work)
     return [work / "empty", *sorted(Path("/usr/bin").glob("s[a-h]*"))]
@@ -86,7 +38,7 @@ def outputs(work: Path) -> None:
         files = samples(work, program)
 
         def results(variant: str, program: Program = program, files: list[Path] = files) -> list[tuple[int, bytes]]:
-            words = [str(word) for word in command(work, program, variant)]
+            words = command(work, program, variant)
             runs = (subprocess.run([*words, file], capture_output=True, check=False) for file in files)
             return [(done.returncode, done.stdout) for done in runs]
 
@@ -174,10 +126,10 @@ def findings(work: Path) -> None:
 def speed(work: Path, trials: int = 3, seconds: int = 30) -> None:
     """Runs Brink and AFL++'s fork server at the same time, on a core each."""
     for program in PROGRAMS[:2]:
-        seeds, peer = fresh(work / "seeds"), command(work, program, "afl")
+        seeds, peer = fresh(work / "speed-seeds"), command(work, program, "afl")
         shutil.copy(samples(work, program)[0], seeds)
 
-        def rate(tool: str, program: Program = program, seeds: Path = seeds, peer: list[object] = peer) -> float:
+        def rate(tool: str, program: Program = program, seeds: Path = seeds, peer: list[str] = peer) -> float:
             if tool == "brink":
                 # AFL++ takes its core first. Brink then sees that it is taken.
                 time.sleep(0.5)

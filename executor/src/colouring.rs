@@ -3,6 +3,8 @@
 //! A value starts with every byte as a candidate. Each run strikes out the bytes whose colour the value
 //! did not get. A byte is *confirmed* when it is the only candidate that could have brought some colour.
 
+use std::ops::Range;
+
 use rand::seq::SliceRandom;
 use rand::{Rng, RngExt};
 
@@ -37,13 +39,19 @@ impl Suspects {
     }
 
     /// What is known once the value has had `label` under the last of `colourings`.
-    pub(crate) fn after(&self, label: Option<u8>, colourings: &[Vec<u8>]) -> Suspects {
+    pub(crate) fn after(
+        &self,
+        label: Option<u8>,
+        colourings: &[Vec<u8>],
+        stretches: &[(Range<u32>, u8)],
+    ) -> Suspects {
         let colours = &colourings[colourings.len() - 1];
         let candidates = match label {
             None | Some(u8::MAX) => self.candidates.clone(),
             Some(label) => {
-                let stays = |&at: &u32| colours[at as usize] & label != 0 || self.confirmed.contains(&at);
-                self.candidates.iter().filter(stays).collect()
+                let keep = |kept: Offsets, &at: &u32| kept.union(&Offsets::from_iter([at]));
+                let unseen = self.confirmed.iter().filter(|&&at| colours[at as usize] & label == 0);
+                unseen.fold(self.candidates.coloured(stretches, label), keep)
             }
         };
         let labels = [&self.labels[..], &[label]].concat();
@@ -112,6 +120,16 @@ impl Suspects {
             colours[at as usize] = free[((index + len - first) % len / width).min(shades - 1)];
         }
     }
+}
+
+/// The stretches of one colour in a colouring, in order.
+pub(crate) fn stretches(colours: &[u8]) -> Vec<(Range<u32>, u8)> {
+    let mut end = 0;
+    let stretch = |same: &[u8]| {
+        end += same.len() as u32;
+        (end - same.len() as u32..end, same[0])
+    };
+    colours.chunk_by(u8::eq).map(stretch).collect()
 }
 
 fn paint_if_blank(byte: &mut u8, colour: u8) {

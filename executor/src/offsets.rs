@@ -79,6 +79,19 @@ impl Offsets {
             }
         }
     }
+
+    /// The offsets that lie in those of `stretches` whose colour is in `label`. The stretches are in order.
+    pub(crate) fn coloured(&self, stretches: &[(Range<u32>, u8)], label: u8) -> Offsets {
+        let mut kept = Offsets::default();
+        for range in &self.ranges {
+            let first = stretches.partition_point(|(stretch, _)| stretch.end <= range.start);
+            let within = stretches[first..].iter().take_while(|(stretch, _)| stretch.start < range.end);
+            for (stretch, _) in within.filter(|(_, colour)| colour & label != 0) {
+                kept.push(stretch.start.max(range.start)..stretch.end.min(range.end));
+            }
+        }
+        kept
+    }
 }
 
 /// Collects offsets that come in order.

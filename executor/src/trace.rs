@@ -125,17 +125,19 @@ impl Trace {
 
     /// Splits each set of values by the label that they got under `colours`.
     fn learn(&mut self, colours: Vec<u8>, labels: Vec<Option<[u8; 2]>>) {
+        let stretches = colouring::stretches(&colours);
         self.colourings.push(colours);
         let (mut split, mut suspects) = (FxHashMap::default(), Vec::new());
         for (members, labels) in self.members.iter_mut().zip(labels) {
             for (side, member) in members.iter_mut().enumerate() {
-                let before = &self.suspects[*member as usize];
+                let before = &mut self.suspects[*member as usize];
                 let label = labels.map(|labels| labels[side]).filter(|_| !before.is_exact());
                 *member = *split.entry((*member, label)).or_insert_with(|| {
                     suspects.push(if before.is_exact() {
-                        before.clone()
+                        // It is needed only once, and what it leaves behind is exact too.
+                        std::mem::take(before)
                     } else {
-                        before.after(label, &self.colourings)
+                        before.after(label, &self.colourings, &stretches)
                     });
                     suspects.len() as u32 - 1
                 });

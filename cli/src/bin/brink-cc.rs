@@ -4,7 +4,15 @@ use std::process::ExitCode;
 
 use brink_pass::Language;
 
+/// `cargo install` cannot install a name with a plus sign, so the first run adds it, if it may.
+fn link_cxx() {
+    if let Some(own) = std::env::current_exe().ok().filter(|own| own.ends_with("brink-cc")) {
+        std::os::unix::fs::symlink("brink-cc", own.with_file_name("brink-c++")).ok();
+    }
+}
+
 fn main() -> ExitCode {
+    link_cxx();
     let mut words = std::env::args_os();
     let name = words.next().unwrap_or_default();
     let language = if name.to_string_lossy().ends_with("++") { Language::Cxx } else { Language::C };

@@ -9,6 +9,7 @@ mod errors;
 mod feeds;
 mod float_guards;
 mod functions;
+mod installing;
 mod integer_guards;
 mod juliet;
 mod manual;

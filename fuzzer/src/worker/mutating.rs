@@ -61,7 +61,10 @@ impl Worker<'_> {
         for batch in 0..HAVOC_RUNS.div_ceil(self.mutants.len()) {
             if batch % 8 == 0 {
                 let kept = self.pool.corpus.lock().any(&mut self.rng);
-                other = kept.load(&options.running);
+                // One reading from the disk is enough for a turn.
+                if batch == 0 || kept.input.is_ok() {
+                    other = kept.load(&options.running);
+                }
             }
             for mutant in &mut self.mutants[..batch_len] {
                 mutant.clear();

@@ -59,7 +59,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     let plan = Plan {
         jobs: std::mem::replace(&mut campaign.workers, 1),
         campaign,
-        compiler: std::env::current_exe()?.with_file_name("brink-cc"),
+        compiler: crate::compiler()?,
         link: arguments.link,
         patterns: arguments.patterns,
         setup: arguments.setup,

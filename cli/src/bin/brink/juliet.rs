@@ -91,7 +91,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
         good_runs,
         solver,
         keep,
-        compiler: std::env::current_exe()?.with_file_name("brink-cc"),
+        compiler: crate::compiler()?,
     };
     let (bar, started) = (ProgressBar::no_length(), Instant::now());
     bar.set_style(ProgressStyle::with_template("{wide_bar} {pos}/{len} cases, {eta} left")?);

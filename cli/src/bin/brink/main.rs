@@ -2,10 +2,12 @@
 
 mod compare;
 mod diff;
+mod doctor;
 mod function;
 mod fuzz;
 mod inspect;
 mod juliet;
+mod manual;
 mod minimize;
 mod options;
 mod replay;
@@ -15,10 +17,15 @@ mod status;
 mod watch;
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+
+/// Traces fragment the heap, and glibc then takes ever longer to find room for each copy of an input.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Finds arithmetic errors in C and C++ programs built with brink-cc or brink-c++.
 #[derive(Parser)]
@@ -54,10 +61,28 @@ enum Command {
     Sites(inspect::SitesArguments),
     /// Run a campaign, a Juliet run or a comparison as a Slurm job array
     Slurm(slurm::Arguments),
+    /// Check this machine, by building and fuzzing a tiny program
+    Doctor,
+    /// Print the script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write the man pages
+    Man {
+        /// The folder for them, such as ~/.local/share/man/man1
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 /// Whether a command that did its job has something to flag with exit status 1.
 type Flagged = bool;
+
+/// The `brink-cc` that belongs to this `brink`.
+fn compiler() -> Result<PathBuf> {
+    Ok(std::env::current_exe()?.with_file_name("brink-cc"))
+}
 
 /// Has `write` fill standard output. A reader that leaves early, such as `head`, is no error.
 fn print(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
@@ -89,6 +114,9 @@ fn main() -> ExitCode {
         Command::Replay(arguments) => replay::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),
         Command::Slurm(arguments) => slurm::run(arguments),
+        Command::Doctor => doctor::run(),
+        Command::Completions { shell } => manual::completions(shell),
+        Command::Man { folder } => manual::man(&folder),
         Command::Sites(arguments) => inspect::sites(arguments),
     };
     ExitCode::from(outcome.map(u8::from).unwrap_or_else(|error| {

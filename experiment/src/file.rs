@@ -157,7 +157,8 @@ impl Source<'_> {
         let mut seen = BTreeMap::new();
         for written in names {
             let name = written.get_ref();
-            let is_plain = |c: char| c.is_alphanumeric() || "_-+. ".contains(c);
+            let is_accent = |c: char| ('\u{300}'..='\u{36f}').contains(&c);
+            let is_plain = |c: char| c.is_alphanumeric() || is_accent(c) || "_-+. ".contains(c);
             if !name.starts_with(char::is_alphanumeric) || !name.chars().all(is_plain) || name.len() > 100 {
                 let remedy = "start with a letter or digit, and use up to 100 of those, spaces and _-+.";
                 return Err(self.error(written.span(), format!("the name {name:?} is not valid; {remedy}")));

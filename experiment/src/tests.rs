@@ -42,6 +42,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
     ] {
         assert_eq!(parse(saved).as_ref(), Ok(&plain));
     }
+    assert_eq!(parse(FILE.replace('é', "e\u{301}")).unwrap().targets[0].name, "cafe\u{301} 1");
     for time in ["90", "90.0", "'1m 30s'"] {
         let budget = parse(FILE.replace("execs = 100", &format!("time = {time}"))).unwrap().budget;
         assert_eq!(budget, Budget::Time(Duration::from_secs(90)));

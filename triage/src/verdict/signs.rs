@@ -73,7 +73,8 @@ impl Facts<'_> {
 
     /// The sign that the wrong value is put to no use at all.
     pub(super) fn goes_nowhere(&self, verdict: impl Into<Option<Verdict>>) -> Option<Sign> {
-        (self.stays_within(Role::Undoing) && self.sinks().next().is_none())
+        // An operation that traps has no result.
+        (self.finding.signal.is_none() && self.stays_within(Role::Undoing) && self.sinks().next().is_none())
             .then(|| sign(verdict, "the result reaches no size, address, divisor, comparison or output"))
     }
 
@@ -81,10 +82,11 @@ impl Facts<'_> {
     pub(super) fn share(&self, verdict: impl Into<Option<Verdict>>) -> Option<Sign> {
         let Guard { traces, fired_traces, .. } = *self.guard.filter(|guard| guard.traces >= LEAST_TRACES)?;
         let is_usual = fired_traces as f64 >= self.threshold * traces as f64;
-        Some(sign(
-            verdict.into().filter(|_| is_usual),
-            format!("it occurs on {fired_traces} of the {traces} distinct traces through this place"),
-        ))
+        let text = match fired_traces {
+            0 => format!("it occurs on none of the {traces} ordinary traces through this place"),
+            _ => format!("it occurs on {fired_traces} of the {traces} distinct traces through this place"),
+        };
+        Some(sign(verdict.into().filter(|_| is_usual), text))
     }
 
     /// Whether it has had enough witnesses for the best of them to be telling.

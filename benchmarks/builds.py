@@ -30,7 +30,7 @@ PROGRAMS = {
         Program("objdump", "binutils", "binutils/objdump", "-x @@", "elf"),
         Program("readelf", "binutils", "binutils/readelf", "-a @@", "elf"),
         Program("tiff2ps", "tiff", "tools/tiff2ps", "@@", "tiff"),
-        Program("tiffcp", "tiff", "tools/tiffcp", "@@ copy.tif", "tiff"),
+        Program("tiffcp", "tiff", "tools/tiffcp", "-i @@ copy.tif", "tiff"),
     ]
 }
 INTEGER_CHECKS = "-fsanitize=integer -fno-sanitize=implicit-conversion"

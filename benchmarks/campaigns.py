@@ -82,10 +82,7 @@ def watch(work: Path, name: str, seed: Path, minutes: int) -> list[Sample]:
 def hour(work: Path) -> None:
     """Compares the fuzzer's own processor time per run in each ten minutes of an hour."""
     taken = watch(work, "hour", samples(work, READELF)[0], 60)[::10]
-    costs = [
-        1e6 * (b.processor_seconds - a.processor_seconds) / (b.execs - a.execs)
-        for a, b in pairwise(taken)
-    ]
+    costs = [1e6 * (b.processor_seconds - a.processor_seconds) / (b.execs - a.execs) for a, b in pairwise(taken)]
     print(f"microseconds per run: {', '.join(f'{cost:.0f}' for cost in costs)}; {costs[-1] / costs[0] - 1:+.0%}")
 
 

@@ -93,11 +93,10 @@ def large(work: Path) -> None:
         "int main(void) { return 0; }\n" + "".join(f"int symbol{n} = 1;\n" for n in range(3650))
     )
     run("gcc", "large.c", "-o", "large", cwd=work)
+    readelf = command(work, READELF, "brink")
     for seed in (usual, work / "large"):
         before = sum(os.times()[2:4])
-        runs = json.loads(run(BRINK, "taint", seed, "--format", "json", "--", *command(work, READELF, "brink"), "@@"))[
-            "runs"
-        ]
+        runs = json.loads(run(BRINK, "taint", seed, "--format", "json", "--", *readelf, "@@"))["runs"]
         print(f"{seed.stat().st_size} bytes: {runs} colourings take {sum(os.times()[2:4]) - before:.2f} s", flush=True)
         watch(work, f"size-{seed.name}", seed, 2)
 

@@ -69,7 +69,9 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {
   int signals[] = {SIGRTMIN, SIGSEGV, SIGFPE};
   for (int i = 0; i < 3; i++) sigaction(signals[i], &action, NULL);
   timer_t timer;
-  timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGRTMIN}, &timer);
+  // libFuzzer has a second thread, which must not take the signal and jump to this one's stack.
+  struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN, ._sigev_un._tid = gettid()};
+  timer_create(CLOCK_MONOTONIC, &event, &timer);
   timer_settime(timer, 0, &(struct itimerspec){{0, 500000}, {0, 500000}}, NULL);
   gsl_set_error_handler_off();
   return 0;

@@ -93,6 +93,10 @@ impl Known {
         self.ids.len()
     }
 
+    pub(crate) fn unexamined(&self) -> usize {
+        self.waiting[0].len()
+    }
+
     pub(crate) fn has(&self, id: &str) -> bool {
         self.ids.contains_key(id)
     }

@@ -206,6 +206,8 @@ pub struct Progress {
     pub speed: f64,
     /// The number of findings.
     pub findings: usize,
+    /// How many of those have yet to get their stack, bytes and sinks.
+    pub unexamined: usize,
     /// The number of predicates in the queue.
     pub waiting: usize,
 }

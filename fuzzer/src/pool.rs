@@ -262,6 +262,7 @@ impl<'a> Pool<'a> {
         };
         self.instance.lock().save_stats(&stats, pulse, is_last)?;
         let speed = self.execs.load(Relaxed) as f64 / self.started.elapsed().as_secs_f64();
-        Ok(Progress { stats, speed, findings: self.known.lock().len(), waiting })
+        let known = self.known.lock();
+        Ok(Progress { stats, speed, findings: known.len(), unexamined: known.unexamined(), waiting })
     }
 }

@@ -140,3 +140,20 @@ fn priorities_outlast_a_start() {
         "{before:?} {after:?}"
     );
 }
+
+#[test]
+fn findings_that_were_left_unexamined_are_counted_and_taken_up() {
+    // Each examination takes several of these slow runs, so no machine can do them all in the time.
+    let errors = "sink = big + big;\n".repeat(40);
+    let source = format!(
+        "volatile int sink, big = 2000000000;
+        int main(void) {{ getchar(); usleep(40000);\n{errors} }}"
+    );
+    let sandbox = Sandbox::with_program("-O1", &source);
+    let unexamined = || sandbox.findings().iter().filter(|finding| finding["stack"][0].is_null()).count();
+
+    let said = sandbox.run("brink fuzz -o out -s 1 --time 1 -- ./a").err;
+    assert!(said.contains(&format!("40 found, {} not yet examined", unexamined())), "{said}");
+    let said = sandbox.run("brink fuzz -o out -s 1 --execs 5 -- ./a").err;
+    assert_eq!((sandbox.findings().len(), unexamined()), (40, 0), "{said}");
+}

@@ -36,7 +36,7 @@ impl Worker<'_> {
     pub(super) fn count_next(&mut self) -> Result<bool> {
         let (pool, running) = (self.pool, &self.pool.options.running);
         let Some(kept) = pool.corpus.lock().next_uncounted() else { return Ok(false) };
-        let entry = kept.load(running);
+        let (entry, before) = (kept.load(running), self.runner.meter.now());
         let census = match &mut self.census {
             Some(census) => census,
             none => none.insert(Census::start(pool.target.clone(), running.checks)?),
@@ -56,6 +56,7 @@ impl Worker<'_> {
                 depth: 0,
             });
         }
+        self.examining_work += self.runner.meter.now() - before;
         Ok(true)
     }
 
@@ -69,7 +70,8 @@ impl Worker<'_> {
         let examined = self.examine(&witness, horizon);
         self.analyser.iter_mut().for_each(|analyser| analyser.twin.horizon = u8::MAX);
         self.count_twin_runs(witness.fuel.min(1 << 16) / 2);
-        self.examining_work += if is_first { 0 } else { self.runner.meter.now() - before };
+        let work = if is_first { &mut self.examining_work } else { &mut self.revising_work };
+        *work += self.runner.meter.now() - before;
         examined.map(|()| true)
     }
 

@@ -23,9 +23,11 @@ const TYPED_HAVOC_DISCOUNT: u64 = 3;
 /// The most that the twin gets of the work, in percent, after a first allowance in microseconds.
 const TWIN_SHARE: u64 = 15;
 const TWIN_ALLOWANCE: u64 = 200_000;
-/// Likewise for examining further witnesses of a finding. The first is always examined.
-const EXAMINING_SHARE: u64 = 5;
-const EXAMINING_ALLOWANCE: u64 = 50_000;
+/// Likewise for examining new findings and taking the census, and for examining further witnesses of a finding.
+const EXAMINING_SHARE: u64 = 10;
+const EXAMINING_ALLOWANCE: u64 = 100_000;
+const REVISING_SHARE: u64 = 5;
+const REVISING_ALLOWANCE: u64 = 50_000;
 /// How long a campaign that has met its time limit goes on to examine its last findings.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -40,6 +42,7 @@ pub(crate) struct Worker<'p> {
     twin_work: u64,
     survey_work: u64,
     examining_work: u64,
+    revising_work: u64,
     measured_work: u64,
     rng: Random,
     mutants: Vec<Vec<u8>>,
@@ -58,6 +61,7 @@ impl<'p> Worker<'p> {
             twin_work: 0,
             survey_work: 0,
             examining_work: 0,
+            revising_work: 0,
             measured_work: 0,
             rng,
         }
@@ -75,9 +79,10 @@ impl<'p> Worker<'p> {
     pub(crate) fn work(&mut self) -> Result<()> {
         while self.pool.runs_left() > 0 {
             self.pool.imports.take_due(&mut self.runner, self.pool.options)?;
-            let may_revise =
-                self.examining_work < EXAMINING_ALLOWANCE + self.runner.meter.now() * EXAMINING_SHARE / 100;
-            if !self.examine_next(may_revise)? && !self.count_next()? {
+            let now = self.runner.meter.now();
+            let may_examine = self.examining_work < EXAMINING_ALLOWANCE + now * EXAMINING_SHARE / 100;
+            let may_revise = self.revising_work < REVISING_ALLOWANCE + now * REVISING_SHARE / 100;
+            if !(may_examine && (self.examine_next(may_revise)? || self.count_next()?)) {
                 self.search()?;
             }
         }

@@ -135,7 +135,13 @@ mod tests {
                 guards_solved: 8,
                 ..Stats::default()
             };
-            board.note(&Event::Progress(&Progress { stats, speed: 1400.0, findings: 10, waiting: 3 }));
+            board.note(&Event::Progress(&Progress {
+                stats,
+                speed: 1400.0,
+                findings: 10,
+                unexamined: 0,
+                waiting: 3,
+            }));
         }
         board
             .findings

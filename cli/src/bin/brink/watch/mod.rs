@@ -18,10 +18,11 @@ use crate::tell;
 const LOG_INTERVAL: u64 = 10;
 
 pub(crate) fn progress_line(progress: &Progress) -> String {
-    let Progress { stats, speed, findings, waiting, .. } = progress;
+    let Progress { stats, speed, findings, unexamined, waiting } = progress;
+    let backlog = if *unexamined > 0 { format!(", {unexamined} not yet examined") } else { String::new() };
     let time = humantime::format_duration(Duration::from_secs(stats.seconds as u64));
     format!(
-        "{time}: {} runs ({speed:.0}/s), {} edges, {} inputs, {} solved, {waiting} waiting, {findings} found",
+        "{time}: {} runs ({speed:.0}/s), {} edges, {} inputs, {} solved, {waiting} waiting, {findings} found{backlog}",
         stats.execs,
         stats.edges,
         stats.corpus,

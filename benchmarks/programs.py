@@ -123,7 +123,7 @@ def findings(work: Path) -> None:
     print(*in_parallel(judge, PROGRAMS), sep="\n")
 
 
-def speed(work: Path, trials: int = 3, seconds: int = 30) -> None:
+def speed(work: Path, trials: int = 11, seconds: int = 30) -> None:
     """Runs Brink and AFL++'s fork server at the same time, on a core each."""
     for program in PROGRAMS[:2]:
         seeds, peer = fresh(work / "speed-seeds"), command(work, program, "afl")

@@ -178,12 +178,15 @@ fn unpack(op: Op, operands: &Operands) -> [Float; 3] {
     [left, right, result]
 }
 
-/// Whether `op` gives a `double` that is normal, or only passes on a NaN. That is the common case, and quick to tell.
+/// Whether `op` gives a `double` that is normal, or only passes on a NaN or an infinity. That is the common case, and quick to tell.
 #[inline]
 pub fn is_plainly_fine(op: Op, operands: &Operands) -> bool {
     let [left, right, result] = operands.map(|raw| f64::from_bits(raw as u64).classify());
+    let passes_on = |category| [left, right].contains(&category);
     op == Op::uniform(op.action, Type::float(64))
-        && (result == FpCategory::Normal || [left, right].contains(&FpCategory::Nan))
+        && (result == FpCategory::Normal
+            || passes_on(FpCategory::Nan)
+            || result != FpCategory::Nan && passes_on(FpCategory::Infinite))
 }
 
 pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {

@@ -106,3 +106,22 @@ fn each_mistake_is_explained() {
         assert!(outcome.status == 2 && outcome.err.contains(cause), "{arguments}: {}", outcome.err);
     }
 }
+
+#[test]
+fn a_function_that_loops_keeps_its_process() {
+    let sandbox = Sandbox::new();
+    let source = "void lib_start(void) {}
+        int lib_spin(double x) {
+          static int is_announced;
+          if (!is_announced++) write(open(getenv(\"STARTS\"), O_WRONLY | O_APPEND), \".\", 1);
+          __asm__ volatile(\"pushq $1; pushq $1; addq $16, %%rsp; xorl %%r15d, %%r15d\" ::: \"r15\", \"memory\");
+          for (volatile double rest = x; rest > 0; rest = rest - 1) {}
+          return 0;
+        }";
+    sandbox.write("lib.c", format!("{HEADERS}{source}")).write("starts", "");
+    sandbox.ok("brink-cc -O2 -w -c lib.c");
+    sandbox.ok("STARTS=$PWD/starts brink function -o out --match lib_spin -t 100 -s 1 -E 3000 -- lib.o");
+    // About a quarter of the runs are stopped in the loop. Replays, the twin and the census start the other processes.
+    let starts = sandbox.ok("cat starts").len();
+    assert!(starts < 100, "{starts}");
+}

@@ -37,6 +37,7 @@ pub struct Replayer {
     executor: Executor,
     checks: Kinds,
     symbols: Symbols,
+    was_cut_short: bool,
 }
 
 impl Replayer {
@@ -44,12 +45,17 @@ impl Replayer {
     /// If it `is_shown`, its standard error is passed on, and it runs in the current folder.
     pub fn start(target: Arc<Target>, checks: Kinds, is_shown: bool) -> Result<Replayer> {
         let executor = Executor::with_role(target, checks, Role::Replay { is_shown })?;
-        Ok(Replayer { executor, checks, symbols: Symbols::default() })
+        Ok(Replayer { executor, checks, symbols: Symbols::default(), was_cut_short: false })
     }
 
     /// The errors of a run on `input`, in order: the first of each kind at each place, then any crash or hang.
     pub fn replay(&mut self, input: &[u8]) -> Result<Vec<Fault>> {
         self.replay_within(input, u64::MAX)
+    }
+
+    /// Whether the last replay met its limit on fuel or time.
+    pub fn was_cut_short(&self) -> bool {
+        self.was_cut_short
     }
 
     /// The calls under way when `input` first makes the guard at `site` fire with `kind`, innermost first.
@@ -75,6 +81,7 @@ impl Replayer {
         self.executor.load(&[input])?;
         let stop = self.executor.run(0)?;
         self.executor.rearm_fired();
+        self.was_cut_short = matches!(stop.ending, Ending::OutOfFuel(_) | Ending::TimedOut);
         let program = self.executor.program().clone();
         let mut faults: Vec<Fault> = Vec::new();
         for notice in self.executor.notices().filter(|notice| self.checks.has(notice.kind)) {

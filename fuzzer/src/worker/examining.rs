@@ -21,6 +21,8 @@ const MOST_REFINEMENTS: usize = 8;
 const PURSUED_BRANCHES: usize = 4;
 const PURSUIT_BUDGET: usize = 100;
 const PURSUIT_DEPTH: u32 = 3;
+/// The [age](Record::age) at which the twin is first stopped on an input that seems to have no end.
+const NEAR_HORIZON: u8 = 15;
 
 fn error_of(fault: &Fault) -> Option<(SiteId, Kind)> {
     fault.guard.as_ref().map(|(site, ..)| (*site, fault.kind))
@@ -65,9 +67,7 @@ impl Worker<'_> {
     pub(super) fn examine_next(&mut self, any: bool) -> Result<bool> {
         let Some((witness, is_first)) = self.pool.known.lock().next_witness(any) else { return Ok(false) };
         let before = self.runner.meter.now();
-        let horizon = horizon(witness.fuel);
-        self.analyser.iter_mut().for_each(|analyser| analyser.twin.horizon = horizon);
-        let examined = self.examine(&witness, horizon);
+        let examined = self.examine(&witness);
         self.analyser.iter_mut().for_each(|analyser| analyser.twin.horizon = u8::MAX);
         self.count_twin_runs(witness.fuel.min(1 << 16) / 2);
         let work = if is_first { &mut self.examining_work } else { &mut self.revising_work };
@@ -75,9 +75,10 @@ impl Worker<'_> {
         examined.map(|()| true)
     }
 
-    fn examine(&mut self, witness: &Witness, horizon: u8) -> Result<()> {
+    fn examine(&mut self, witness: &Witness) -> Result<()> {
         let (pool, input) = (self.pool, &*witness.input);
         let faults = self.runner.replayer()?.replay_within(input, witness.fuel)?;
+        let (is_endless, farthest) = (self.runner.replayer()?.was_cut_short(), horizon(witness.fuel));
         self.runner.meter.count_runs(0, 1, 0);
         let described = findings::describe(&faults, &pool.setup);
         let Some(index) = described.iter().position(|finding| finding.id() == witness.id) else {
@@ -93,8 +94,19 @@ impl Worker<'_> {
         let (mut records, mut trace) = (Vec::new(), None);
         if let Some(analyser) = &mut self.analyser {
             let errors: Vec<_> = faults[..=index].iter().rev().filter_map(error_of).collect();
-            let followed = analyser.twin.follow(input, &errors, horizon)?;
-            analyser.runs += 1;
+            // A run with no end is followed only a little past its error.
+            analyser.twin.horizon = if is_endless { NEAR_HORIZON } else { farthest };
+            let followed = loop {
+                let horizon = analyser.twin.horizon;
+                let followed = analyser.twin.follow(input, &errors, horizon)?;
+                analyser.runs += 1;
+                let is_early =
+                    |record: &Record| record.age < horizon && sinks::is_error(record, error, &program);
+                if horizon == farthest || followed.records.iter().any(is_early) {
+                    break followed;
+                }
+                analyser.twin.horizon = farthest.min(horizon + 2);
+            };
             // If the twin goes another way than the fast program, nothing is known.
             if let Some(first) =
                 followed.records.iter().find(|record| sinks::is_error(record, error, &program))

@@ -75,13 +75,15 @@ def steps(package: str, source: Path) -> list[list[object]]:
 
     make: list[object] = ["make", f"-j{CORES}"]
     recipes: dict[str, list[list[object]]] = {
-        "binutils": [configure("gdb gprofng gold ld gas nls werror"), [*make, "all-binutils", "MAKEINFO=true"]],
+        # AFL++ takes the option that `cet` adds as a request for link-time optimisation.
+        "binutils": [configure("cet gdb gprofng gold ld gas nls werror"), [*make, "all-binutils", "MAKEINFO=true"]],
         "file": [configure("zlib bzlib xzlib zstdlib lzlib libseccomp"), make],
         "jhead": [["cp", "-r", f"{source}/.", "."], make],
         "libcaca": [
             configure("imlib2 ncurses slang x11 gl cxx csharp java ruby python doc"),
             [*make, "-C", "caca", "libcaca.la"],
-            [*make, "-C", "src", "img2txt"],
+            # Without imlib2, it calls a function of the library's that it does not declare.
+            [*make, "-C", "src", "img2txt", "CPPFLAGS=-include config.h -include caca.h -include caca_internals.h"],
         ],
         "libjpeg-turbo": [["cmake", "-DCMAKE_BUILD_TYPE=None", source], [*make, "cjpeg-static", "djpeg-static"]],
         "tiff": [
@@ -99,7 +101,8 @@ def command(work: Path, program: Program, variant: str) -> list[str]:
     folder = work / "build" / variant / program.package
     if not (folder / program.binary).exists():
         source, environment = debian_source(work, program.package), settings(work, variant)
-        if (source / "configure.ac").exists() and not (source / "configure").exists():
+        # Debian's patches leave the generated files of these out of date.
+        if program.package in ("file", "libcaca", "tiff") and not (source / "autom4te.cache").exists():
             run("autoreconf", "-fi", cwd=source)
         started = time.monotonic()
         fresh(folder)

@@ -14,6 +14,7 @@ mod offsets;
 mod process;
 mod program;
 mod replay;
+mod rewinding;
 mod scratch;
 mod server;
 mod stack;

@@ -21,6 +21,7 @@ use crate::launch::{self, Role};
 use crate::memory::Memory;
 use crate::process::{Heard, Process};
 use crate::program::{Program, SiteId};
+use crate::rewinding::Rewinding;
 use crate::scratch::InputFile;
 use crate::target::Target;
 use crate::workplace::Workplace;
@@ -60,6 +61,7 @@ pub(crate) struct Server {
     stdin: Option<File>,
     is_harness: bool,
     sequence: u32,
+    rewinding: Rewinding,
 }
 
 impl Server {
@@ -76,6 +78,7 @@ impl Server {
             stdin: None,
             is_harness: false,
             sequence: 0,
+            rewinding: Rewinding::default(),
         };
         server.start()?;
         Ok(server)
@@ -278,11 +281,14 @@ impl Server {
         control.fuel_earlier.set(0);
         control.frame_len.set(0);
         control.crash_hash.set(0);
+        let may_rewind = self.target.may_rewind && !matches!(self.role, Role::Replay { .. });
+        control.may_rewind.set((may_rewind && self.rewinding.is_due()).into());
         if let Some(stdin) = &mut self.stdin.as_ref().filter(|_| !self.is_harness) {
             stdin.rewind()?;
         }
         self.sequence = self.sequence.wrapping_add(1);
         let ending = self.command()?;
+        self.rewinding.note(ending == Ending::Finished && self.memory.control.child.get() != 0);
         if ending == Ending::Lost {
             self.stop();
         }

@@ -38,6 +38,8 @@ pub struct Target {
     pub(crate) feed: Feed,
     /// The library that emulates sockets and `rand`, if the feed needs it.
     pub(crate) emulation: Option<File>,
+    /// Whether a search may make many runs of a program in one process. A replay never does.
+    pub may_rewind: bool,
     known: Mutex<Known>,
     pub(crate) twins: UnpackedSlot,
 }
@@ -57,7 +59,8 @@ impl Target {
         program.add(image.tables()?)?;
         let known = Mutex::new(Known { program: Arc::new(program), images: Vec::new() });
         let (command, emulation) = (command.to_vec(), feed.library()?);
-        let target = Target { path, command, limits, feed, emulation, known, twins: UnpackedSlot::default() };
+        let twins = UnpackedSlot::default();
+        let target = Target { path, command, limits, feed, emulation, may_rewind: true, known, twins };
         ensure!(
             !(feed.socket && target.takes_input_path()),
             "with `--input socket` the input is no file; take @@ off the command line"

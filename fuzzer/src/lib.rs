@@ -151,6 +151,8 @@ pub enum Part {
     Havoc,
     /// Bytes are joined into integers, floats and numbers in text.
     Fields,
+    /// A program makes many runs in one process, which is put back to its start after each.
+    Rewinding,
 }
 
 impl Part {
@@ -160,6 +162,7 @@ impl Part {
         ("context", Part::Context),
         ("havoc", Part::Havoc),
         ("fields", Part::Fields),
+        ("rewinding", Part::Rewinding),
     ];
 }
 
@@ -235,7 +238,10 @@ pub enum Event<'a> {
 
 /// Checks the program and reads the seeds, without touching the campaign's folder.
 fn prepare(options: &Options, observer: &dyn Fn(Event<'_>)) -> Result<(Arc<Target>, Vec<Seed>)> {
-    let target = options.running.target()?;
+    let Running { command, limits, feed, .. } = &options.running;
+    let mut target = Target::open(command, *limits, *feed)?;
+    target.may_rewind = options.has(Part::Rewinding);
+    let target = Arc::new(target);
     Executor::start(target.clone(), Kinds::NONE)?;
     imports::check(options)?;
     let read = |path| seeds::read(path, options.max_len, |text| observer(Event::Warning(text)));

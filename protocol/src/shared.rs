@@ -223,7 +223,7 @@ impl Reply {
     pub const READY: u32 = u32::from_le_bytes(*b"BRNK");
     /// The child ended. The value is its wait status.
     pub const ENDED: u32 = 1;
-    /// A persistent child finished its batch, or stopped at an input that the fuzzer must see.
+    /// A child that lives on has finished its inputs, or stopped at one that the fuzzer must see.
     pub const PAUSED: u32 = 2;
     /// The server could not fork. The value is `errno`.
     pub const FAILED: u32 = 3;
@@ -256,6 +256,8 @@ pub struct Control {
     pub horizon: Slot<u8>,
     /// Set by the fuzzer: the label for values that tell the input's length, or 0.
     pub length_label: Slot<u8>,
+    /// Set by the fuzzer: nonzero if the next child may go back to its start after a run, where it would exit.
+    pub may_rewind: Slot<u8>,
     /// Set by the fuzzer: the number of [`Shared::followed`].
     pub followed_len: Slot<u32>,
     /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported.

@@ -17,6 +17,7 @@ pub mod harness;
 pub mod link;
 #[cfg(not(brink_twin))]
 mod probe;
+mod rewind;
 pub mod server;
 mod shortcuts;
 pub mod sys;

@@ -7,7 +7,7 @@ use core::sync::atomic::{AtomicBool, AtomicI32, Ordering::Relaxed};
 use brink_protocol::VERSION;
 use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, Shared};
 
-use crate::{Variant, draws, link, shortcuts, sys};
+use crate::{Variant, draws, link, rewind, shortcuts, sys};
 
 /// The signal that the server gets when the fuzzer dies. Programs rarely use it.
 const ORPHANED: c_int = 62;
@@ -26,8 +26,10 @@ pub fn start_before_main<V: Variant>() {
     if let Some(shared) = link::attach().filter(|_| !DEFERRED.load(Relaxed)) {
         sys::keeping_errno(|| {
             serve::<V>(shared);
-            sys::close(COMMAND_FD);
-            sys::close(REPLY_FD);
+            if shared.control.may_rewind.get() == 0 || rewind::begin().is_none() {
+                sys::close(COMMAND_FD);
+                sys::close(REPLY_FD);
+            }
             draws::begin_run(shared, 0);
             V::begin_run(shared);
         });

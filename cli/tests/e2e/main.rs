@@ -20,6 +20,7 @@ mod processes;
 mod puzzles;
 mod reports;
 mod resuming;
+mod rewinding;
 mod sandbox;
 mod slurm;
 mod suppressions;

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from dataclasses import dataclass
@@ -53,7 +54,10 @@ def judge(work: Path, program: Program, inputs: list[Path]) -> Score:
     wraps: set[str] = set()
     others: set[str] = set()
     with tempfile.TemporaryDirectory() as folder:
-        for file in inputs:
+        # tiffcp reads a comma in a file's name as a choice of images.
+        file = Path(folder) / "input"
+        for saved in inputs:
+            shutil.copyfile(saved, file)
             for site, error in ERROR.findall(replay(given(checked, file), folder)):
                 (wraps if WRAP.search(error) else others).add(site.decode())
             replay(given(counted, file), folder, LLVM_PROFILE_FILE=f"{folder}/%m.profraw")

@@ -1,6 +1,7 @@
 //! The fast program: the path that every run of a search takes. It allocates nothing per run.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use brink_protocol::shared::{Execution, MAX_WATCHES, Record, mode};
@@ -146,6 +147,11 @@ impl Executor {
     pub fn limit_fuel(&mut self, fuel: u64) {
         self.fuel_limit = fuel;
         self.server.memory.control.fuel_limit.set(fuel);
+    }
+
+    /// Stops later runs after this long, as if they were out of fuel. Fuel does not count the time in plain code.
+    pub fn limit_time(&mut self, time: Duration) {
+        self.server.patience = time;
     }
 
     /// Has later runs record the operands of these executions, of which there may be [`MAX_WATCHES`].

@@ -40,8 +40,8 @@ pub enum Ending {
     Finished,
     /// It died of this signal.
     Signalled(i32),
-    /// It was stopped in this loop, for doing far more work than usual.
-    OutOfFuel(SiteId),
+    /// It was stopped for doing far more work than usual: in this loop, or else by the clock.
+    OutOfFuel(Option<SiteId>),
     /// It was stopped at the time limit.
     TimedOut,
     /// It took the fork server down with it, or wrote over the shared memory.
@@ -62,6 +62,8 @@ pub(crate) struct Server {
     is_harness: bool,
     sequence: u32,
     rewinding: Rewinding,
+    /// A run that takes longer counts as out of fuel.
+    pub(crate) patience: Duration,
 }
 
 impl Server {
@@ -79,6 +81,7 @@ impl Server {
             is_harness: false,
             sequence: 0,
             rewinding: Rewinding::default(),
+            patience: Duration::MAX,
         };
         server.start()?;
         Ok(server)
@@ -298,10 +301,10 @@ impl Server {
         let control = &self.memory.control;
         let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
             && control.last_loop.get() < self.program.site_count();
-        Ok(if ending == Ending::Finished && out_of_fuel {
-            Ending::OutOfFuel(control.last_loop.get())
-        } else {
-            ending
+        Ok(match ending {
+            Ending::Finished if out_of_fuel => Ending::OutOfFuel(Some(control.last_loop.get())),
+            Ending::TimedOut if self.patience < self.target.limits.time => Ending::OutOfFuel(None),
+            _ => ending,
         })
     }
 
@@ -309,8 +312,8 @@ impl Server {
         let (control, Some(process)) = (&self.memory.control, &mut self.process) else {
             return Ok(Ending::Lost);
         };
-        let limit =
-            self.target.limits.time * if matches!(self.role, Role::Twin(_)) { TWIN_SLOWDOWN } else { 1 };
+        let limit = self.target.limits.time.min(self.patience)
+            * if matches!(self.role, Role::Twin(_)) { TWIN_SLOWDOWN } else { 1 };
         let mut signals = [HANG_SIGNAL, libc::SIGKILL]
             .into_iter()
             .skip(usize::from(!matches!(self.role, Role::Replay { .. })));

@@ -47,8 +47,9 @@ pub(crate) struct Pool<'a> {
     pub(crate) timeouts: AtomicU64,
     /// Predicates solved, by tier.
     pub(crate) solved: [AtomicU64; 2],
-    /// The most fuel that a seed spends.
+    /// The most fuel that a seed spends, and the most microseconds.
     pub(crate) seed_fuel: AtomicU64,
+    pub(crate) seed_time: AtomicU64,
     /// The seconds and the runs at the last checkpoint.
     last_checkpoint: Lock<(f64, u64)>,
 
@@ -101,6 +102,7 @@ impl<'a> Pool<'a> {
             timeouts: AtomicU64::new(0),
             solved: Default::default(),
             seed_fuel: AtomicU64::new(0),
+            seed_time: AtomicU64::new(0),
             started: Instant::now(),
             interrupt,
             is_over: AtomicBool::new(false),

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use anyhow::Result;
 use brink_executor::{Ending, Executor, Notice, Program, Replayer, SiteId, Stop};
@@ -22,6 +23,9 @@ const LEAST_FUEL: [u64; 2] = [512, 32];
 const MOST_DOUBTS: u32 = 8;
 /// At most one part in this many of the work goes to letting runs that were out of fuel go on.
 const SLOW_SHARE: u64 = 20;
+/// A run that has a limit on fuel is also stopped by the clock. It gets this many microseconds, these many for each
+/// unit of that fuel, and these many for each that the slowest seed takes.
+const PATIENCE: [u64; 3] = [10_000, 8, 4];
 
 pub(crate) struct Runner<'p> {
     pool: &'p Pool<'p>,
@@ -36,11 +40,13 @@ pub(crate) struct Runner<'p> {
     fuel_limit: u64,
     doubts: FxHashMap<SiteId, u32>,
     /// How often runs have been stopped in each loop, and the work of letting some of them go on.
-    stopped_in: FxHashMap<SiteId, u32>,
+    stopped_in: FxHashMap<Option<SiteId>, u32>,
     slow_work: u64,
     /// The number of inputs that this worker has kept.
     pub(crate) finds: u64,
     last_stop: Option<Stop>,
+    /// The microseconds that the last run or batch took.
+    last_time: u64,
 }
 
 impl<'p> Runner<'p> {
@@ -63,6 +69,7 @@ impl<'p> Runner<'p> {
             slow_work: 0,
             finds: 0,
             last_stop: None,
+            last_time: 0,
         })
     }
 
@@ -90,6 +97,7 @@ impl<'p> Runner<'p> {
         let stop = self.execute(0)?;
         let (novelty, _) = self.judge(input, stop)?;
         if stop.ending == Ending::Finished && self.source.is_seed() {
+            self.pool.seed_time.fetch_max(self.last_time, Relaxed);
             self.pool.seed_fuel.fetch_max(stop.fuel, Relaxed);
         }
         let hangs = stop.ending == Ending::TimedOut;
@@ -149,6 +157,17 @@ impl<'p> Runner<'p> {
     fn limit_fuel(&mut self, fuel: u64) {
         self.fuel_limit = fuel;
         self.executor.limit_fuel(fuel);
+        if let Some(least) = self.least_patience() {
+            let time = least.saturating_add(fuel.saturating_mul(PATIENCE[1]));
+            self.executor.limit_time(Duration::from_micros(time));
+        }
+    }
+
+    /// The microseconds that any run gets. The clock must not steer a campaign that is to be repeatable, and would cost
+    /// a harness its process.
+    fn least_patience(&self) -> Option<u64> {
+        (self.pool.options.execs.is_none() && !self.executor.is_persistent())
+            .then(|| PATIENCE[0] + PATIENCE[2] * self.pool.seed_time.load(Relaxed))
     }
 
     /// Runs and judges `inputs`, and appends their watches' operands to `readings`. Gives `false` once the campaign is over.
@@ -186,7 +205,9 @@ impl<'p> Runner<'p> {
     }
 
     fn execute(&mut self, first: usize) -> Result<Stop> {
+        let before = self.meter.now();
         let stop = self.executor.run(first)?;
+        self.last_time = self.meter.now() - before;
         let runs = (stop.index + 1 - first) as u64;
         let had_own_process = !self.executor.is_persistent() || stop.ending != Ending::Finished;
         self.meter.count_runs(runs, had_own_process.into(), stop.fuel.saturating_add(stop.earlier_fuel));
@@ -205,14 +226,14 @@ impl<'p> Runner<'p> {
     }
 
     /// Only a full run tells a hang from honest work. Those are dear, so each loop gets them ever more rarely.
-    fn deserves_full_run(&mut self, site: SiteId) -> bool {
+    fn deserves_full_run(&mut self, site: Option<SiteId>) -> bool {
         if self.slow_work * SLOW_SHARE > self.meter.now() || self.pool.runs_left() == 0 {
             return false;
         }
         let count = self.stopped_in.entry(site).or_insert(0);
         *count += 1;
-        count.is_power_of_two()
-            && !self.pool.is_known(&findings::id(Kind::Hang, &self.executor.program().place(site)))
+        let hang = |site| findings::id(Kind::Hang, &self.executor.program().place(site));
+        count.is_power_of_two() && !site.is_some_and(|site| self.pool.is_known(&hang(site)))
     }
 
     fn run_with_fuel(&mut self, input: &[u8], fuel: u64) -> Result<()> {
@@ -348,6 +369,9 @@ impl<'p> Runner<'p> {
                 self.pool.instance.lock().enqueue(&stored, &name)?
             }
         };
+        // An entry that is slow in plain code gets the fuel that buys its mutants twice its time.
+        let overtime = self.least_patience().map_or(0, |least| self.last_time.saturating_sub(least / 2));
+        let fuel = if hangs { fuel } else { fuel.max(2 * overtime / PATIENCE[1]) };
         let aims = origin::with_aim(aim, self.aims.clone());
         self.pool.corpus.lock().add(Addition { number, path, input, fuel, novelty, hangs, aims });
         self.finds += 1;

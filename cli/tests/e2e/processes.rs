@@ -178,3 +178,22 @@ fn a_library_may_be_found_by_way_of_the_working_folder() {
     sandbox.ok("chmod +x run; brink-cc -shared -fPIC lib.c -o libpart.so; brink-cc a.c -L. -lpart -o a; brink fuzz -o out -s 1 -E 200 -- ./run");
     assert_eq!(sandbox.found(), ["1 divide-by-zero"]);
 }
+
+#[test]
+fn the_clock_hides_neither_slow_code_nor_a_hang() {
+    let source = "int main(void) {
+          int v[2] = {0}; read(0, v, 8);
+          if (v[0] == 1) pause();
+          if (v[0] == 2) usleep(30000); else return 0;
+          return 1 / (v[1] ^ 0x1234567);
+        }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    // A budget in runs would turn the clock off.
+    let mut fuzzer =
+        sandbox.command("exec brink fuzz -o out -t 300 -s 1 -- ./a").stderr(Stdio::null()).spawn().unwrap();
+    eventually("found both", || {
+        sandbox.path("out/default/stats.json").exists() && sandbox.found() == ["3 hang", "5 divide-by-zero"]
+    });
+    kill(Pid::from_raw(fuzzer.id() as i32), Signal::SIGINT).unwrap();
+    assert!(fuzzer.wait().unwrap().success());
+}

@@ -29,6 +29,8 @@ use pages::Pages;
 
 /// A child is replaced after this many runs, and with it the pages that only a few of them needed.
 const RUNS_PER_CHILD: u32 = 1024;
+/// Intercepting more of a run's system calls than this would cost more than a new process.
+const MOST_CALLS: u32 = 1024;
 /// The system call that asks for the snapshot. The kernel has none of this number.
 const SNAPSHOT: usize = 0x3ff0;
 
@@ -66,6 +68,8 @@ struct State {
     blocked_signals: u64,
     earlier_action: Action,
     runs: u32,
+    /// The system calls of this run.
+    intercepted: u32,
 }
 
 static STATE: AtomicPtr<State> = AtomicPtr::new(core::ptr::null_mut());
@@ -110,10 +114,11 @@ extern "C" fn on_call(_: c_int, details: &[c_int; 3], context: *mut c_void) {
         return;
     }
     let (number, arguments) = (context.registers[RESULT], ARGUMENTS.map(|index| context.registers[index]));
+    state.intercepted += 1;
     let result = match number {
         SNAPSHOT if state.registers[NEXT_INSTRUCTION] == 0 => state.take_snapshot(context).map(|()| 0),
         kernel::EXIT_GROUP => state.rewind(context).map(|()| 0),
-        _ if state.calls.would_notice(number, arguments[0]) => None,
+        _ if state.intercepted > MOST_CALLS || state.calls.would_notice(number, arguments[0]) => None,
         // SAFETY: the program has asked for this call.
         _ => unsafe {
             state.calls.carry_out(number, arguments).or_else(|| state.layout.carry_out(number, arguments))
@@ -145,7 +150,7 @@ impl State {
         self.layout.rewind();
         // SAFETY: the run is over, and this handler uses the state's memory alone.
         unsafe { self.pages.rewind(&self.layout, self.runs == 0) }.unwrap_or_else(|| kernel::exit());
-        self.runs += 1;
+        (self.runs, self.intercepted) = (self.runs + 1, 0);
         (context.registers, context.blocked_signals) = (self.registers, self.blocked_signals);
         // SAFETY: the kernel restores the floating-point state from there.
         unsafe { *context.floats = self.floats };

@@ -4,9 +4,17 @@ use std::io;
 use std::path::PathBuf;
 use std::process::Command;
 
+#[cfg(not(feature = "llvm22"))]
 macro_rules! version {
     () => {
         "19"
+    };
+}
+
+#[cfg(feature = "llvm22")]
+macro_rules! version {
+    () => {
+        "22"
     };
 }
 

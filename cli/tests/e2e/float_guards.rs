@@ -72,7 +72,7 @@ fn guards_agree_with_the_processors_flags() {
     )
     .unwrap();
     let sandbox =
-        Sandbox::with_program("-O2 -lm && clang-19 -O2 -ffp-contract=off a.c -lm -o plain", &source);
+        Sandbox::with_program("-O2 -lm && clang-$LLVM -O2 -ffp-contract=off a.c -lm -o plain", &source);
 
     let (mut rng, mut agreements) = (Random::seed_from_u64(1), std::collections::BTreeMap::new());
     for _ in 0..300 {

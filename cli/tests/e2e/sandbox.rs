@@ -50,7 +50,7 @@ impl Sandbox {
         let tools = Path::new(env!("CARGO_BIN_EXE_brink")).parent().unwrap();
         let mut command = Command::new("bash");
         command.args(["-e", "-o", "pipefail", "-c", script]).current_dir(self.0.path()).stdin(Stdio::null());
-        command.env("SANDBOX", self.path(""));
+        command.env("SANDBOX", self.path("")).env("LLVM", if cfg!(feature = "llvm22") { "22" } else { "19" });
         command.env("PATH", format!("{}:{}", tools.display(), std::env::var("PATH").unwrap()));
         command
     }

@@ -59,7 +59,7 @@ fn rules_pick_findings_by_kind_file_function_or_line() {
 fn a_file_of_ubsan_suppresses_what_it_does_there() {
     let sandbox = Sandbox::new();
     fuzz(&sandbox, ".", SOURCE);
-    sandbox.ok("clang-19 -w -g -fsanitize=integer -fno-sanitize=implicit-conversion lib/a.c -o tool");
+    sandbox.ok("clang-$LLVM -w -g -fsanitize=integer -fno-sanitize=implicit-conversion lib/a.c -o tool");
     for rules in [
         "unsigned-integer-overflow:hash\nalignment:*\nvptr_check:Shape",
         "# Whole files\n  signed-integer-overflow:lib/*.c$\nshift-base:a.c",

@@ -11,6 +11,9 @@ use inkwell::values::{AsValueRef, FunctionValue};
 
 use super::{Node, text};
 
+/// The position of a type's first part of its own. In newer versions its size and offset come before that.
+const OWN_PARTS: usize = if cfg!(feature = "llvm22") { 5 } else { 3 };
+
 /// A type or a structure's member. The C API has few accessors, so some parts are read by their position.
 #[derive(Clone, Copy)]
 pub(crate) struct DebugType<'c>(Node<'c>);
@@ -34,7 +37,7 @@ impl<'c> DebugType<'c> {
             Some(unsafe { LLVMGetSubprogram(raw) }).filter(|subprogram| !subprogram.is_null())?;
         let subprogram =
             Node::wrap(unsafe { LLVMMetadataAsValue(LLVMGetTypeContext(LLVMTypeOf(raw)), subprogram) })?;
-        Some(parts(part(part(subprogram, 4)?, 3)?).into_iter().map(|ty| ty.map(DebugType)).collect())
+        Some(parts(part(part(subprogram, 4)?, OWN_PARTS)?).into_iter().map(|ty| ty.map(DebugType)).collect())
     }
 
     pub(crate) fn tag(self) -> u16 {
@@ -53,13 +56,13 @@ impl<'c> DebugType<'c> {
 
     /// What a pointer, qualifier, typedef, member or enumeration is made from.
     pub(crate) fn base(self) -> Option<DebugType<'c>> {
-        part(self.0, 3).map(DebugType)
+        part(self.0, OWN_PARTS).map(DebugType)
     }
 
     /// The data members of a structure.
     pub(crate) fn members(self) -> Vec<DebugType<'c>> {
         const MEMBER: u16 = 0x0d;
-        let elements = part(self.0, 4).map(parts).unwrap_or_default();
+        let elements = part(self.0, OWN_PARTS + 1).map(parts).unwrap_or_default();
         elements.into_iter().flatten().map(DebugType).filter(|element| element.tag() == MEMBER).collect()
     }
 }

@@ -74,15 +74,19 @@ impl<'c> Node<'c> {
     /// Whether this calls real code of the program or a library: no intrinsic, assembly or marker.
     pub(crate) fn is_real_call(self) -> bool {
         let is_real = |callee: Node| {
-            let is_inline_asm =
-                unsafe { LLVMGetValueKind(callee.0) } == LLVMValueKind::LLVMInlineAsmValueKind;
-            !is_inline_asm && !callee.name().starts_with("llvm.") && !callee.name().starts_with("brink.")
+            !callee.is_assembly()
+                && !callee.name().starts_with("llvm.")
+                && !callee.name().starts_with("brink.")
         };
         self.callee().is_some_and(is_real)
     }
 
     pub(crate) fn arguments(self) -> Vec<Node<'c>> {
         self.operands().take(unsafe { LLVMGetNumArgOperands(self.0) } as usize).collect()
+    }
+
+    pub(crate) fn is_assembly(self) -> bool {
+        (unsafe { LLVMGetValueKind(self.0) }) == LLVMValueKind::LLVMInlineAsmValueKind
     }
 
     pub(crate) fn is_must_tail_call(self) -> bool {
@@ -160,7 +164,12 @@ impl<'c> Node<'c> {
 
     /// The values of a switch's cases.
     pub(crate) fn cases(self) -> Vec<u128> {
-        self.operands().skip(2).filter_map(Node::constant).collect()
+        #[cfg(not(feature = "llvm22"))]
+        let values = self.operands().skip(2);
+        #[cfg(feature = "llvm22")]
+        let values = (1..self.successors().len() as u32)
+            .filter_map(|index| Node::wrap(unsafe { LLVMGetSwitchCaseValue(self.0, index) }));
+        values.filter_map(Node::constant).collect()
     }
 
     /// The values of a phi, each with the block that it comes from.

@@ -15,7 +15,9 @@ pub const REGISTER_TWIN: &str = "__brink_register_twin";
 /// As [`PROBE`] with the labels of the two operands after it, for every site that the twin executes.
 pub const TRACE: &str = "__brink_trace";
 /// A thread-local `u32`: the hash of the calls that are under way.
-pub const CONTEXT: &str = "__brink_context";
+///
+/// It is no C identifier, because libtool writes C declarations for all such symbols of an object.
+pub const CONTEXT: &str = "brink.context";
 /// In the twin, a byte that is nonzero while errors are followed. Its label is that for the last guard's result.
 pub const FOLLOWING: &str = "__brink_following";
 /// In the twin, a call to a modelled library function goes to this prefix and the function's name.

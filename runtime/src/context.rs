@@ -2,12 +2,12 @@
 
 // Every instrumented module defines this variable too; stable Rust cannot name a thread-local of C's.
 core::arch::global_asm!(
-    ".pushsection .tbss.__brink_context,\"awTG\",@nobits,__brink_context,comdat",
-    ".weak __brink_context",
-    ".type __brink_context,@object",
-    ".size __brink_context,4",
+    ".pushsection .tbss.brink.context,\"awTG\",@nobits,brink.context,comdat",
+    ".weak brink.context",
+    ".type brink.context,@object",
+    ".size brink.context,4",
     ".balign 4",
-    "__brink_context: .zero 4",
+    "brink.context: .zero 4",
     ".popsection",
 );
 
@@ -17,7 +17,7 @@ fn address() -> *mut u32 {
     unsafe {
         core::arch::asm!(
             "mov {0}, qword ptr fs:[0]",
-            "add {0}, qword ptr [rip + __brink_context@GOTTPOFF]",
+            "add {0}, qword ptr [rip + brink.context@GOTTPOFF]",
             out(reg) address,
             options(nostack, readonly),
         );

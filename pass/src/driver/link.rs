@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use brink_protocol::symbols::CONTEXT;
 
 use super::arguments::Argument;
 use super::{Session, runtimes, sections, words, write};
@@ -62,7 +63,7 @@ impl Session {
     /// Writes a program's runtime to files, and gives the words that link it and show it to shared libraries.
     fn runtime(&self, variant: &str, objects: &[&[u8]]) -> Result<Vec<OsString>> {
         let exports = self.scratch.path().join("exports");
-        write(&exports, b"{ __brink_*; };\n")?;
+        write(&exports, format!("{{ __brink_*; \"{CONTEXT}\"; }};\n").as_bytes())?;
         let harness = self.invocation.harness.then_some(runtimes::HARNESS_MAIN);
         let mut words =
             self.write_objects(&format!("{variant}-runtime.o"), objects.iter().copied().chain(harness))?;

@@ -1,9 +1,9 @@
 //! Angora's calling context: the exclusive or of a hash for each call under way.
 //!
 //! ```text
-//! %context = load i32, ptr @__brink_context              ; on entry
-//! store i32 (%context ^ HASH), ptr @__brink_context      ; before each call
-//! store i32 %context, ptr @__brink_context               ; before each return
+//! %context = load i32, ptr @brink.context              ; on entry
+//! store i32 (%context ^ HASH), ptr @brink.context      ; before each call
+//! store i32 %context, ptr @brink.context               ; before each return
 //! ```
 //!
 //! Recursion cancels out, and neither `longjmp` nor an exception leaves a wrong context behind.

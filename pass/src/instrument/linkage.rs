@@ -5,10 +5,11 @@
 
 use anyhow::Result;
 use inkwell::module::Module;
+use inkwell::values::FunctionValue;
 
 use super::Rules;
 use super::sites::is_system_header;
-use crate::ir::{self, Linkage, Node};
+use crate::ir::{self, Linkage, Node, Opcode};
 use crate::lower::{Machine, add_attribute, remove_attribute};
 
 /// Whether `function` is an inlinable copy of one in the system's libraries.
@@ -32,6 +33,24 @@ pub(super) fn inline_intrinsics(module: &Module<'_>, machine: &Machine) -> Resul
     Ok(())
 }
 
+/// Whether `function` is a large one that is forced inline only for speed. Its copies would each have all its markers,
+/// also those that constant arguments rule out, and take ten times as long to compile as a plain build.
+fn is_bulky_template(function: FunctionValue<'_>) -> bool {
+    const LARGE: usize = 300;
+    const NEED_THEIR_CALLER: [&str; 4] =
+        ["llvm.is.constant", "llvm.objectsize", "llvm.returnaddress", "llvm.frameaddress"];
+    let (node, body) = (Node::of(function), ir::instructions(function));
+    let needs_caller = |at: &Node| {
+        at.callee().is_some_and(Node::is_assembly)
+            || at.callee_name().is_some_and(|name| NEED_THEIR_CALLER.iter().any(|it| name.starts_with(it)))
+            || at.has(Opcode::LLVMAlloca) && !at.operand(0).is_constant()
+    };
+    node.function_attribute("alwaysinline").is_some()
+        && node.linkage() == Linkage::LLVMInternalLinkage
+        && body.len() > LARGE
+        && !body.iter().any(needs_caller)
+}
+
 pub(super) fn pin_copies(module: &Module<'_>, rules: Rules) {
     for function in ir::definitions(module) {
         let node = Node::of(function);
@@ -50,6 +69,9 @@ pub(super) fn pin_copies(module: &Module<'_>, rules: Rules) {
                 add_attribute(function, "noinline", 0);
             }
             _ => {}
+        }
+        if is_bulky_template(function) {
+            remove_attribute(function, "alwaysinline");
         }
         // Unoptimised code may count on its variables staying in memory across `longjmp`.
         let calls_setjmp =

@@ -17,7 +17,8 @@ impl Machine {
         static SET_UP: Once = Once::new();
         SET_UP.call_once(|| {
             Target::initialize_x86(&InitializationConfig::default());
-            crate::ir::set_options(&crate::toolchain::DFSAN_OPTIONS);
+            // Only twins get their machine code here, and the quick selection of instructions serves them as well.
+            crate::ir::set_options(&[&crate::toolchain::DFSAN_OPTIONS[..], &["-fast-isel"]].concat());
         });
         let triple = module.get_triple();
         let target = Target::from_triple(&triple).map_err(|error| anyhow!("{error}"))?;

@@ -17,6 +17,9 @@ use crate::ir::{self, Node, Opcode};
 /// DFSan adds this to each function's name, so that plain code cannot be linked by mistake.
 const SUFFIX: &str = ".dfsan";
 
+/// Nearly all of a twin's time goes to its markers. `default<O1>` takes five times as long, and gains nothing.
+const OPTIMISATION: &str = "always-inline,cgscc(inline,function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>)),globaldce";
+
 /// Turns `module` into the twin. `modelled` names the library functions that the twin's runtime stands in for.
 pub(crate) fn lower(
     module: &Module<'_>,
@@ -81,7 +84,7 @@ pub(crate) fn lower(
     }
 
     // With the suffix still on, the optimiser takes no function for the C library's and keeps the labels flowing.
-    machine.run(module, if optimised { "default<O1>" } else { "always-inline,globaldce" })?;
+    machine.run(module, if optimised { OPTIMISATION } else { "always-inline,globaldce" })?;
     remove_suffixes(module);
     constructors::lay_out(module);
     Ok(())

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use brink_protocol::shared::EMULATION_FD;
 use brink_protocol::symbols::{ATTACH_VARIABLE, TWIN_VARIABLE};
 
+use crate::placeholder;
 use crate::target::Target;
 
 const SANITIZER_OPTIONS: &str = "abort_on_error=1:detect_leaks=0:allocator_may_return_null=1";
@@ -42,7 +43,10 @@ pub(crate) fn emulation_path() -> PathBuf {
 pub(crate) fn command(target: &Target, role: &Role, input: &Path) -> Command {
     let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
     let mut command = Command::new(&target.path);
-    command.arg0(target.name()).args(target.arguments(input)).env(variable(ATTACH_VARIABLE), "1");
+    command
+        .arg0(target.name())
+        .args(placeholder::fill(&target.command[1..], input))
+        .env(variable(ATTACH_VARIABLE), "1");
     // Binding once in the server saves doing so in each child.
     command.env("LD_BIND_NOW", "1").stdout(Stdio::null());
     let quiet = if role.is_shown() { "" } else { ":symbolize=0" };

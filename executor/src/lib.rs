@@ -11,6 +11,7 @@ mod image;
 mod launch;
 mod memory;
 mod offsets;
+pub mod placeholder;
 mod process;
 mod program;
 mod replay;

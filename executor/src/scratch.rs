@@ -83,9 +83,9 @@ pub(crate) struct InputFile {
 }
 
 impl InputFile {
-    pub(crate) fn new() -> Result<InputFile> {
+    pub(crate) fn new(name: &str) -> Result<InputFile> {
         let folder = Scratch::within(Path::new(MEMORY_FOLDER)).or_else(|_| Scratch::for_programs())?;
-        let path = folder.path().join("input");
+        let path = folder.path().join(name);
         let (file, identity) = create(&path)?;
         Ok(InputFile { path, file, identity, _folder: folder })
     }

@@ -1,8 +1,7 @@
 //! The program under test: its command line, its limits and its sites.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::File;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -11,6 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::feed::Feed;
 use crate::image::Image;
+use crate::placeholder;
 use crate::program::Program;
 use crate::twin::UnpackedSlot;
 
@@ -104,7 +104,7 @@ impl Target {
 
     /// Whether the input is named on the command line, and so is not standard input.
     pub(crate) fn takes_input_path(&self) -> bool {
-        self.command[1..].iter().any(|word| word.as_bytes().windows(2).any(|pair| pair == b"@@"))
+        placeholder::is_in(&self.command[1..])
     }
 
     /// What to tell the user when the program does not read its input.
@@ -112,15 +112,10 @@ impl Target {
         if self.feed.socket {
             "the program never reads from a socket. Check its arguments, or leave out `--input socket`"
         } else if self.takes_input_path() {
-            "the program never reads its input. Check that @@ stands where it expects a file; without @@ it gets standard input"
+            "the program never reads its input. Check that @@ stands where it expects a file, and write @@.EXT if it needs an extension; without @@ it gets standard input"
         } else {
             "the program never reads its standard input. If it takes a file, put @@ where the file's name goes"
         }
-    }
-
-    /// The arguments, with `input` for each `@@`.
-    pub(crate) fn arguments(&self, input: &Path) -> impl Iterator<Item = OsString> {
-        self.command[1..].iter().map(move |word| substitute(word, input.as_os_str()))
     }
 }
 
@@ -137,13 +132,4 @@ fn locate(name: &Path) -> Result<PathBuf> {
         }
         Err(_) => bail!("the program {shown} does not exist; check the path, or build it with CC=brink-cc"),
     }
-}
-
-fn substitute(word: &OsStr, input: &OsStr) -> OsString {
-    let (mut rest, mut result) = (word.as_bytes(), Vec::new());
-    while let Some(at) = rest.windows(2).position(|pair| pair == b"@@") {
-        result.extend([&rest[..at], input.as_bytes()].concat());
-        rest = &rest[at + 2..];
-    }
-    OsString::from_vec([&result, rest].concat())
 }

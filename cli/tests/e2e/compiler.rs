@@ -5,7 +5,7 @@ use crate::taint::feeds;
 
 const LIBRARY: &str = "int scale(int x) {\n  if (x == 12345) return 0;\n  return x * 1000;\n}\n";
 const MAIN: &str = "#include <stdio.h>\nint scale(int);\n\
-    int main(void) { int x = 2; fread(&x, 4, 1, stdin); printf(\"%d\\n\", scale(x)); }\n";
+    int main(void) { int x = 2; fread(&x, 4, 1, stdin); printf(\"%d\\n\", scale(x)); return 0; }\n";
 
 fn project() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -46,7 +46,7 @@ builds! {
     a_static_program: "brink-cc -O2 -static main.c scale.c -o a";
     no_position_independence: "brink-cc -O2 -fno-pie -no-pie main.c scale.c -o a";
     collected_and_stripped: "brink-cc -Os -ffunction-sections -Wl,--gc-sections main.c scale.c -o a && strip a";
-    with_lld: "brink-cc -O2 -fuse-ld=lld-19 main.c scale.c -o a";
+    with_lld: "brink-cc -O2 -fuse-ld=lld-$LLVM main.c scale.c -o a";
     with_gold: "brink-cc -O2 -fuse-ld=gold main.c scale.c -o a";
     strict_warnings: "brink-cc -Wall -Wextra -Werror -pedantic -std=c89 -c main.c scale.c && brink-cc -Werror main.o scale.o -o a";
     a_shared_library_found_by_origin: "mkdir lib; brink-cc -O2 -fPIC -shared -Wl,-z,defs -Wl,-soname,libs.so.1 scale.c -o lib/libs.so.1
@@ -58,6 +58,15 @@ builds! {
         printf '#!/bin/sh\\nLD_LIBRARY_PATH=.libs exec .libs/a \"$@\"' > a; chmod +x a";
     cmake: "echo 'cmake_minimum_required(VERSION 3.13)\nproject(p C CXX)\nadd_library(s SHARED scale.c)
         add_executable(a main.c)\ntarget_link_libraries(a s)' > CMakeLists.txt; CC=brink-cc CXX=brink-c++ cmake .; make";
+    meson: r#"echo "project('p', 'c')
+        executable('a', 'main.c', link_with: shared_library('s', 'scale.c'))" > meson.build
+        CC=brink-cc meson setup out; ninja -C out; ln -s out/a"#;
+    libtool_with_a_list_of_exports: "echo 'AC_INIT(p, 1) AM_INIT_AUTOMAKE(foreign) AC_PROG_CC
+        LT_INIT(disable-static) AC_CONFIG_FILES(Makefile) AC_OUTPUT' | sed 's/ A\\([CM]_\\)/\\nA\\1/g' > configure.ac
+        printf '%s\\n' lib_LTLIBRARIES=libs.la libs_la_SOURCES=scale.c 'libs_la_LDFLAGS=-export-symbols-regex ^scale' \\
+          bin_PROGRAMS=a a_SOURCES=main.c a_LDADD=libs.la > Makefile.am
+        work=$(mktemp -d); cp * $work; (cd $work; autoreconf -i; CC=brink-cc ./configure; make); cp -a $work/.libs .; rm -r $work
+        printf '#!/bin/sh\\nLD_LIBRARY_PATH=.libs exec .libs/a' > a; chmod +x a";
 }
 
 #[test]
@@ -106,7 +115,7 @@ fn dependency_files_are_clangs_own() {
                 "rm -rf obj *.d; mkdir obj; {compiler} {flags}; find . -name '*.d' -print -exec cat {{}} +"
             ))
         };
-        assert_eq!(run("brink-cc"), run("clang-19"), "{flags}");
+        assert_eq!(run("brink-cc"), run("clang-$LLVM"), "{flags}");
     }
 }
 
@@ -118,7 +127,7 @@ fn a_mistake_gets_clangs_message_once_and_its_status() {
         .write("warn.c", "int f(void) { int unused; return 0; }");
     for flags in ["-c bad.c", "-Wall -c warn.c", "-c absent.c", "--no-such-flag main.c"] {
         let [ours, theirs] =
-            ["brink-cc", "clang-19"].map(|compiler| sandbox.run(&format!("{compiler} {flags}")));
+            ["brink-cc", "clang-$LLVM"].map(|compiler| sandbox.run(&format!("{compiler} {flags}")));
         assert_eq!((ours.status, ours.err), (theirs.status, theirs.err), "{flags}");
     }
 }
@@ -129,7 +138,7 @@ fn an_inline_function_matches_in_both_variants_and_constructors_run() {
     sandbox.write("h.hpp", "#include <cstdio>\ninline int odd(int x) { return x == 0x1234567 ? 1 / (x - 0x1234567) : 0; }\nextern int first;");
     sandbox.write("b.cpp", "#include \"h.hpp\"\nint first = [] { int x = 0; fread(&x, 4, 1, stdin); return x; }();\nint (*keep)(int) = odd;");
     sandbox.write("a.cpp", "#include \"h.hpp\"\nint main() { return odd(first); }");
-    sandbox.ok("brink-c++ -O2 -fuse-ld=lld-19 b.cpp a.cpp -o a && brink fuzz -o out -s 1 -E 100 -- ./a");
+    sandbox.ok("brink-c++ -O2 -fuse-ld=lld-$LLVM b.cpp a.cpp -o a && brink fuzz -o out -s 1 -E 100 -- ./a");
     assert_eq!(sandbox.found(), ["2 divide-by-zero"]);
 }
 
@@ -143,4 +152,37 @@ fn a_harness_runs_files_by_hand() {
         "3 70000 1 "
     );
     assert!(sandbox.run("./a absent").err.contains("cannot read absent"));
+}
+
+#[test]
+fn a_large_forced_inline_function_is_compiled_once() {
+    let body = "x = x * 3 + (x > 7);".repeat(100);
+    let source = format!(
+        r#"#define FORCED static inline __attribute__((always_inline)) int
+        FORCED large(int x) {{ {body} return x; }}
+        FORCED bound(int x, int n) {{ {body} __asm__("addl %1, %0" : "+r"(x) : "i"(n)); return x; }}
+        int main(int argc, char **argv) {{ return large(argc) - large(argc + 1) + bound(argc, 1) - bound(argc, 2); }}"#
+    );
+    let symbols = Sandbox::with_program("-O2", &source).ok("nm a");
+    assert!(symbols.contains(" large") && !symbols.contains(" bound"), "{symbols}");
+}
+
+#[test]
+fn a_harness_in_the_manner_of_oss_fuzz() {
+    let sandbox = project();
+    sandbox.write("harness.cc", r#"extern "C" int scale(int);
+        extern "C" int LLVMFuzzerTestOneInput(const int *data, unsigned long size) { return size >= 4 && scale(*data) == 1; }"#);
+    sandbox.ok("CFLAGS='-O1 -fsanitize=fuzzer-no-link' LIB_FUZZING_ENGINE=-fsanitize=fuzzer; brink-cc $CFLAGS -c scale.c
+        brink-c++ $CFLAGS $LIB_FUZZING_ENGINE harness.cc scale.o -o a; brink fuzz -o out -s 1 -E 1000 -- ./a");
+    assert_eq!(sandbox.found(), ["3 signed-overflow", "3 signed-underflow"]);
+}
+
+#[test]
+fn a_program_may_need_an_extension() {
+    let source = r#"int main(int argc, char **argv) { return strstr(argv[1], ".wav") ? 9 / (getc(fopen(argv[1], "r")) ^ 77) : 0; }"#;
+    let sandbox = Sandbox::with_program("-O1", source);
+    assert!(sandbox.run("brink fuzz -o plain -E 1 -- ./a @@").err.contains("write @@.EXT"));
+    sandbox.ok("brink fuzz -o out -s 1 -E 50 -- ./a @@.wav");
+    assert_eq!(sandbox.found(), ["1 divide-by-zero"]);
+    assert_eq!(sandbox.replay("out/default/findings/*/input -- ./a @@.wav").len(), 1);
 }

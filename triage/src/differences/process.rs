@@ -2,15 +2,13 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use brink_executor::Limits;
+use brink_executor::{Limits, placeholder};
 use nix::sys::prctl;
 use nix::sys::resource::{Resource, setrlimit};
 use nix::sys::signal::{Signal, kill, killpg};
@@ -38,17 +36,6 @@ fn children() -> Vec<Pid> {
     lists.split_whitespace().filter_map(|number| number.parse().ok()).map(Pid::from_raw).collect()
 }
 
-/// `word` with `input` for each `@@`.
-fn with_input(word: &OsString, input: &Path) -> OsString {
-    let mut result = OsString::new();
-    for chunk in word.as_bytes().utf8_chunks() {
-        let pieces = Vec::from_iter(chunk.valid().split("@@").map(OsString::from));
-        result.push(pieces.join(input.as_os_str()));
-        result.push(std::ffi::OsStr::from_bytes(chunk.invalid()));
-    }
-    result
-}
-
 impl<'a> Runner<'a> {
     pub(super) fn new(limits: Limits, output_mb: u64, interrupt: &'a AtomicBool) -> Result<Runner<'a>> {
         let folder = tempfile::Builder::new().prefix("brink-diff-").tempdir();
@@ -61,17 +48,21 @@ impl<'a> Runner<'a> {
     /// What `command` writes for `input`, or what it does instead. Output counts whatever the exit status is, since
     /// some programs give one for mere warnings.
     pub(super) fn run(&self, command: &[OsString], input: &[u8]) -> Result<Result<Vec<u8>, String>> {
-        let [input_path, output_path] = ["input", "output"].map(|name| self.folder.path().join(name));
+        let (program, words) = command.split_first().context("no program was given; put it after `--`")?;
+        let [input_path, output_path] =
+            [&placeholder::file_name(words), "output"].map(|name| self.folder.path().join(name));
         // The last run may have done anything to these.
         let _ = [&input_path, &output_path].map(fs::remove_file);
         let no_room = || format!("cannot write in {}; free some space there", self.folder.path().display());
         fs::write(&input_path, input).with_context(no_room)?;
-        let (program, words) = command.split_first().context("no program was given; put it after `--`")?;
-        let arguments = Vec::from_iter(words.iter().map(|word| with_input(word, &input_path)));
         let mut command = Command::new(program);
-        command.stdin(if arguments == words { File::open(&input_path)?.into() } else { Stdio::null() });
+        command.stdin(if placeholder::is_in(words) {
+            Stdio::null()
+        } else {
+            File::open(&input_path)?.into()
+        });
         command
-            .args(arguments)
+            .args(placeholder::fill(words, &input_path))
             .stdout(File::create(&output_path).with_context(no_room)?)
             .stderr(Stdio::null());
         let (memory, room) = (self.limits.memory.saturating_mul(1 << 20), self.output_mb << 20);

@@ -1,24 +1,22 @@
-//! Driving a fork server: starting it, running inputs, timing them out, and placing its modules.
+//! Driving a fork server: running inputs, and timing them out.
 
-use std::ffi::{CStr, OsStr};
-use std::fs::{self, File};
+mod modules;
+mod starting;
+
+use std::fs::File;
 use std::io::Seek;
-use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
-use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use brink_protocol::VERSION;
+use anyhow::{Result, bail, ensure};
 use brink_protocol::shared::{HANG_SIGNAL, MAX_BATCH, MAX_INPUT, MAX_RECORDS, Record, Reply};
 use nix::errno::Errno;
 use nix::libc;
 
-use crate::image::version_mismatch;
-use crate::launch::{self, Role};
+use crate::launch::Role;
 use crate::memory::Memory;
+use crate::placeholder;
 use crate::process::{Heard, Process};
 use crate::program::{Program, SiteId};
 use crate::rewinding::Rewinding;
@@ -26,8 +24,6 @@ use crate::scratch::InputFile;
 use crate::target::Target;
 use crate::workplace::Workplace;
 
-/// How long a program may take to reach its fork server, beyond the limit for a run.
-const START_PATIENCE: Duration = Duration::from_secs(20);
 /// How much slower than the fast program the twin may be.
 const TWIN_SLOWDOWN: u32 = 5;
 /// A persistent process may use its files from one input to the next, so they are removed only after this many batches.
@@ -68,7 +64,8 @@ pub(crate) struct Server {
 
 impl Server {
     pub(crate) fn new(target: Arc<Target>, role: Role) -> Result<Server> {
-        let (program, memory, input) = (Arc::default(), Memory::new(target.feed)?, InputFile::new()?);
+        let input = InputFile::new(&placeholder::file_name(&target.command[1..]))?;
+        let (program, memory) = (Arc::default(), Memory::new(target.feed)?);
         let mut server = Server {
             process: None,
             workplace: (!role.is_shown()).then(|| Workplace::new(&target.command[1..])).transpose()?,
@@ -87,161 +84,14 @@ impl Server {
         Ok(server)
     }
 
-    /// Starts anew with fresh memory.
-    pub(crate) fn renew(&mut self) -> Result<()> {
-        self.stop();
-        self.memory = Memory::new(self.target.feed)?;
-        self.start()
-    }
-
     pub(crate) fn is_harness(&self) -> bool {
         self.is_harness
-    }
-
-    /// Starts the server, and again if it turns out to have modules that had no place yet.
-    pub(crate) fn start(&mut self) -> Result<()> {
-        self.place_modules();
-        loop {
-            self.stop();
-            let mut process =
-                self.spawn(if self.role.is_shown() { Stdio::inherit() } else { Stdio::null() })?;
-            match process.listen(START_PATIENCE + self.target.limits.time) {
-                Heard::Reply(Reply { event: Reply::READY, value, .. }) if value as u32 == VERSION => {}
-                Heard::Reply(Reply { event: Reply::READY, value, .. }) => {
-                    return Err(version_mismatch(self.target.name(), value as u32));
-                }
-                heard => return Err(self.explain_failed_start(process, matches!(heard, Heard::Silence))),
-            }
-            self.process = Some(process);
-            self.is_harness = self.memory.control.is_harness.get() != 0;
-            self.workplace.iter_mut().for_each(Workplace::keep_all);
-            self.check_feed()?;
-            let found_more = self.learn_modules()?;
-            if self.memory.control.unplaced.get() == 0 {
-                return Ok(());
-            }
-            ensure!(
-                found_more,
-                "{} or one of its libraries has lost its site table; rebuild it, and do not run llvm-strip on it",
-                self.target.name().display()
-            );
-        }
-    }
-
-    /// Refuses a program that its feed cannot reach, before any input runs.
-    fn check_feed(&self) -> Result<()> {
-        let (name, library) = (self.target.name().display(), launch::emulation_path());
-        ensure!(
-            !(self.is_harness && self.target.feed.socket),
-            "{name} is a harness, which takes its input as an argument; leave out `--input socket`"
-        );
-        ensure!(
-            self.target.emulation.is_none() || self.images().iter().any(|(path, _)| *path == library),
-            "`--input socket` and `--rand` need a library preloaded into {name}; link it without -static, and keep LD_PRELOAD set in any script that starts it"
-        );
-        Ok(())
     }
 
     fn stop(&mut self) {
         if let Some(process) = self.process.take() {
             process.signal(self.memory.control.child.get(), libc::SIGKILL);
         }
-    }
-
-    fn spawn(&mut self, errors: Stdio) -> Result<Process> {
-        let control = &self.memory.control;
-        [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
-        [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
-        control.memory_limit.set(self.target.limits.memory);
-        control.replaying.set(u32::from(matches!(self.role, Role::Replay { .. })));
-
-        let mut command = launch::command(&self.target, &self.role, &self.input.path);
-        if let Some(workplace) = &mut self.workplace {
-            workplace.tidy();
-            command.current_dir(&workplace.path).env("PWD", &workplace.path);
-        }
-        let takes_stdin = !self.target.takes_input_path() && !self.target.feed.socket;
-        self.stdin = takes_stdin.then(|| File::open(&self.input.path)).transpose()?;
-        command.stderr(errors).stdin(
-            self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
-        );
-        Process::start(command, &self.memory.file, self.target.emulation.as_ref()).with_context(|| {
-            format!("cannot start {}; check that it runs by hand", self.target.name().display())
-        })
-    }
-
-    /// Starts the program once more, to quote what it says.
-    fn explain_failed_start(&mut self, mut process: Process, is_silent: bool) -> anyhow::Error {
-        let name = self.target.name().display().to_string();
-        let status = process.end().map_or(String::new(), |status| format!(" ({status})"));
-        if is_silent {
-            return anyhow!(
-                "{name} did not reach Brink's fork server in time; check that it starts a program built with brink-cc"
-            );
-        }
-        let log = self.input.path.with_file_name("errors");
-        if let Ok(mut again) = File::create(&log).map_err(Into::into).and_then(|file| self.spawn(file.into()))
-        {
-            again.listen(START_PATIENCE);
-        }
-        let said: String =
-            String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim().chars().take(600).collect();
-        let said = if said.is_empty() { said } else { format!(". It said:\n{said}") };
-        match self.role {
-            Role::Twin(_) => anyhow!(
-                "the taint twin of {name} did not start{status}; check that programs may run from TMPDIR{said}"
-            ),
-            _ => anyhow!(
-                "{name} ended before Brink's fork server started{status}; check that it runs by hand, and is instrumented by linking with brink-cc{said}"
-            ),
-        }
-    }
-
-    /// The files that the target last reported as loaded, each with its load bias.
-    pub(crate) fn images(&self) -> Vec<(PathBuf, u64)> {
-        let images = self
-            .memory
-            .images
-            .iter()
-            .take(self.memory.control.image_len.get() as usize)
-            .map(|slot| slot.get());
-        let path = |bytes: &[u8]| {
-            OsStr::from_bytes(CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_bytes()).into()
-        };
-        let real =
-            |seen: PathBuf| self.workplace.iter().fold(seen, |seen, workplace| workplace.real_path(seen));
-        images.map(|image| (real(path(&image.path)), image.bias)).collect()
-    }
-
-    /// Reads the site tables of what the target has loaded. Gives whether that placed any new module.
-    fn learn_modules(&mut self) -> Result<bool> {
-        if !matches!(self.role, Role::Twin(_)) {
-            self.target.learn(self.images().into_iter().map(|(path, _)| path).collect())?;
-        }
-        Ok(self.place_modules())
-    }
-
-    /// Tells the target of all the modules that are known. Gives whether there are more than before.
-    pub(crate) fn place_modules(&mut self) -> bool {
-        let before = std::mem::replace(&mut self.program, self.target.program());
-        for placement in self.program.placements() {
-            self.memory.placement(placement.hash).inspect(|slot| slot.set(placement));
-        }
-        self.memory.control.map_len.set(self.program.map_len() as u32);
-        self.program.modules().len() > before.modules().len()
-    }
-
-    /// Whether the last run loaded a library whose sites were unknown, and now are known. It is then worth repeating.
-    pub(crate) fn found_modules(&mut self) -> Result<bool> {
-        if self.memory.control.unplaced.get() == 0 || !self.memory.is_intact() {
-            return Ok(false);
-        }
-        self.memory.control.unplaced.set(0);
-        let found = self.learn_modules()?;
-        if found && self.is_harness {
-            self.start()?;
-        }
-        Ok(found)
     }
 
     /// Offers `inputs` for the following runs. Gives how many of them fit.
@@ -326,7 +176,8 @@ impl Server {
                 // A run that has written over the shared memory has spoilt its reply too.
                 _ if !self.memory.is_intact() => return Ok(Ending::Lost),
                 // A persistent child that died while idle is reported late.
-                Heard::Reply(reply) if reply.sequence != self.sequence => {}
+                Heard::Reply(reply) if reply.sequence == self.sequence.wrapping_sub(1) => {}
+                Heard::Reply(reply) if reply.sequence != self.sequence => return Ok(Ending::Lost),
                 Heard::Reply(Reply { event: Reply::PAUSED, .. }) if timed_out => {}
                 Heard::Reply(Reply { event: Reply::FAILED, value, .. }) => {
                     bail!(

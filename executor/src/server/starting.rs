@@ -1,0 +1,121 @@
+//! Starting a fork server, and telling why one does not start.
+
+use std::fs::{self, File};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use brink_protocol::VERSION;
+use brink_protocol::shared::Reply;
+
+use super::Server;
+use crate::image::version_mismatch;
+use crate::launch::{self, Role};
+use crate::memory::Memory;
+use crate::process::{Heard, Process};
+use crate::workplace::Workplace;
+
+/// How long a program may take to reach its fork server, beyond the limit for a run.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+
+impl Server {
+    /// Starts anew with fresh memory.
+    pub(crate) fn renew(&mut self) -> Result<()> {
+        self.stop();
+        self.memory = Memory::new(self.target.feed)?;
+        self.start()
+    }
+
+    /// Starts the server, and again if it turns out to have modules that had no place yet.
+    pub(crate) fn start(&mut self) -> Result<()> {
+        self.place_modules();
+        loop {
+            self.stop();
+            let mut process =
+                self.spawn(if self.role.is_shown() { Stdio::inherit() } else { Stdio::null() })?;
+            match process.listen(START_PATIENCE + self.target.limits.time) {
+                Heard::Reply(Reply { event: Reply::READY, value, .. }) if value as u32 == VERSION => {}
+                Heard::Reply(Reply { event: Reply::READY, value, .. }) => {
+                    return Err(version_mismatch(self.target.name(), value as u32));
+                }
+                heard => return Err(self.explain_failed_start(process, matches!(heard, Heard::Silence))),
+            }
+            self.process = Some(process);
+            self.is_harness = self.memory.control.is_harness.get() != 0;
+            self.workplace.iter_mut().for_each(Workplace::keep_all);
+            self.check_feed()?;
+            let found_more = self.learn_modules()?;
+            if self.memory.control.unplaced.get() == 0 {
+                return Ok(());
+            }
+            ensure!(
+                found_more,
+                "{} or one of its libraries has lost its site table; rebuild it, and do not run llvm-strip on it",
+                self.target.name().display()
+            );
+        }
+    }
+
+    /// Refuses a program that its feed cannot reach, before any input runs.
+    fn check_feed(&self) -> Result<()> {
+        let (name, library) = (self.target.name().display(), launch::emulation_path());
+        ensure!(
+            !(self.is_harness && self.target.feed.socket),
+            "{name} is a harness, which takes its input as an argument; leave out `--input socket`"
+        );
+        ensure!(
+            self.target.emulation.is_none() || self.images().iter().any(|(path, _)| *path == library),
+            "`--input socket` and `--rand` need a library preloaded into {name}; link it without -static, and keep LD_PRELOAD set in any script that starts it"
+        );
+        Ok(())
+    }
+
+    fn spawn(&mut self, errors: Stdio) -> Result<Process> {
+        let control = &self.memory.control;
+        [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
+        [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
+        control.memory_limit.set(self.target.limits.memory);
+        control.replaying.set(u32::from(matches!(self.role, Role::Replay { .. })));
+
+        let mut command = launch::command(&self.target, &self.role, &self.input.path);
+        if let Some(workplace) = &mut self.workplace {
+            workplace.tidy();
+            command.current_dir(&workplace.path).env("PWD", &workplace.path);
+        }
+        let takes_stdin = !self.target.takes_input_path() && !self.target.feed.socket;
+        self.stdin = takes_stdin.then(|| File::open(&self.input.path)).transpose()?;
+        command.stderr(errors).stdin(
+            self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
+        );
+        Process::start(command, &self.memory.file, self.target.emulation.as_ref()).with_context(|| {
+            format!("cannot start {}; check that it runs by hand", self.target.name().display())
+        })
+    }
+
+    /// Starts the program once more, to quote what it says.
+    fn explain_failed_start(&mut self, mut process: Process, is_silent: bool) -> anyhow::Error {
+        let name = self.target.name().display().to_string();
+        let status = process.end().map_or(String::new(), |status| format!(" ({status})"));
+        if is_silent {
+            return anyhow!(
+                "{name} did not reach Brink's fork server in time; check that it starts a program built with brink-cc"
+            );
+        }
+        let log = self.input.path.with_file_name("errors");
+        if let Ok(mut again) = File::create(&log).map_err(Into::into).and_then(|file| self.spawn(file.into()))
+        {
+            again.listen(START_PATIENCE);
+        }
+        let said: String =
+            String::from_utf8_lossy(&fs::read(log).unwrap_or_default()).trim().chars().take(600).collect();
+        let said = if said.is_empty() { said } else { format!(". It said:\n{said}") };
+        match self.role {
+            Role::Twin(_) => anyhow!(
+                "the taint twin of {name} did not start{status}; check that programs may run from TMPDIR{said}"
+            ),
+            _ => anyhow!(
+                "{name} ended before Brink's fork server started{status}; check that it runs by hand, and is instrumented by linking with brink-cc{said}"
+            ),
+        }
+    }
+}

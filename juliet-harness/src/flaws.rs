@@ -54,4 +54,22 @@ mod tests {
         assert_eq!(marks(text), expected);
         assert_eq!(marks(&text.replace('\n', "\r\n")), expected);
     }
+
+    #[test]
+    fn the_marks_of_any_text_lie_within_it() {
+        let (pieces, mut count) =
+            (["/*", "*/", "//", "FLAW:", "POTENTIAL ", " Read ", ";", "}", "\n", "\r\n", "é", " "], 0);
+        for seed in 0..20_000 {
+            let piece = |at: u8| pieces[twox_hash::XxHash64::oneshot(seed, &[at]) as usize % pieces.len()];
+            let text: String = (0..16).map(piece).collect();
+            for Mark { lines, .. } in marks(&text) {
+                assert!(
+                    1 <= *lines.start() && !lines.is_empty() && *lines.end() as usize <= text.lines().count(),
+                    "{text}"
+                );
+                count += 1;
+            }
+        }
+        assert!(count > 100, "{count}");
+    }
 }

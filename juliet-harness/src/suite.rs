@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 use crate::weakness::{WEAKNESSES, Weakness};
 
 const SUPPORT: &str = "testcasesupport";
+const LARGEST_FILE: u64 = 1 << 20;
 
 /// The files that share a name up to the flow number.
 pub(crate) struct Case {
@@ -30,7 +31,7 @@ impl Case {
     fn of(path: &Path) -> Option<Case> {
         let is_code = ["c", "cpp", "h"].iter().any(|known| path.extension().is_some_and(|own| own == *known));
         let (title, rest) = path.file_stem()?.to_str().filter(|_| is_code)?.split_once("__")?;
-        let number: u32 = title.strip_prefix("CWE")?.split('_').next()?.parse().ok()?;
+        let number: u32 = title.to_ascii_uppercase().strip_prefix("CWE")?.split('_').next()?.parse().ok()?;
         let is_flow = |word: &&str| {
             matches!(word.as_bytes(), [b'0'..=b'9', b'0'..=b'9'] | [b'0'..=b'9', b'0'..=b'9', b'a'..=b'z'])
         };
@@ -43,7 +44,11 @@ impl Case {
             weakness: WEAKNESSES.iter().find(|weakness| weakness.number == number)?,
             family,
             flow: flow.parse().ok()?,
-            subset: if folder.starts_with("CWE") { String::new() } else { folder.into() },
+            subset: if folder.to_ascii_uppercase().starts_with("CWE") {
+                String::new()
+            } else {
+                folder.into()
+            },
             files: Vec::new(),
         })
     }
@@ -113,6 +118,12 @@ impl Suite {
                 })?,
             };
             if let Some(case) = Case::of(entry.path()).filter(|_| entry.file_type().is_file()) {
+                ensure!(
+                    entry.metadata().is_ok_and(|data| data.len() <= LARGEST_FILE),
+                    "{} is over the limit of {} MiB, and so no file of the suite's; move it away",
+                    entry.path().display(),
+                    LARGEST_FILE >> 20
+                );
                 let case = cases.entry(case.name.clone()).or_insert(case);
                 let twice = case.files.iter().find(|file| file.parent() != entry.path().parent());
                 ensure!(

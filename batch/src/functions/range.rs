@@ -25,8 +25,11 @@ impl FromStr for Range {
 
     fn from_str(text: &str) -> Result<Range, String> {
         let form = || "write it as ARG=LO..HI, such as x=0..1e3 or n=1..".to_owned();
-        let (name, ends) =
-            text.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or_else(form)?;
+        let (name, ends) = text
+            .trim_start_matches('\u{feff}')
+            .split_once('=')
+            .filter(|(name, _)| !name.trim().is_empty())
+            .ok_or_else(form)?;
         let (low, high) =
             ends.split_once("..").filter(|(_, high)| !high.starts_with('.')).ok_or_else(form)?;
         let end = |word: &str| match word.parse::<f64>() {
@@ -89,6 +92,57 @@ mod tests {
         );
         assert_eq!(narrowed("n=-inf..7", Type::int(false, 8)), 0..=7);
         assert_eq!(narrowed("x=0..0.1", Type::float(32)), 0..=0.1f32.next_down().to_bits().into());
+    }
+
+    #[test]
+    fn a_range_reads_the_same_however_it_was_saved() {
+        for text in ["é=1..1e3", "\u{feff}é=1..1e3\r\n", "\n é = +1 .. 1E3\r", "é=1.0..1000."] {
+            let range: Range = text.parse().unwrap();
+            assert_eq!((&*range.name, narrowed(text, Type::int(true, 32))), ("é", 1..=1000), "{text:?}");
+        }
+        assert_eq!(narrowed("n=-INF..Infinity", Type::int(true, 8)), -128..=127);
+    }
+
+    #[test]
+    fn any_text_is_refused_with_a_remedy_or_allows_only_what_lies_between_its_ends() {
+        let ends = [
+            "",
+            "0",
+            "-0",
+            "7",
+            "-2.5",
+            "0.1",
+            "1e39",
+            "-1e-320",
+            "1e999",
+            "-inf",
+            "nan",
+            "1,5",
+            "−1",
+            ".",
+            "=",
+            &"9".repeat(60),
+        ];
+        let types =
+            [Type::int(true, 8), Type::int(false, 64), Type::float(32), Type::float(64), Type::float(80)];
+        let mut allowed = 0;
+        for (low, high) in ends.iter().flat_map(|low| ends.map(|high| (low, high))) {
+            let text = format!("x={low}..{high}");
+            if let Err(said) = text.parse::<Range>() {
+                assert!(said.contains("write it as") || said.contains("swap"), "{text}: {said}");
+                continue;
+            }
+            for (ty, numbers) in
+                types.map(|ty| (ty, narrowed(&text, ty))).into_iter().filter(|(_, all)| !all.is_empty())
+            {
+                let real =
+                    |&at: &i128| if ty.is_float() { Float::with_rank(ty, at).to_f64() } else { at as f64 };
+                assert!(low.parse().ok().is_none_or(|low: f64| low <= real(numbers.start())), "{text} {ty}");
+                assert!(high.parse().ok().is_none_or(|high: f64| real(numbers.end()) <= high), "{text} {ty}");
+                allowed += 1;
+            }
+        }
+        assert!(allowed > 200, "{allowed}");
     }
 
     #[test]

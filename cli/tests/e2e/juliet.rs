@@ -70,6 +70,16 @@ fn shards_resume_and_merge() {
 }
 
 #[test]
+fn a_suite_reads_the_same_however_it_was_saved() {
+    let sandbox = with_suite();
+    sandbox.ok(r#"mv suite 'ma suite é'; cd 'ma suite é'
+        sed -i '1s/^/\xef\xbb\xbf/; s/$/\r/; /FLAW/s/$/\n\r/' testcasesupport/* testcases/*/*/*_12.c
+        mv testcases TestCases; cd TestCases/*190*/s01; for name in *_12.c; do mv $name ${name/CWE/cwe}; done"#);
+    sandbox.ok("brink juliet 'ma suite é' -o out --match '*_12'");
+    assert_eq!(Vec::from_iter(cases(&sandbox, "out").iter().map(|case| case["class"].clone())), ["found"]);
+}
+
+#[test]
 fn mistakes_are_named() {
     let sandbox = with_suite();
     sandbox.write("other/notes.txt", "mine");
@@ -85,5 +95,8 @@ fn mistakes_are_named() {
         let refusal = sandbox.run(&format!("brink juliet {arguments}"));
         assert!(refusal.status == 2 && refusal.err.contains(told), "{arguments}: {}", refusal.err);
     }
+    let said =
+        sandbox.run("truncate -s 1G suite/testcases/CWE190_X__large_01.c; brink juliet suite -o out").err;
+    assert!(said.contains("large_01.c is over the limit of 1 MiB"), "{said}");
     assert_eq!(sandbox.ok("ls . other"), ".:\nother\nsuite\n\nother:\nnotes.txt\n");
 }

@@ -22,6 +22,7 @@ mod reports;
 mod resuming;
 mod rewinding;
 mod sandbox;
+mod scribbles;
 mod slurm;
 mod suppressions;
 mod taint;

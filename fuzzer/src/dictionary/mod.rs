@@ -3,6 +3,9 @@
 //! A file has a token on each line, as `"value"`, `name="value"` or `name@level="value"`. A folder has one in each
 //! file. A malformed line is an error, as in libFuzzer, where AFL would pass over it.
 
+#[cfg(test)]
+mod tests;
+
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -159,7 +162,8 @@ fn unescape(mut value: &[u8]) -> Result<Vec<u8>> {
                     other.escape_ascii()
                 )
             }
-            [byte @ (..b'\t' | 0x0e..b' ' | b'\r' | 0x7f), ..] => {
+            [b'\r', ..] => bail!("a carriage return stands within the line; end lines with LF or CRLF"),
+            [byte @ (..b'\t' | 0x0e..b' ' | 0x7f), ..] => {
                 bail!("the token holds a control character; write it as \\x{byte:02x}")
             }
             [byte, rest @ ..] => (*byte, rest),
@@ -170,134 +174,5 @@ fn unescape(mut value: &[u8]) -> Result<Vec<u8>> {
         );
         token.push(byte);
         value = rest;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::path::PathBuf;
-
-    use brink_solver::Random;
-    use rand::{RngExt, SeedableRng};
-
-    use super::*;
-
-    /// A folder that is removed afterwards.
-    struct Scratch(PathBuf);
-
-    impl Scratch {
-        fn new(test: &str) -> Scratch {
-            let folder = std::env::temp_dir().join(format!("brink é@1 {test} {}", std::process::id()));
-            fs::create_dir_all(&folder).unwrap();
-            Scratch(folder)
-        }
-
-        fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
-            fs::write(self.0.join(name), contents).unwrap();
-            self.0.join(name)
-        }
-    }
-
-    impl Drop for Scratch {
-        fn drop(&mut self) {
-            fs::remove_dir_all(&self.0).ok();
-        }
-    }
-
-    fn error(path: &Path) -> String {
-        format!("{:#}", read(path).unwrap_err())
-    }
-
-    #[test]
-    fn each_form_of_line_is_read_whatever_the_line_ends() {
-        let text = r##"# a "comment"
-            "bare"
-            kw1="\x00\xfFg"
-
-            with-dash.and space = "a\\b\"c"
-            auto[3]=""inner" # quotes"
-            "é\r\n\t"
-            empty=""
-            again="bare""##;
-        let expected: [&[u8]; 5] =
-            [b"bare", b"\0\xffg", b"a\\b\"c", b"\"inner\" # quotes", "é\r\n\t".as_bytes()];
-        let scratch = Scratch::new("forms");
-        for text in [text.to_owned(), format!("\u{feff}{}\r\n\r\n", text.replace('\n', " \t\r\n"))] {
-            assert_eq!(read(&scratch.write("a b.dict", text)).unwrap(), expected);
-        }
-    }
-
-    #[test]
-    fn a_level_after_the_name_admits_more_tokens() {
-        let scratch = Scratch::new("levels");
-        scratch.write("d", "a=\"a@9\"\nb@1=\"b\"\nc@10 = \"c\"\nd@99999999999999999999999=\"d\"");
-        let count = |name| read(&scratch.0.join(name)).unwrap().len();
-        assert_eq!(["d", "d@0", "d@1", "d@9", "d@10"].map(count), [1, 1, 2, 2, 3]);
-        assert_eq!(read(&scratch.write("d@1", "\"own\"")).unwrap(), [b"own"]);
-        assert!(error(&scratch.write("high", "a@1=\"a\"")).contains("FILE@LEVEL"));
-    }
-
-    #[test]
-    fn a_folder_has_a_token_in_each_file() {
-        let scratch = Scratch::new("folder");
-        for (name, token) in [("b", "\"two\"\n"), ("a", "\0one"), ("empty", ""), (".hidden", "no")] {
-            scratch.write(name, token);
-        }
-        fs::create_dir(scratch.0.join("inner")).unwrap();
-        assert_eq!(read(&scratch.0).unwrap(), [&b"\0one"[..], b"\"two\"\n"]);
-        assert!(error(&scratch.0.join("inner@1")).contains("no levels"));
-        assert!(error(&scratch.0.join("inner")).contains("no token"));
-        scratch.write("long", [0; MAX_TOKEN + 1]);
-        assert!(error(&scratch.0).contains("long is over the limit"));
-    }
-
-    #[test]
-    fn an_error_names_file_line_cause_and_remedy() {
-        let scratch = Scratch::new("errors");
-        let long = format!("\"{}\"", "a".repeat(MAX_TOKEN + 1));
-        for (line, cause, remedy) in [
-            ("word", "not in double quotes", "name=\"value\""),
-            ("\"", "closing quote is missing", "end the line"),
-            ("\"a\" # why", "follows the closing quote", "line of its own"),
-            (r#""\q""#, r"\q is no escape", r"\\"),
-            (r#""\x4""#, "two hexadecimal digits", r"\x0a"),
-            (r#""a\""#, "escapes the closing quote", r"\\"),
-            ("\"\x1b\"", "control character", r"\x1b"),
-            (&long, "1024 bytes", "seed"),
-        ] {
-            let said = error(&scratch.write("bad", format!("\"good\"\r\n\r\n{line}\r\n")));
-            assert!(said.contains("/bad:3: ") && said.contains(cause) && said.contains(remedy), "{said}");
-        }
-        assert!(error(&scratch.write("wide", b"\xff\xfe\"\0a\0\"\0")).contains("UTF-8"));
-        assert!(error(&scratch.write("packed", b"\x1f\x8b\x08\0")).contains("gunzip"));
-        assert!(error(&scratch.write("many", "\"a\"\n".repeat(MAX_TOKENS + 1))).contains("many:65537: "));
-        assert!(error(&scratch.0.join("absent")).contains("give -x"));
-        assert!(error(Path::new("/dev/zero")).contains("16 MiB"));
-    }
-
-    #[test]
-    fn any_token_survives_writing_and_any_damage_is_read_or_refused() {
-        let mut rng = Random::seed_from_u64(1);
-        for _ in 0..5000 {
-            let token: Vec<u8> = (0..rng.random_range(1..12)).map(|_| rng.random()).collect();
-            let escaped = token.iter().map(|&byte| match byte {
-                b'\'' => "'".to_owned(),
-                byte => byte.escape_ascii().to_string(),
-            });
-            let mut text = format!("# first\nname@0=\"{}\"\n", String::from_iter(escaped)).into_bytes();
-            assert_eq!(parse(&text, 0).unwrap(), [token]);
-
-            for _ in 0..rng.random_range(1..4) {
-                let at = rng.random_range(0..text.len());
-                text[at] = [b'"', b'\\', b'x', b'@', b'\n', rng.random()][rng.random_range(0..6)];
-            }
-            let lines = text.split(|&byte| byte == b'\n').count();
-            match parse(&text, 0) {
-                Ok(tokens) => assert!(tokens.len() <= lines && tokens.concat().len() < text.len()),
-                Err((line, error)) => {
-                    assert!((1..=lines).contains(&line) && error.to_string().contains("; "))
-                }
-            }
-        }
     }
 }

@@ -16,7 +16,7 @@ const LOCKS: &str = "static unsigned char scramble[256];
       if (opens(text, \"frmbrink\")) puts(\"open\");
     }";
 
-const AFL: &str = "AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_IMPORT_FIRST=1 afl-fuzz";
+pub(crate) const AFL_SETTINGS: &str = "AFL_NO_UI=1 AFL_SKIP_CPUFREQ=1 AFL_NO_AFFINITY=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_IMPORT_FIRST=1";
 
 #[test]
 fn afl_and_brink_import_each_others_inputs() {
@@ -26,7 +26,7 @@ fn afl_and_brink_import_each_others_inputs() {
         .write("ours", "frmbrink")
         .ok("AFL_QUIET=1 afl-clang-fast -w a.c -o afl");
     sandbox.ok("brink fuzz -i ours -o out -S brink -E 10 -- ./a");
-    sandbox.ok(&format!("{AFL} -i theirs -o out -M afl -E 100 -- ./afl"));
+    sandbox.ok(&format!("{AFL_SETTINGS} afl-fuzz -i theirs -o out -M afl -E 100 -- ./afl"));
     assert_eq!(sandbox.ok("cat out/afl/queue/*sync:brink,src:000000*"), "frmbrink");
     sandbox.ok("brink fuzz -o out -S brink -E 100 -- ./a");
     assert_eq!(sandbox.ok("cat out/brink/queue/*sync:afl,src:000000*"), "from-afl");

@@ -210,3 +210,18 @@ fn the_shards_of_a_comparison_end_in_one_table() {
     assert!(outcome.out.contains("auto : chance") && !outcome.out.contains("yet to end"), "{}", outcome.out);
     assert_eq!(sandbox.ok("cat out/.slurm/*_[12].log | grep -c '^4 trials to run'"), "2\n");
 }
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
+fn the_manuals_commands_work() {
+    require_cluster();
+    let changes = [
+        ("brink slurm", "timeout 120 brink slurm"),
+        ("16 --partition long", "2 --partition test --wait"),
+        ("-j 8 --time 12h", "-s 1 -E 3000"),
+        ("--tasks 32", "--tasks 2"),
+        ("-j 4", "--cwe 369"),
+    ];
+    let output = crate::manual::users_folder().ok(&crate::manual::script("docs/clusters.md", &changes));
+    assert!(["task-2", "runtime error", "CWE369"].iter().all(|said| output.contains(said)), "{output}");
+}

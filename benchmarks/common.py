@@ -71,13 +71,14 @@ def debian_source(work: Path, package: str) -> Path:
             text = re.sub(r"(?m)^(Types: )?deb( |$)", r"\1deb-src\2", listing.read_text())
             (state / "sources" / listing.name).write_text(text)
         run("apt-get", *options, "update")
+    said = "apt knows no such source package; check the apt sources"
     for version in re.findall(r"(?m)^Version: (\S+)", run("apt-cache", *options, "showsrc", "--only-source", package)):
         download = fresh(work / "download")
-        run("apt-get", *options, "source", "--only-source", f"{package}={version}", cwd=download, check=False)
+        said = run("apt-get", *options, "source", "--only-source", f"{package}={version}", cwd=download, check=False)
         for unpacked in download.glob("*/debian"):
             source.parent.mkdir(exist_ok=True)
             return unpacked.parent.rename(source)
-    raise SystemExit(f"apt has no source for {package}; install dpkg-dev and check the apt sources")
+    raise SystemExit(f"cannot get the source of {package}:\n{said}")
 
 
 def main(description: str | None, steps: list[Callable[[Path], None]]) -> None:

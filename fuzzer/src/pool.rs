@@ -47,7 +47,7 @@ pub(crate) struct Pool<'a> {
     pub(crate) timeouts: AtomicU64,
     /// Predicates solved, by tier.
     pub(crate) solved: [AtomicU64; 2],
-    /// The most fuel that a seed spends, and the most microseconds.
+    /// The most fuel that a seed spends, and the most microseconds that it may take on this machine.
     pub(crate) seed_fuel: AtomicU64,
     pub(crate) seed_time: AtomicU64,
     /// The seconds and the runs at the last checkpoint.

@@ -50,7 +50,11 @@ pub(crate) fn serve<V: Variant>(shared: &Shared) {
         await_command(shared);
         // SAFETY: the child goes on with the program, as after any `fork`.
         match unsafe { sys::fork() } {
-            0 => return sys::prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL.into()),
+            0 => {
+                // It may reply before the server runs again.
+                shared.control.child.set(sys::getpid());
+                return sys::prctl(sys::PR_SET_PDEATHSIG, sys::SIGKILL.into());
+            }
             -1 => reply(shared, Reply::FAILED, sys::errno()),
             child => {
                 shared.control.child.set(child);

@@ -167,7 +167,7 @@ impl Server {
         let mut signals = [HANG_SIGNAL, libc::SIGKILL]
             .into_iter()
             .skip(usize::from(!matches!(self.role, Role::Replay { .. })));
-        let (mut running, mut timed_out) = (control.current.get(), false);
+        let (mut running, mut timed_out, mut waited) = (control.current.get(), false, limit);
         if !process.command(self.sequence) {
             return Ok(Ending::Lost);
         }
@@ -201,6 +201,10 @@ impl Server {
                     if !timed_out && (running + 1..MAX_BATCH as u32).contains(&control.current.get()) =>
                 {
                     running = control.current.get();
+                }
+                // On a busy machine the server may not even have forked yet.
+                Heard::Silence if control.child.get() == 0 && waited < self.target.limits.time => {
+                    waited += limit
                 }
                 Heard::Silence => {
                     let Some(signal) = signals.next() else { return Ok(Ending::Lost) };

@@ -16,7 +16,7 @@ const LEAST_FUEL: [u64; 2] = [512, 32];
 const SLOW_SHARE: u64 = 20;
 /// A run that has a limit on fuel is also stopped by the clock. It gets this many microseconds, these many for each
 /// unit of that fuel, and these many for each that the slowest seed takes.
-const PATIENCE: [u64; 3] = [10_000, 8, 4];
+const PATIENCE: [u64; 3] = [20_000, 8, 4];
 
 impl Runner<'_> {
     /// Sets the limits for changes to an input that spends `fuel`.
@@ -52,10 +52,24 @@ impl Runner<'_> {
         if self.slow_work * SLOW_SHARE > self.meter.now() || self.pool.runs_left() == 0 {
             return false;
         }
+        let Some(site) = site else { return true };
         let count = self.stopped_in.entry(site).or_insert(0);
         *count += 1;
-        let hang = |site| findings::id(Kind::Hang, &self.executor.program().place(site));
-        count.is_power_of_two() && !site.is_some_and(|site| self.pool.is_known(&hang(site)))
+        count.is_power_of_two()
+            && !self.pool.is_known(&findings::id(Kind::Hang, &self.executor.program().place(site)))
+    }
+
+    /// Runs `input` again with no limit but that for a hang, after it was stopped at `site` or by the clock.
+    pub(super) fn run_in_full(&mut self, input: &[u8], site: Option<SiteId>) -> Result<()> {
+        self.run_with_fuel(input, u64::MAX)?;
+        // If the input is quick after all, the machine is busy, and all runs need more time.
+        if let Some(least) =
+            self.least_patience().filter(|&least| site.is_none() && self.last_time < least / 2)
+        {
+            self.pool.seed_time.fetch_max(least / 2, Relaxed);
+            self.limit_fuel(self.fuel_limit);
+        }
+        Ok(())
     }
 
     pub(super) fn run_with_fuel(&mut self, input: &[u8], fuel: u64) -> Result<()> {

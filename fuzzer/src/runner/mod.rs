@@ -30,7 +30,7 @@ pub(crate) struct Runner<'p> {
     fuel_limit: u64,
     doubts: FxHashMap<SiteId, u32>,
     /// How often runs have been stopped in each loop, and the work of letting some of them go on.
-    stopped_in: FxHashMap<Option<SiteId>, u32>,
+    stopped_in: FxHashMap<SiteId, u32>,
     slow_work: u64,
     /// The number of inputs that this worker has kept.
     pub(crate) finds: u64,
@@ -161,7 +161,7 @@ impl<'p> Runner<'p> {
                     if let Ending::OutOfFuel(site) = stop.ending
                         && self.deserves_full_run(site)
                     {
-                        self.run_with_fuel(&inputs[stop.index], u64::MAX)?;
+                        self.run_in_full(&inputs[stop.index], site)?;
                         loaded = next;
                     }
                     if stop.ending == Ending::Lost {

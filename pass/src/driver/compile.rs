@@ -51,6 +51,8 @@ impl Session {
         let mut back_end = self.options(|name| {
             !name.starts_with("-M") && !name.starts_with("-Wp,") && !name.starts_with("-save-temps")
         });
+        // CodeGenPrepare otherwise starts a function anew after each change, and guards bring many.
+        back_end.extend(words!["-mllvm", "-cgpp-huge-func=0"]);
         if !clang_optimises {
             back_end.extend(words!["-Xclang", "-disable-llvm-passes"]);
         }

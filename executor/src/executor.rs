@@ -214,7 +214,7 @@ impl Executor {
     }
 
     /// Arms again the guards that the last run fired.
-    pub fn rearm_fired(&self) {
+    pub(crate) fn rearm_fired(&self) {
         for notice in self.notices().filter(|notice| notice.fired) {
             self.arm(notice.site, self.armed(notice.site) | Kinds::of(notice.kind));
         }

@@ -36,7 +36,7 @@ pub fn features(index: usize, byte: u8) -> u8 {
 }
 
 /// Zeroes `map` and gives `true` if it holds nothing beyond `seen`; otherwise leaves it whole.
-pub fn clear_if_known(map: &mut [u8], seen: &[u8]) -> bool {
+pub(crate) fn clear_if_known(map: &mut [u8], seen: &[u8]) -> bool {
     #[cfg(target_arch = "x86_64")]
     if avx2::is_available() {
         // SAFETY: the processor has AVX2.

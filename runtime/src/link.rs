@@ -12,7 +12,7 @@ use crate::sys;
 static SHARED: AtomicPtr<Shared> = AtomicPtr::new(null_mut());
 static LOOKED: AtomicBool = AtomicBool::new(false);
 
-/// The shared memory, if [`attach`] found one.
+/// The shared memory, if `attach` found one.
 #[inline]
 pub fn shared() -> Option<&'static Shared> {
     // SAFETY: the pointer is null or a mapping of the whole structure that is never unmapped.
@@ -20,7 +20,7 @@ pub fn shared() -> Option<&'static Shared> {
 }
 
 /// Maps the shared memory if the program runs under the fuzzer. Programs that it starts will not attach.
-pub fn attach() -> Option<&'static Shared> {
+pub(crate) fn attach() -> Option<&'static Shared> {
     // SAFETY: constructors run before the program has threads that could change the environment.
     if !LOOKED.swap(true, Relaxed) && unsafe { !sys::getenv(ATTACH_VARIABLE.as_ptr()).is_null() } {
         // SAFETY: as above.

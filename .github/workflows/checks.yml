@@ -12,6 +12,11 @@ jobs:
   checks:
     runs-on: ubuntu-latest
     timeout-minutes: 30
+    strategy:
+      matrix:
+        llvm: [19, 22]
+    env:
+      BRINK_LLVM: ${{ matrix.llvm }}
     container:
       image: rust:1.95-bookworm
       # The tests look for leftover processes, which need an init to collect them.

@@ -100,7 +100,9 @@ def build(work: Path) -> None:
     for package in PACKAGES:
         debian_source(work, package.name)
         plain, ours = in_parallel(timed, [(package, variant) for variant in COMPILERS])
-        print(f"{package.name}: {plain:.1f} s with clang, {ours:.1f} s with Brink, {ours / plain:.2f} times", flush=True)
+        print(
+            f"{package.name}: {plain:.1f} s with clang, {ours:.1f} s with Brink, {ours / plain:.2f} times", flush=True
+        )
 
 
 def fuzz(work: Path) -> None:

@@ -223,5 +223,5 @@ fn the_manuals_commands_work() {
         ("-j 4", "--cwe 369"),
     ];
     let output = crate::manual::users_folder().ok(&crate::manual::script("docs/clusters.md", &changes));
-    assert!(["task-2", "runtime error", "CWE369"].iter().all(|said| output.contains(said)), "{output}");
+    assert!(["task-2", "runtime error", "\n369 "].iter().all(|said| output.contains(said)), "{output}");
 }

@@ -53,24 +53,25 @@ fn main() -> Outcome {
     run(rustc(&out, "runtime", &["protocol"]).args(["--crate-type=rlib", "--cfg=brink_twin"]))?;
     let bindings = env::var("DEP_BRINK_TAINT_OUT_DIR")?;
     run(rustc(&out, "taint-rt", &["protocol", "runtime"]).args(object).env("OUT_DIR", bindings))?;
-    for source in ["runtime/harness_main.c", "taint-rt/shims/printing.c", "taint-rt/shims/scanning.c"] {
+    let shims = ["printing", "scanning", "gzip"].map(|name| format!("taint-rt/shims/{name}.c"));
+    for source in shims.into_iter().chain(["runtime/harness_main.c".into()]) {
         let source = Path::new("..").join(source);
         let object = out.join(source.file_name().unwrap_or_default()).with_extension("o");
         let flags = ["-O2", "-fPIC", "-Wno-prio-ctor-dtor", "-Wno-unknown-warning-option", "-c"];
         run(Command::new(toolchain::clang(false)).args(flags).arg(source).arg("-o").arg(object))?;
     }
-    build_libstdcxx(&out)
+    build_libstdcxx(&out)?;
+    run(Command::new("ar").args(["rcsD", "optional.a", "libstdcxx.o", "gzip.o"]).current_dir(out))
 }
 
-/// Makes the archive of libstdc++'s instrumented parts. It does to DFSan's output what `lower::twin` does.
+/// Makes the object of libstdc++'s instrumented parts. It does to DFSan's output what `lower::twin` does.
 fn build_libstdcxx(out: &Path) -> Outcome {
     let source = "../taint-rt/shims/libstdcxx.cpp";
-    let [code, object, archive] =
-        ["ll", "o", "a"].map(|extension| out.join("libstdcxx").with_extension(extension));
+    let [code, object] = ["ll", "o"].map(|extension| out.join("libstdcxx").with_extension(extension));
     // This is the slowest step, and seldom needed when another part of a runtime has changed.
     let changed = |path: &Path| fs::metadata(path).and_then(|data| data.modified()).ok();
     let inputs = [source, "../taint-rt/shims/shims.h", "build.rs", "src/toolchain.rs"];
-    if inputs.iter().all(|input| changed(Path::new(input)) < changed(&archive)) {
+    if inputs.iter().all(|input| changed(Path::new(input)) < changed(&object)) {
         return Ok(());
     }
 
@@ -97,6 +98,5 @@ fn build_libstdcxx(out: &Path) -> Outcome {
     }
     fs::write(&code, rewritten)?;
     let flags = ["-O1", "-fPIC", "-Xclang", "-disable-llvm-passes", "-c"];
-    run(Command::new(toolchain::clang(false)).args(flags).arg(&code).arg("-o").arg(&object))?;
-    run(Command::new("ar").arg("rcsD").arg(archive).arg(object))
+    run(Command::new(toolchain::clang(false)).args(flags).arg(&code).arg("-o").arg(object))
 }

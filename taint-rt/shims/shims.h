@@ -1,4 +1,4 @@
-// What the twin's runtime offers to its parts in C and C++. `src/models/numbers.rs` describes each function.
+// What the twin's runtime offers to its parts in C and C++. Each function is described where `src` defines it.
 #include <sanitizer/dfsan_interface.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -22,6 +22,8 @@ dfsan_label __brink_read_number(const char *text, size_t len, int radix, char so
 dfsan_label __brink_read_mismatch(const char *found, const char *wanted, size_t len);
 dfsan_label __brink_converted(const char *text, const char *stop, char **end, int radix, char sort, size_t size);
 dfsan_label __brink_length_label(void);
+int __brink_is_input(int fd);
+void __brink_colour(void *start, size_t offset, size_t len);
 ssize_t __brink_stream_offset(FILE *file);
 ssize_t __brink_model_read(int fd, void *start, size_t len);
 ssize_t __brink_model_pread(int fd, void *start, size_t len, off_t offset);

@@ -35,6 +35,12 @@ pub(crate) fn length_of(fd: c_int) -> Option<usize> {
     (!failed && status.is_input()).then_some(status.size as usize)
 }
 
+/// 1 if `fd` is open on the input, else 0.
+#[unsafe(no_mangle)]
+extern "C" fn __brink_is_input(fd: c_int) -> c_int {
+    length_of(fd).is_some().into()
+}
+
 /// The offset of `fd` in the input, if it is open on it.
 pub(crate) fn offset_of(fd: c_int) -> Option<usize> {
     const FROM_HERE: c_int = 1;
@@ -71,7 +77,8 @@ pub(crate) fn colour_of_draw(offset: usize) -> Label {
 }
 
 /// Labels `len` bytes at `start` as the input's bytes from `offset` on.
-pub(crate) fn colour(start: *mut c_void, offset: usize, len: usize) {
+#[unsafe(export_name = "__brink_colour")]
+pub(crate) extern "C" fn colour(start: *mut c_void, offset: usize, len: usize) {
     with_colours(offset, |colours| {
         let mut at = start;
         for run in colours[..len.min(colours.len())].chunk_by(|a, b| a == b) {

@@ -90,6 +90,30 @@ fn streams_keep_their_offsets() {
 }
 
 #[test]
+fn zlib_passes_an_uncompressed_input_through_with_its_offsets() {
+    let source = "#include <zlib.h>
+        int main(int argc, char **argv) {
+          gzFile file = gzopen(argv[1], \"rb\"); char text[99], other[4] = {0}; short halves[2];
+          SEE((gzgetc)(file)); // from: 0
+          SEE(gzgetc(file)); // from: 1
+          gzread(file, halves, 2); SEE(halves[0]); // from: 2-3
+          gzgets(file, text, 40); SEE(text[3]); // from: 7
+          SEE(text[17]);
+          gzseek(file, 50, SEEK_SET);
+          gzfread(halves, 2, 2, file); SEE(halves[1]); // from: 52-53
+          SEE(gzread(file, text, 99)); // from: length
+          SEE(gzeof(file)); // from: length
+          gzclose(file);
+          gzread(gzopen(\"/dev/zero\", \"rb\"), other, 4); SEE(other[0]);
+          int fd = open(argv[1], O_RDONLY); lseek(fd, 30, SEEK_SET);
+          gzread(gzdopen(fd, \"rb\"), halves, 2); SEE(halves[0]); // from: 30-31
+        }";
+    for flags in ["-O0 -l:libz.a", "-O2 -D_FILE_OFFSET_BITS=64 -Wl,--as-needed -lz"] {
+        assert_feeds(flags, "", "./a @@", source);
+    }
+}
+
+#[test]
 fn labels_pass_through_libraries_and_tables_and_never_go_stale() {
     let source = "#include <arpa/inet.h>
         static const int squares[8] = {0, 1, 4, 9, 16, 25, 36, 49};

@@ -96,7 +96,7 @@ impl Session {
     ) -> Result<Result<Vec<u8>, String>> {
         let output = self.scratch.path().join("twin");
         let mut common = self.write_objects("twin.o", objects.iter().copied())?;
-        common.extend(self.write_objects("libstdcxx.a", [runtimes::LIBSTDCXX].into_iter())?);
+        common.extend(self.write_objects("optional.a", [runtimes::OPTIONAL].into_iter())?);
         // Instrumented archives stay on the line for their plain members. The twins come first, and win.
         common.extend(words!["-Wl,--allow-multiple-definition", "-s", "-Qunused-arguments", "-o", &output]);
         if is_program {

@@ -15,15 +15,15 @@ macro_rules! built {
 pub(super) static FAST: [&[u8]; 1] = [built!("brink_runtime.o")];
 /// What goes into each twin program.
 pub(super) static TWIN: [&[u8]; 3] = [built!("brink_taint_rt.o"), built!("printing.o"), built!("scanning.o")];
-/// An archive for each twin program or library, from which the linker takes nothing unless it uses libstdc++.
-pub(super) static LIBSTDCXX: &[u8] = built!("libstdcxx.a");
+/// An archive for each twin program or library, from which the linker takes the models of libstdc++ and zlib if used.
+pub(super) static OPTIONAL: &[u8] = built!("optional.a");
 /// The `main` of a harness, for both.
 pub(super) static HARNESS_MAIN: &[u8] = built!("harness_main.o");
 
 /// The library functions that the twin's runtime stands in for.
 pub(super) fn modelled() -> Result<Vec<&'static str>> {
     let mut names = Vec::new();
-    let members = ArchiveFile::parse(LIBSTDCXX)?.members().map(|member| member?.data(LIBSTDCXX));
+    let members = ArchiveFile::parse(OPTIONAL)?.members().map(|member| member?.data(OPTIONAL));
     for bytes in TWIN.map(Ok).into_iter().chain(members) {
         let object = object::File::parse(bytes?)?;
         names.extend(object.symbols().filter_map(|symbol| symbol.name().ok()?.strip_prefix(MODEL_PREFIX)));

@@ -128,13 +128,15 @@ def main() -> None:
     parser.add_argument("work", type=Path, help="a scratch folder; builds in it are reused")
     parser.add_argument("step", choices=["peers", "ablation"])
     parser.add_argument("--programs", nargs="+", choices=PROGRAMS)
+    parser.add_argument("--peer", choices=[tool.name for tool in PEERS], help="run only this set-up of AFL++")
     parser.add_argument("--seconds", type=int, default=180)
     parser.add_argument("--trials", type=int, default=3)
     arguments = parser.parse_args()
     is_ablation = arguments.step == "ablation"
     programs = [PROGRAMS[name] for name in arguments.programs or (ABLATED if is_ablation else PROGRAMS)]
     arguments.work.mkdir(parents=True, exist_ok=True)
-    tools = [OURS, *(ABLATIONS if is_ablation else PEERS)]
+    peers = [tool for tool in PEERS if arguments.peer in (None, tool.name)]
+    tools = [OURS, *(ABLATIONS if is_ablation else peers)]
     table = measure(arguments.work.resolve(), programs, tools, arguments.seconds, arguments.trials)
     if not is_ablation:
         compare(table)

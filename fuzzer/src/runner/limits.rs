@@ -12,6 +12,8 @@ use crate::findings;
 
 /// The fuel that any run may spend: with a process for each run, and in a persistent one.
 const LEAST_FUEL: [u64; 2] = [512, 32];
+/// The same for a call of a numerical function. Its long loops mostly count up to a huge argument, and show nothing new.
+const LEAST_CALL_FUEL: u64 = 4;
 /// At most one part in this many of the work goes to letting runs that were out of fuel go on.
 const SLOW_SHARE: u64 = 20;
 /// A run that has a limit on fuel is also stopped by the clock. It gets this many microseconds, these many for each
@@ -21,8 +23,12 @@ const PATIENCE: [u64; 3] = [20_000, 8, 4];
 impl Runner<'_> {
     /// Sets the limits for changes to an input that spends `fuel`.
     pub(super) fn allow_for(&mut self, fuel: u64, patience: u32) {
-        let usual = LEAST_FUEL[usize::from(self.executor.is_persistent())]
-            .max(self.pool.seed_fuel.load(Relaxed).saturating_mul(2));
+        let least = if self.pool.options.arguments.is_empty() {
+            LEAST_FUEL[usize::from(self.executor.is_persistent())]
+        } else {
+            LEAST_CALL_FUEL
+        };
+        let usual = least.max(self.pool.seed_fuel.load(Relaxed).saturating_mul(2));
         self.limit_fuel(usual.max(fuel.saturating_add(fuel / 8)).saturating_mul(1 << (2 * patience.min(4))));
     }
 

@@ -23,7 +23,9 @@ const TYPED_HAVOC_DISCOUNT: u64 = 3;
 /// The most that the twin gets of the work, in percent, after a first allowance in microseconds.
 const TWIN_SHARE: u64 = 15;
 const TWIN_ALLOWANCE: u64 = 200_000;
-/// Likewise for examining new findings and taking the census, and for examining further witnesses of a finding.
+/// The allowance where the fields are given, so that havoc need not wait for the twin to find them.
+const TYPED_TWIN_ALLOWANCE: u64 = 50_000;
+/// The shares and allowances for examining new findings and taking the census, and for examining further witnesses of a finding.
 const EXAMINING_SHARE: u64 = 10;
 const EXAMINING_ALLOWANCE: u64 = 100_000;
 const REVISING_SHARE: u64 = 5;
@@ -97,8 +99,10 @@ impl<'p> Worker<'p> {
     fn search(&mut self) -> Result<()> {
         let has_havoc = self.pool.options.has(Part::Havoc);
         let is_capped = self.pool.options.schedule.is_tuned() && has_havoc;
+        let is_typed = !self.pool.options.arguments.is_empty();
+        let allowance = if is_typed { TYPED_TWIN_ALLOWANCE } else { TWIN_ALLOWANCE };
         let twin_budget =
-            if is_capped { TWIN_ALLOWANCE + self.runner.meter.now() * TWIN_SHARE / 100 } else { u64::MAX };
+            if is_capped { allowance + self.runner.meter.now() * TWIN_SHARE / 100 } else { u64::MAX };
         let may_use_twin = self.twin_work < twin_budget;
         // Entries with nothing but a new count or context seldom bring new predicates, and are many.
         if may_use_twin && self.survey_next(self.survey_work < twin_budget / 3)? {
@@ -119,7 +123,7 @@ impl<'p> Worker<'p> {
             None if !has_havoc => self.pool.wait_for_work(),
             None => {
                 self.havoc()?;
-                let discount = if self.pool.options.arguments.is_empty() { 1 } else { TYPED_HAVOC_DISCOUNT };
+                let discount = if is_typed { TYPED_HAVOC_DISCOUNT } else { 1 };
                 self.pool
                     .predicates
                     .lock()

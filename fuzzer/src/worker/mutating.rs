@@ -10,8 +10,9 @@ use crate::numeric::{self, Argument};
 
 /// The runs in one turn of havoc.
 const HAVOC_RUNS: usize = 96;
-/// The share of the work, in percent, for turns of havoc that keep ErrBits.
-const MEASURED_SHARE: u64 = 15;
+/// The share of the work, in percent, for turns of havoc that keep ErrBits: in a program, and in a numerical function,
+/// whose runs it slows most.
+const MEASURED_SHARES: [u64; 2] = [15, 5];
 
 impl Worker<'_> {
     /// The typed fields for a turn of havoc on `input`, or none for a turn on its bytes.
@@ -30,7 +31,8 @@ impl Worker<'_> {
         let mut entry = kept.load(&options.running);
         let (before, finds) = (self.runner.meter.now(), self.runner.finds);
         let mut arguments = self.typed_fields(&entry.input);
-        let is_measured = !arguments.is_empty() && self.measured_work * 100 < before * MEASURED_SHARE;
+        let share = MEASURED_SHARES[usize::from(!options.arguments.is_empty())];
+        let is_measured = !arguments.is_empty() && self.measured_work * 100 < before * share;
         let is_open = |site, kind| self.runner.is_armed(site, kind);
         let lead = (is_measured && self.rng.random())
             .then(|| self.pool.floats.lock().lead(is_open, &mut self.rng))

@@ -109,6 +109,12 @@ fn parse(text: &[u8], level: u64) -> Result<Vec<Vec<u8>>, (usize, anyhow::Error)
     let lines = text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text).split(|&byte| byte == b'\n');
     let mut tokens = Vec::new();
     for (line, number) in lines.map(<[u8]>::trim_ascii).zip(1..) {
+        if line.contains(&b'\r') {
+            return Err((
+                number,
+                anyhow!("a carriage return stands within the line; end lines with LF or CRLF"),
+            ));
+        }
         if line.is_empty() || line.starts_with(b"#") {
             continue;
         }
@@ -162,7 +168,6 @@ fn unescape(mut value: &[u8]) -> Result<Vec<u8>> {
                     other.escape_ascii()
                 )
             }
-            [b'\r', ..] => bail!("a carriage return stands within the line; end lines with LF or CRLF"),
             [byte @ (..b'\t' | 0x0e..b' ' | 0x7f), ..] => {
                 bail!("the token holds a control character; write it as \\x{byte:02x}")
             }

@@ -77,6 +77,7 @@ fn an_error_names_file_line_cause_and_remedy() {
         (r#""a\""#, "escapes the closing quote", r"\\"),
         ("\"\x1b\"", "control character", r"\x1b"),
         ("\"a\"\r\"b\"", "carriage return", "LF or CRLF"),
+        ("# why\r\"b\"", "carriage return", "LF or CRLF"),
         (&long, "1024 bytes", "seed"),
     ] {
         let said = error(&scratch.write("bad", format!("\"good\"\r\n\r\n{line}\r\n")));

@@ -50,9 +50,10 @@ fn each_switch_takes_its_part_away() {
     let types = Vec::from_iter(fields.map(|field| text(&field["type"])));
     assert!(!types.is_empty() && types.iter().all(|ty| ty[1..] == *"8"), "{types:?}");
 
-    let (found, _) = fuzz(&sandbox, "--without havoc --schedule flat -j 2");
-    assert!(found.len() == 1 && !has_havoc());
-    assert!(sandbox.json("brink report out --format json")["stats"]["execs"].as_u64() < Some(500));
+    // One worker may retry a predicate for as long as the other takes to solve it in another context.
+    sandbox.ok("rm -rf out; brink fuzz -o out -s 1 -E 100000 --without havoc --schedule flat -j 2 -- ./a");
+    assert!(sandbox.found().len() == 1 && !has_havoc());
+    assert!(sandbox.json("brink report out --format json")["stats"]["execs"].as_u64() < Some(100_000));
 }
 
 #[test]

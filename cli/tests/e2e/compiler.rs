@@ -168,6 +168,20 @@ fn a_large_forced_inline_function_is_compiled_once() {
 }
 
 #[test]
+fn assembly_with_many_operands_gets_a_twin() {
+    let operands = Vec::from_iter((0..20).map(|index| format!(r#""m"(p[{index}])"#))).join(",");
+    let source = format!(
+        r#"int main(void) {{ int *p = calloc(20, 4), x; fread(p, 4, 20, stdin);
+        __asm__ volatile("movl %1, %0" : "=r"(x) : {operands});
+        if (x) __asm__ volatile("movl %2, %0" : "=r"(x) : {operands});
+        return 9 / (p[1] ^ 0x12345678); }}"#
+    );
+    let sandbox = Sandbox::with_program("-O2", &source);
+    sandbox.ok("brink fuzz -o out -s 1 -E 500 -- ./a");
+    assert_eq!(sandbox.found(), ["4 divide-by-zero"]);
+}
+
+#[test]
 fn a_harness_in_the_manner_of_oss_fuzz() {
     let sandbox = project();
     sandbox.write("harness.cc", r#"extern "C" int scale(int);

@@ -9,6 +9,8 @@ use inkwell::module::Module;
 use inkwell::passes::PassBuilderOptions;
 use inkwell::targets::{CodeModel, FileType, InitializationConfig, RelocMode, Target, TargetMachine};
 
+use crate::ir::{self, Node};
+
 pub(crate) struct Machine(TargetMachine);
 
 impl Machine {
@@ -17,8 +19,7 @@ impl Machine {
         static SET_UP: Once = Once::new();
         SET_UP.call_once(|| {
             Target::initialize_x86(&InitializationConfig::default());
-            // Only twins get their machine code here, and the quick selection of instructions serves them as well.
-            crate::ir::set_options(&[&crate::toolchain::DFSAN_OPTIONS[..], &["-fast-isel"]].concat());
+            ir::set_options(&crate::toolchain::DFSAN_OPTIONS);
         });
         let triple = module.get_triple();
         let target = Target::from_triple(&triple).map_err(|error| anyhow!("{error}"))?;
@@ -39,8 +40,14 @@ impl Machine {
         module.run_passes(pipeline, &self.0, options).map_err(|error| anyhow!("{pipeline}: {error}"))
     }
 
+    /// Writes a twin's machine code. The optimising generator takes a fifth of a build, and the twin runs hardly faster.
+    /// Only inline assembly needs it, since the quick one can run out of registers there.
     pub(crate) fn write_object(&self, module: &Module<'_>, path: &Path) -> Result<()> {
-        self.0
+        let mut instructions = ir::definitions(module).into_iter().flat_map(ir::instructions);
+        let has_assembly = instructions.any(|at| at.callee().is_some_and(Node::is_assembly));
+        let quick = Machine::new(module, false)?;
+        (if has_assembly { self } else { &quick })
+            .0
             .write_to_file(module, FileType::Object, path)
             .map_err(|error| anyhow!("{}: {error}", path.display()))
     }

@@ -83,7 +83,8 @@ fn five_thousand_findings_can_be_filtered_and_sorted() {
     let (_, mut members) = stored(&sandbox, &sandbox.findings()[0]);
     for line in 2..=5000 {
         members["line"] = line.into();
-        members["function"] = format!("f{line}").into();
+        // The search also reads ids, which vary with the folder, so a name must not look hexadecimal.
+        members["function"] = format!("f_{line}").into();
         members["found_at_seconds"] = (line * 7 % 5000).into();
         members["kind"] = if line % 100 == 0 { "shift-amount" } else { "signed-overflow" }.into();
         let folder = format!("out/default/findings/{line}");
@@ -101,19 +102,19 @@ fn five_thousand_findings_can_be_filtered_and_sorted() {
         place.click(); look();
         found.click(); found.click(); look();
         enter('#kind', 'shift-amount', 'change'); look();
-        enter('#search', 'F12 a.c', 'input'); look();
+        enter('#search', 'F_12 a.c', 'input'); look();
         seen.push(one('#detail p').textContent);
         enter('#search', 'absent', 'input'); look();
         return seen;";
     let expected = [
-        "4000 of 5000 match; the first 100 are listed: f1001",
-        "4000 of 5000 match; the first 200 are listed: f1001",
+        "4000 of 5000 match; the first 100 are listed: f_1001",
+        "4000 of 5000 match; the first 200 are listed: f_1001",
         "5000 of 5000 match; the first 100 are listed: main",
-        "5000 of 5000 match; the first 100 are listed: f5000",
-        "5000 of 5000 match; the first 100 are listed: f2857",
-        "50 of 5000 match: f700",
-        "1 of 5000 match: f1200",
-        "a.c:1200:35 in f1200 · CWE-1335",
+        "5000 of 5000 match; the first 100 are listed: f_5000",
+        "5000 of 5000 match; the first 100 are listed: f_2857",
+        "50 of 5000 match: f_700",
+        "1 of 5000 match: f_1200",
+        "a.c:1200:35 in f_1200 · CWE-1335",
         "0 of 5000 match: none",
     ];
     assert_eq!(browse(&sandbox, "--suppressions rules", "", script), json!(expected));

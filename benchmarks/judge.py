@@ -13,9 +13,8 @@ from builds import Program, command, given
 from common import run
 
 ERROR = re.compile(rb"^(\S+:\d+:\d+): runtime error: (.*)", re.MULTILINE)
-WRAP = re.compile(
-    rb"unsigned integer overflow|(left shift|negation) of \d+ .*type '[^']*(unsigned|uint|size_t)|aka 'unsigned"
-)
+# A shift by too many places is undefined, and no wrap, whatever its type.
+WRAP = re.compile(rb"unsigned integer overflow|(left shift|negation) of \d+ .*(type|aka) 'unsigned")
 LIMITS = ["timeout", "--signal=KILL", "2", "prlimit", f"--data={2 << 30}", f"--fsize={1 << 28}"]
 
 

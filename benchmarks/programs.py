@@ -1,16 +1,13 @@
 #!/usr/bin/env python3
-"""jhead, djpeg and readelf: drop-in builds, the precision of colouring, findings, and speed beside AFL++."""
+"""jhead, djpeg and readelf: drop-in builds, the precision of colouring, and findings."""
 
 import json
 import re
-import shutil
-import statistics
 import subprocess
-import time
 from pathlib import Path
 
 import builds
-from builds import AFL_SETTINGS, Program, afl
+from builds import Program
 from common import BRINK, debian_source, fresh, in_parallel, main, report, run
 
 PROGRAMS = [builds.PROGRAMS[name] for name in ["jhead", "djpeg", "readelf"]]
@@ -123,28 +120,5 @@ def findings(work: Path) -> None:
     print(*in_parallel(judge, PROGRAMS), sep="\n")
 
 
-def speed(work: Path, trials: int = 11, seconds: int = 30) -> None:
-    """Runs Brink and AFL++'s fork server at the same time, on a core each."""
-    for program in PROGRAMS[:2]:
-        seeds, peer = fresh(work / "speed-seeds"), command(work, program, "afl")
-        shutil.copy(samples(work, program)[0], seeds)
-
-        def rate(tool: str, program: Program = program, seeds: Path = seeds, peer: list[str] = peer) -> float:
-            if tool == "brink":
-                # AFL++ takes its core first. Brink then sees that it is taken.
-                time.sleep(0.5)
-                stats = report(fuzz(work, program, "speed", "--time", seconds))["stats"]
-                return float(stats["execs"] / stats["seconds"])
-            out = fresh(work / "out" / "afl")
-            settings = (f"{name}={value}" for name, value in AFL_SETTINGS.items())
-            run("env", *settings, afl(work) / "afl-fuzz", "-V", seconds, "-i", seeds, "-o", out, "--", *peer, "@@")
-            return float(re.findall(r"execs_per_sec *: (\S+)", (out / "default" / "fuzzer_stats").read_text())[0])
-
-        rates = [in_parallel(rate, ["afl", "brink"]) for _ in range(trials)]
-        shown = ", ".join(f"{ours:.0f} to {theirs:.0f}" for theirs, ours in rates)
-        ratio = statistics.median(ours / theirs for theirs, ours in rates)
-        print(f"{program.name}: median {ratio:.2f} of AFL++'s runs per second ({shown})", flush=True)
-
-
 if __name__ == "__main__":
-    main(__doc__, [outputs, colouring, repeatability, findings, speed])
+    main(__doc__, [outputs, colouring, repeatability, findings])

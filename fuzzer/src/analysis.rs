@@ -18,6 +18,8 @@ const MOST_RUNS: [usize; 2] = [96, 10];
 /// The most earlier branches that a solver is told of, and the most bytes that may feed one.
 const MOST_CONSTRAINTS: usize = 23;
 const WIDEST_CONSTRAINT: usize = 256;
+/// The search for [`switches`] ends when it has this many.
+const ENOUGH_SWITCHES: usize = 8;
 /// The most offsets of one operand that a solver is told of.
 const MOST_OFFSETS: usize = 4096;
 
@@ -100,8 +102,34 @@ pub(crate) fn fields(draws_len: usize, others: Vec<Field>) -> Vec<Field> {
     fields
 }
 
-/// Conditions for a solver, and the execution of each.
-pub(crate) type Posed<'a> = (Vec<Condition<'a>>, Vec<Execution>);
+/// What a trace tells a solver.
+pub(crate) struct Posed<'a> {
+    pub(crate) conditions: Vec<Condition<'a>>,
+    /// The execution of each condition.
+    pub(crate) watches: Vec<Execution>,
+    /// The [`switches`] of a float predicate.
+    pub(crate) switches: Vec<u32>,
+}
+
+/// The bytes of the latest integer branches before the record `target` that each test one small field.
+fn switches(trace: &Trace, target: usize, program: &Program) -> Vec<u32> {
+    let mut switches = Vec::new();
+    for (index, record) in trace.records()[..target].iter().enumerate().rev() {
+        let op = program.site(record.at.site).op;
+        if op.is_branch() && !op.left.is_float() {
+            let narrow = trace.offsets(index).into_iter().filter(|offsets| offsets.len() <= 8);
+            for at in narrow.flat_map(Offsets::iter) {
+                if !switches.contains(&at) {
+                    switches.push(at);
+                }
+            }
+        }
+        if switches.len() >= ENOUGH_SWITCHES {
+            break;
+        }
+    }
+    switches
+}
 
 /// The conditions for reaching `goal` at the record `target` of `trace`, with any earlier error `kept`.
 ///
@@ -148,5 +176,11 @@ pub(crate) fn conditions<'a>(
     };
     chosen.extend(kept);
     chosen.sort();
-    chosen.into_iter().map(describe).unzip()
+    let (conditions, watches) = chosen.into_iter().map(describe).unzip();
+    let is_float = program.site(trace.records()[target].at.site).op.left.is_float();
+    Posed {
+        conditions,
+        watches,
+        switches: if is_float { switches(trace, target, program) } else { Vec::new() },
+    }
 }

@@ -103,6 +103,11 @@ impl Gap {
     pub(crate) fn is_met(self) -> bool {
         self.distance() == 0
     }
+
+    /// Whether a root lies between the two.
+    pub(crate) fn straddles(self, other: Gap) -> bool {
+        self.is_root && self.value.signum() * other.value.signum() < 0
+    }
 }
 
 fn wide(int: Int) -> I256 {

@@ -12,7 +12,7 @@ use crate::field::{Field, Form};
 use crate::lattice::{self, Direction};
 use crate::line::{Point, Space};
 use crate::search::{Halt, Search};
-use crate::{Random, Solver, infer, random};
+use crate::{Random, Solver, infer, random, rounding};
 
 /// The most bytes of the predicate that a first descent moves (later ones move four times as many), and the most that it adds for earlier conditions.
 const MOST_BYTES: usize = 32;
@@ -36,7 +36,8 @@ pub(crate) fn from_input(search: &mut Search<'_>, rng: &mut Random) -> Result<()
     let has_text = !infer::text_fields(search.problem, &known_fields(search, &own).1).is_empty();
     for as_text in [true, false].into_iter().filter(|&as_text| has_text || !as_text) {
         let fields = fields_in(search, &own, as_text)?;
-        descend(search, &fields, &mut Helpers { as_text, fields: Vec::new(), offsets: own.clone() }, &[])?;
+        let mut helpers = Helpers { as_text, fields: Vec::new(), offsets: own.clone() };
+        descend(search, &fields, &mut helpers, &[], rng)?;
     }
     Ok(())
 }
@@ -66,7 +67,7 @@ pub(crate) fn with_restarts(search: &mut Search<'_>, rng: &mut Random) -> Result
                 changes.push((field, random::value(field, field.read(input), rng)));
             }
         }
-        descend(search, &fields, &mut helpers, &changes)?;
+        descend(search, &fields, &mut helpers, &changes, rng)?;
     }
     Ok(())
 }
@@ -102,19 +103,16 @@ fn from_samples(
             .zip(readings)
             .filter_map(|(sample, reading)| Some((sample, reading.target()?)))
             .collect();
-        let crossings: Vec<_> = reached
-            .windows(2)
-            .filter(|pair| pair[0].1.is_root && pair[0].1.value.signum() != pair[1].1.value.signum())
-            .collect();
+        let crossings: Vec<_> = reached.windows(2).filter(|pair| pair[0].1.straddles(pair[1].1)).collect();
         if let (Some([(low, _), (high, _)]), true) =
             (crossings.choose(rng).copied(), varied < fields.len() || fields.len() == 1)
         {
             let mut space = Space::new(search, vec![low[0].0]);
             let found = space.between(low[0].1, high[0].1)?;
-            scan_neighbours(&mut space, &found)?;
+            rounding::finish(&mut space, &found, rng)?;
         } else {
             let nearest = reached.iter().min_by_key(|(_, gap)| gap.distance());
-            descend(search, fields, helpers, nearest.map_or(&samples[0], |(sample, _)| sample))?;
+            descend(search, fields, helpers, nearest.map_or(&samples[0], |(sample, _)| sample), rng)?;
         }
     }
 }
@@ -133,22 +131,16 @@ fn descend(
     own: &[Field],
     helpers: &mut Helpers,
     changes: &[(Field, i128)],
+    rng: &mut Random,
 ) -> Result<(), Halt> {
     loop {
         let fields = [own, &helpers.fields, length_field(search).as_slice()].concat();
         let mut space = Space::new(search, fields.clone());
-        let change =
-            |field: &Field| changes.iter().find(|(changed, _)| changed == field).map(|&(_, value)| value);
-        let values = space
-            .layout
-            .fields
-            .iter()
-            .zip(&space.layout.start)
-            .map(|(field, &now)| change(field).unwrap_or(now));
-        let start = space.visit(values.collect())?;
+        let start = space.visit(space.layout.values_with(changes))?;
         let fixed = space.layout.fields.iter().map(|field| own.contains(field)).collect();
         let start = space.mend(start, fixed, space.search.target_index())?;
-        minimise(&mut space, start)?;
+        let lowest = minimise(&mut space, start)?;
+        rounding::finish(&mut space, &lowest, rng)?;
 
         let blockers = space.blockers;
         let mut more: Vec<_> =
@@ -245,7 +237,7 @@ pub(crate) fn length_field(search: &Search<'_>) -> Option<Field> {
 }
 
 /// Brings the predicate's gap as low as it will go from `here`.
-fn minimise(space: &mut Space<'_, '_>, mut here: Point) -> Result<(), Halt> {
+fn minimise(space: &mut Space<'_, '_>, mut here: Point) -> Result<Point, Halt> {
     let (aim, count) = (space.search.target_index(), space.layout.fields.len());
     let axes: Vec<Direction> = (0..count).map(|index| space.axis(index)).collect();
     let own: Vec<Direction> =
@@ -286,7 +278,7 @@ fn minimise(space: &mut Space<'_, '_>, mut here: Point) -> Result<(), Halt> {
             break;
         }
     }
-    scan_neighbours(space, &here)
+    Ok(here)
 }
 
 fn sweep(
@@ -345,36 +337,4 @@ fn finish_root(space: &mut Space<'_, '_>, here: Point, basis: &[Direction]) -> R
         }
     }
     Ok(best)
-}
-
-/// Tries the floats next to `here`. Rounding makes a function jagged there, and an exact zero can hide beside the sign change.
-fn scan_neighbours(space: &mut Space<'_, '_>, here: &Point) -> Result<(), Halt> {
-    let Some(gap) = here.reading.target() else { return Ok(()) };
-    let reach = 4 << space.search.problem.attempt.min(5);
-    for index in (0..here.values.len())
-        .filter(|&index| space.layout.fields[index].float_type().is_some())
-        .collect::<Vec<_>>()
-    {
-        let axis = space.axis(index);
-        let mut is_close = gap.distance() < 1024;
-        for step in [1, -1].into_iter().filter(|_| gap.is_root) {
-            let beside = space.step(here, &axis, step)?.and_then(|point| point.reading.target());
-            is_close |= beside
-                .is_some_and(|beside| beside.value.signum() != gap.value.signum() || beside.real == gap.real);
-        }
-        let room = space.layout.steps(&here.values, &axis);
-        let steps = (1..=reach).flat_map(|step| [step, -step]).filter(|step| is_close && room.contains(step));
-        let inputs = steps.map(|step| {
-            space.layout.render(
-                &here
-                    .values
-                    .iter()
-                    .zip(&axis)
-                    .map(|(value, stride)| value + stride * step)
-                    .collect::<Vec<_>>(),
-            )
-        });
-        space.search.read_all(inputs.collect::<Vec<_>>())?;
-    }
-    Ok(())
 }

@@ -173,6 +173,16 @@ impl<'a> Layout<'a> {
         Layout { input, start: fields.iter().map(|field| field.read(input)).collect(), fields }
     }
 
+    /// The fields' numbers in the input, but for `changes`.
+    pub(crate) fn values_with(&self, changes: &[(Field, i128)]) -> Vec<i128> {
+        let change = |field: &Field| changes.iter().find(|(changed, _)| changed == field);
+        self.fields
+            .iter()
+            .zip(&self.start)
+            .map(|(field, &now)| change(field).map_or(now, |&(_, value)| value))
+            .collect()
+    }
+
     /// The input with the fields set to `values`.
     pub(crate) fn render(&self, values: &[i128]) -> Vec<u8> {
         let mut input = self.input.to_vec();

@@ -16,6 +16,7 @@ mod line;
 mod magic;
 mod numfuzz;
 mod random;
+mod rounding;
 mod scatter;
 mod search;
 #[cfg(test)]

@@ -156,7 +156,7 @@ impl Sample {
 
     /// Whether a root lies between the two.
     fn straddles(&self, other: &Sample) -> bool {
-        self.gap.zip(other.gap).is_some_and(|(a, b)| a.is_root && a.value.signum() * b.value.signum() < 0)
+        self.gap.zip(other.gap).is_some_and(|(a, b)| a.straddles(b))
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Problem<'a> {
     pub conditions: Vec<Condition<'a>>,
     /// Fields whose type is already known, in order of offset. They do not overlap.
     pub known_fields: &'a [Field],
+    /// Offsets that have decided other branches on the way. They may change the predicate without feeding it.
+    pub switches: &'a [u32],
     /// Whether bytes may be joined into numbers. If not, each is a field of its own.
     pub joins_bytes: bool,
     /// The shortest input to try.

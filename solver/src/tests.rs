@@ -93,6 +93,7 @@ fn attempt_by(
         input,
         conditions: conditions.collect(),
         known_fields,
+        switches: &[],
         joins_bytes,
         min_len: 0,
         max_len: 1 << 16,
@@ -283,6 +284,24 @@ fn a_root_among_all_doubles_is_found() {
         [step(Op::uniform(Action::Div, F64), Goal::Fire(Kind::FloatDivideByZero), [0..0, 0..8], divisor)];
     let field = Field { start: 0, len: 8, form: Form::Float { big_endian: false } };
     solved_by("gd", 0, 100, &3f64.to_le_bytes(), &[field], &steps);
+}
+
+#[test]
+fn a_root_is_made_exact_by_a_field_that_does_not_feed_it() {
+    let divisor = |input: &[u8]| {
+        let x = f64::from_bits(little(input, 0, 8) as u64);
+        // No double has the square 2.
+        let divisor = x * x - if input[8] % 4 == 3 { 2.25 } else { 2.0 };
+        [1.0, divisor, 1.0 / divisor].map(|value| value.to_bits().into())
+    };
+    let steps =
+        [step(Op::uniform(Action::Div, F64), Goal::Fire(Kind::FloatDivideByZero), [0..0, 0..8], divisor)];
+    let fields = [
+        Field { start: 0, len: 8, form: Form::Float { big_endian: false } },
+        Field { start: 8, len: 1, form: Form::Int { big_endian: false, signed: false } },
+    ];
+    let found = solved_by("gd", 0, 200, &[&3f64.to_le_bytes()[..], &[0]].concat(), &fields, &steps);
+    assert_eq!((f64::from_bits(little(&found, 0, 8) as u64).abs(), found[8] % 4), (1.5, 3));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use brink_protocol::table::{ModuleTable, Site, SourceFile};
 use brink_protocol::{Action, Op, Operands, Type};
-use brink_solver::{Condition, Goal, Objective, Problem, Random, SOLVERS};
+use brink_solver::{Condition, Field, Form, Goal, Objective, Problem, Random, SOLVERS};
 use rand::{RngExt, SeedableRng};
 
 fn table() -> ModuleTable {
@@ -45,6 +45,7 @@ impl Objective for Scribbles {
 fn work_on(site: &Site, scribbles: &mut Scribbles, rng: &mut Random) -> usize {
     let (operands, goals) = (scribbles.operands(), Goal::all(site));
     assert!(site.show(&operands).len() <= 2);
+    let float = [Field { start: 4, len: 8, form: Form::Float { big_endian: false } }];
     for &goal in &goals {
         let is_met = Goal::reached(site, &operands) == Some(goal);
         assert!(goal.remoteness(site, &operands) == 0 || !is_met, "{site:?} {operands:?}");
@@ -60,7 +61,8 @@ fn work_on(site: &Site, scribbles: &mut Scribbles, rng: &mut Random) -> usize {
                 offsets: [vec![0, 1], (4..12).collect()],
                 by_length: false,
             }],
-            known_fields: &[],
+            known_fields: &float[..rng.random_range(0..=1)],
+            switches: &[2, 5],
             joins_bytes: true,
             min_len: 0,
             max_len: 64,

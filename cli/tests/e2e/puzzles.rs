@@ -67,4 +67,5 @@ puzzles! {
     floats_in_either_order: "float_fields.c" in 12000;
     floats_taken_apart: "float_words.c" in 30000;
     an_exact_float_root: "float_root.c" in 20000 "--solver gd";
+    a_root_that_is_exact_on_one_path: "float_series.c" in 30000;
 }

@@ -130,7 +130,7 @@ impl Worker<'_> {
     pub(super) fn solve(
         &mut self,
         entry: &Entry,
-        (conditions, watches): Posed<'_>,
+        Posed { conditions, watches, switches }: Posed<'_>,
         known_fields: &[Field],
         effort: Effort,
     ) -> Result<Answer> {
@@ -161,6 +161,7 @@ impl Worker<'_> {
             input: &entry.input,
             conditions,
             known_fields,
+            switches: &switches,
             joins_bytes: options.has(Part::Fields),
             min_len: options.running.feed.draws_len(),
             max_len: options.longest_input(),

@@ -39,6 +39,7 @@ fn build_runtime(out: &Path, package: &str, variant: &str, object: &str) -> Resu
     let twin = if variant == "twin" { "--cfg=brink_twin" } else { "" };
     let flags = format!("--cfg=brink_embedded -Cforce-unwind-tables --cap-lints=allow {twin}");
     cargo.env("RUSTFLAGS", flags).env_remove("CARGO_ENCODED_RUSTFLAGS").env_remove("RUSTC_WORKSPACE_WRAPPER");
+    cargo.env_remove("CARGO_INCREMENTAL");
     run(cargo.env("BRINK_DFSAN_BINDINGS", env::var("DEP_BRINK_TAINT_BINDINGS")?))
 }
 

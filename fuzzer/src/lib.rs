@@ -24,6 +24,7 @@ mod mock;
 mod mutators;
 mod options;
 mod origin;
+mod peaks;
 mod predicates;
 mod queue;
 mod rechecking;

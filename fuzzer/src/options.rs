@@ -65,6 +65,8 @@ pub enum Part {
     Fields,
     /// Where taint is lost, experiments find the bytes that feed a site.
     Probing,
+    /// Havoc goes on from the inputs on which signed sums and products have been largest. Needs guard solving.
+    Peaks,
     /// A program makes many runs in one process, which is put back to its start after each.
     SnapshotRestore,
 }
@@ -77,6 +79,7 @@ impl Part {
         ("havoc", Part::Havoc),
         ("fields", Part::Fields),
         ("probing", Part::Probing),
+        ("peaks", Part::Peaks),
         ("rewinding", Part::SnapshotRestore),
     ];
 }

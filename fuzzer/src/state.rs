@@ -20,6 +20,7 @@ use crate::halves::Halves;
 use crate::imports::Imports;
 use crate::locks::Lock;
 use crate::options::{Options, Part};
+use crate::peaks::Peaks;
 use crate::predicates::Predicates;
 use crate::queue::Queue;
 use crate::recorder::Recorder;
@@ -45,6 +46,7 @@ pub(crate) struct SharedState<'a> {
     pub(crate) dependence: Lock<Dependence>,
     pub(crate) halves: Lock<Halves>,
     pub(crate) floats: Lock<Floats>,
+    pub(crate) peaks: Lock<Peaks>,
 
     pub(crate) store: Lock<Store>,
     pub(crate) crashes: Lock<Crashes>,
@@ -88,6 +90,7 @@ impl<'a> SharedState<'a> {
             dependence: Lock::default(),
             halves: Lock::default(),
             floats: Lock::default(),
+            peaks: Lock::default(),
             store: Lock::new(store),
             crashes: Lock::default(),
             guards: Lock::new(GuardStatistics::new(earlier_guards, builds.is_unchanged)),

@@ -180,6 +180,15 @@ pub(crate) const HAVOC_FUEL_BOOSTS: u32 = 2;
 /// A closest input joins the corpus, for the solver to start from, each time it has gained this many units of ErrBits.
 pub(crate) const PROMOTION_STEP: u16 = 2;
 
+// Peaks.
+
+/// A peak gets twice the work for each this many bits of its height.
+pub(crate) const BITS_PER_PEAK_WORTH: u32 = 4;
+/// A low peak that does not rise gets one in this many parts of all the work. Most guards cannot fire.
+pub(crate) const STALE_PEAK_PARTS: u64 = 8000;
+/// The most bytes in the inputs of all peaks.
+pub(crate) const MOST_PEAK_BYTES: usize = 128 << 20;
+
 // Accuracy.
 
 /// Climbing goes on from this many of the least accurate inputs.
@@ -206,8 +215,8 @@ pub(crate) const MOST_WAITING_BYTES: usize = 64 << 20;
 pub(crate) const AMPLE_FUEL: u64 = 1 << 16;
 /// The most runs of the twin that narrow a finding's bytes. A superset still helps the reader.
 pub(crate) const MOST_REFINEMENTS: usize = 8;
-/// The runs of the twin that look for a finding's causes. Each tries seven earlier errors.
-pub(crate) const CAUSE_RUNS: usize = 2;
+/// This many of the errors before a finding are tried as its causes. That takes two runs of the twin at most.
+pub(crate) const MOST_CAUSES: usize = 14;
 /// More bytes than this are a stream of data, and not the few fields that a check could bound.
 pub(crate) const MOST_FIELD_BYTES: usize = 16;
 /// A witness whose runs have taken this many microseconds gets its stack and sinks, but no more runs for its bytes.

@@ -29,6 +29,8 @@ pub enum Activity {
     Twin,
     /// Turns of havoc that keep ErrBits.
     Measure,
+    /// Turns of havoc on the input of a peak.
+    Peak,
     /// Replays of errors that have failed to replay before.
     FlakyReplay,
     /// Letting runs go on that were out of fuel.
@@ -79,6 +81,8 @@ pub struct Shares {
     pub reexamine: Option<Cap>,
     /// Keeping ErrBits takes the slow path at every float guard.
     pub measure: Option<Cap>,
+    /// A decoder has thousands of peaks, and would leave havoc no time for coverage.
+    pub peak: Option<Cap>,
     /// An error that has not replayed may do so later, but seldom does.
     pub flaky_replay: Option<Cap>,
     /// Only a full run tells a hang from honest work, and each may take the whole time limit.
@@ -104,6 +108,7 @@ impl Shares {
         examine: cap(35, 1_000_000),
         reexamine: cap(5, 50_000),
         measure: cap(15, 0),
+        peak: cap(20, 0),
         flaky_replay: cap(5, 0),
         slow_run: cap(5, 0),
         listing: 1,
@@ -137,6 +142,7 @@ impl Shares {
             Activity::Trace => self.trace,
             Activity::Twin => self.twin,
             Activity::Measure => self.measure,
+            Activity::Peak => self.peak,
             Activity::FlakyReplay => self.flaky_replay,
             Activity::SlowRun => self.slow_run,
         }

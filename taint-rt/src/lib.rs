@@ -8,6 +8,7 @@ mod follow;
 mod input;
 mod labels;
 mod models;
+mod tallies;
 mod tape;
 mod trace;
 mod x86_64;
@@ -22,12 +23,12 @@ struct Twin;
 
 impl Variant for Twin {
     fn prepare(_: &Shared) {
-        trace::map_table();
+        tallies::map();
     }
 
     fn begin_run(shared: &Shared) {
         follow::begin_run(shared);
-        trace::begin_run();
+        tallies::begin_run();
         labels::pass_arguments([0; 3]);
     }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use brink_protocol::guard::peak;
 use brink_protocol::shared::{Execution, MAX_WATCHES, Record, mode};
 use brink_protocol::{Checks, Kind, Kinds, Operands, coverage};
 
@@ -29,6 +30,7 @@ pub struct Executor {
     armed: SiteId,
     float_guards: Vec<SiteId>,
     is_measuring: bool,
+    reports_peaks: bool,
     watches: Vec<Execution>,
     fuel_limit: u64,
     is_stateless: bool,
@@ -54,6 +56,7 @@ impl Executor {
             armed: 0,
             float_guards: Vec::new(),
             is_measuring: false,
+            reports_peaks: false,
             watches: Vec::new(),
             fuel_limit: u64::MAX,
             is_stateless: false,
@@ -70,6 +73,9 @@ impl Executor {
             let kinds = self.checks.at(self.program().site(site));
             self.set_armed(site, kinds);
             self.float_guards.extend((!(kinds & Kinds::FLOAT).is_empty()).then_some(site));
+            if self.reports_peaks && !kinds.is_empty() && peak::applies_to(self.program().site(site).op) {
+                self.server.memory.bars[site as usize].set(peak::bar_at(peak::LEAST_HEIGHT));
+            }
         }
         self.armed = self.program().site_count();
     }
@@ -197,6 +203,12 @@ impl Execute for Executor {
         if std::mem::replace(&mut self.is_measuring, on) != on {
             self.float_guards.iter().for_each(|&site| self.set_armed(site, self.armed(site)));
         }
+    }
+
+    fn report_peaks(&mut self) {
+        (self.reports_peaks, self.armed) = (true, 0);
+        self.float_guards.clear();
+        self.arm_new_sites();
     }
 
     fn screen(&mut self, site: SiteId) {

@@ -95,6 +95,9 @@ pub trait Execute: Observe {
     /// Has the armed float guards report, or no longer report, each run that comes closer than any before.
     fn measure(&mut self, on: bool);
 
+    /// Has signed sums and products report each [peak](brink_protocol::guard::peak) from now on, as a run that came closer.
+    fn report_peaks(&mut self);
+
     /// Has the next run that amplifies errors at `site` tell of that, as of a guard that came closer.
     fn screen(&mut self, site: SiteId);
 
@@ -143,8 +146,8 @@ pub trait Profile: Observe {
 
 /// The twin, which traces taint and follows wrong values.
 pub trait Follow: Tracer {
-    /// Makes sure that later traces record the first time that `guard` fires, if one is given.
-    fn insist_on(&mut self, guard: Option<GuardId>);
+    /// Has later traces record the first time that each guard fires, or no longer.
+    fn record_errors(&mut self, on: bool);
 
     /// Has later runs go on when those of the search are cancelled, or no longer.
     fn outlast_search(&mut self, outlasts: bool);
@@ -153,8 +156,8 @@ pub trait Follow: Tracer {
     /// `guard`, or with `is_control` of all results there. The run ends at the age `horizon`.
     fn follow(&mut self, input: &[u8], guard: GuardId, is_control: bool, horizon: u8) -> Result<FollowedRun>;
 
-    /// As [`follow`](Self::follow), but records only errors. Their operands have the label 1 if they come from the
-    /// first of `guards`, 2 if from the second, and so on for up to eight.
+    /// As [`follow`](Self::follow), but records only the first errors of each guard. Their operands have the label 1 if
+    /// they come from the first of `guards`, 2 if from the second, and so on for up to eight.
     fn causes(&mut self, input: &[u8], guards: &[GuardId], horizon: u8) -> Result<FollowedRun>;
 
     /// Runs `input`, and judges the accuracy of the floats that it puts out.

@@ -57,7 +57,7 @@ impl Twin {
         self.set_followed(followed.iter().copied());
         self.server.memory.control.met_horizon.set(0);
         let ending = self.run(input, Labelling { colours: &vec![0; input.len()], length: 0, horizon });
-        self.insist_on(None);
+        self.set_followed(std::iter::empty());
         let (ending, met_horizon) = (ending?, self.server.memory.control.met_horizon.get() != 0);
         let is_cut_short = met_horizon
             || self.server.lost_records() != 0
@@ -111,8 +111,8 @@ impl Tracer for Twin {
 }
 
 impl Follow for Twin {
-    fn insist_on(&mut self, guard: Option<GuardId>) {
-        self.set_followed(guard.map(followed).into_iter());
+    fn record_errors(&mut self, on: bool) {
+        self.server.memory.control.records_errors.set(on.into());
     }
 
     fn outlast_search(&mut self, outlasts: bool) {

@@ -346,6 +346,7 @@ impl Op {
     }
 
     /// The error that these operands cause, if any.
+    #[inline]
     pub fn fired(self, operands: &Operands) -> Option<Kind> {
         if self.left.is_float() { float::fired(self, operands) } else { integer::fired(self, operands) }
     }

@@ -65,6 +65,9 @@ pub mod mode {
     pub const RECORD: u8 = 32;
     /// Tell of the first execution that [amplifies errors](crate::guard::accuracy), as of one that came closer.
     pub const SCREEN: u8 = 64;
+    /// Set by the runtime at a shift whose amount alone is still wanted. Its inline test then passes over the result,
+    /// which is wrong for every other sample in many decoders.
+    pub const AMOUNT_ONLY: u8 = 128;
 
     /// After this many visits, [`RECORD`] switches itself off.
     pub const RECORDED_VISITS: u8 = 4;
@@ -164,7 +167,7 @@ pub struct Followed {
     pub site: u32,
     /// The [`Kind`](crate::Kind).
     pub kind: u8,
-    /// The label that each such result gets. With none, the twin only makes sure to record the first.
+    /// The label that each such result gets.
     pub label: u8,
     /// If the twin is to tell the uses of this error, which is then the only one: how. The fuzzer never reads this.
     pub uses: Option<FollowOptions>,
@@ -299,6 +302,8 @@ pub struct Control {
     pub may_restore: Slot<u8>,
     /// Set by the fuzzer: nonzero if the twin is to record its [tape](crate::tape), and nothing else.
     pub is_taping: Slot<u8>,
+    /// Set by the fuzzer: nonzero if the twin is to record the first error of each guard, with or without labels.
+    pub records_errors: Slot<u8>,
     /// Set by the fuzzer: the number of [`Shared::followed`].
     pub followed_len: Slot<u32>,
     /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported.
@@ -379,6 +384,8 @@ pub struct Shared {
     /// For each site and each kind of its operation, the least [`error_bits`](crate::float::error_bits) so far.
     /// The value is stored inverted, so that fresh memory stands for none.
     pub closest: [[Slot<u16>; KINDS_PER_SITE]; MAX_SITES],
+    /// The [bar](crate::guard::peak) of each site. The runtime raises it with each peak that it reports.
+    pub bars: [Slot<u32>; MAX_SITES],
     /// For each site in [`mode::SAMPLE`] or [`mode::RECORD`], how often it has been executed.
     pub visits: [Slot<u8>; MAX_SITES],
     /// The coverage that the fuzzer has seen.

@@ -39,7 +39,7 @@ pub const TWIN_AUDIT: &str = ".audit.so";
 
 /// What each instrumented source file tells the runtime about itself.
 ///
-/// The three pointers start at private storage, and the runtime moves them into the shared memory.
+/// The four pointers start at private storage, and the runtime moves them into the shared memory.
 #[repr(C)]
 pub struct Module {
     /// One [mode](crate::shared::mode) per site.
@@ -48,6 +48,8 @@ pub struct Module {
     pub counters: *mut u8,
     /// The bitmap of calling contexts.
     pub contexts: *mut u8,
+    /// One [bar](crate::guard::peak) per site.
+    pub bars: *mut u32,
     /// One operation per site.
     pub ops: *const Op,
     /// The hash of its site table.

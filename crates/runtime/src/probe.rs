@@ -2,10 +2,10 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use brink_protocol::guard::{accuracy, float};
+use brink_protocol::guard::{accuracy, float, peak};
 use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Record, Shared, mode};
 use brink_protocol::symbols::Module;
-use brink_protocol::{Action, Kind, Op, Operands};
+use brink_protocol::{Action, Kind, Kinds, Op, Operands};
 
 use crate::{bytes, crash, harness, link, requested, server, sys};
 
@@ -57,6 +57,9 @@ extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, oper
     }
     if modes & (mode::MEASURE | mode::SAMPLE) != 0 {
         measure(shared, at, op, operands);
+    }
+    if shared.bars[at.site as usize].get() != 0 && raise_bar(shared, at, op, operands) {
+        return;
     }
     if modes & mode::CHECK != 0 && !float::is_plainly_fine(op, operands) {
         check(shared, at, op, operands);
@@ -113,9 +116,29 @@ fn report(shared: &Shared, at: Execution, kind: u8, operands: &Operands) {
     link::record(shared, Record { at, kind, operands: *operands, ..Record::default() });
 }
 
+/// Reports the result if it is a new peak. Gives whether it fits its type; after an overflow, no peak is of use.
+fn raise_bar(shared: &Shared, at: Execution, op: Op, operands: &Operands) -> bool {
+    let bar = &shared.bars[at.site as usize];
+    let Some(height) = peak::applies_to(op).then(|| peak::height(op, operands)).flatten() else {
+        bar.set(0);
+        return false;
+    };
+    if height.saturating_add(bar.get()) >= peak::TOP {
+        bar.set(peak::bar_above(height));
+        let kind = shared.wanted[at.site as usize].get().iter().next();
+        kind.inspect(|&kind| report(shared, at, kind as u8 | Record::CLOSER, operands));
+    }
+    true
+}
+
 fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
     let wanted = &shared.wanted[at.site as usize];
-    if let Some(kind) = op.fired(operands).filter(|&kind| wanted.get().has(kind)) {
+    let fired = op.fired(operands);
+    if fired == Some(Kind::ShiftOverflow) && wanted.get() == Kinds::of(Kind::ShiftAmount) {
+        let mode = &shared.modes[at.site as usize];
+        mode.set(mode.get() | mode::AMOUNT_ONLY);
+    }
+    if let Some(kind) = fired.filter(|&kind| wanted.get().has(kind)) {
         wanted.set(wanted.get().without(kind));
         if wanted.get().is_empty() {
             let mode = &shared.modes[at.site as usize];

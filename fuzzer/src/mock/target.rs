@@ -141,6 +141,7 @@ impl Execute for MockProcess {
         self.is_disarmed = false;
     }
     fn measure(&mut self, _: bool) {}
+    fn report_peaks(&mut self) {}
     fn screen(&mut self, _: SiteId) {}
     fn watch(&mut self, watches: &[Execution]) {
         self.watches = watches.to_vec();
@@ -209,7 +210,7 @@ impl Tracer for MockProcess {
 }
 
 impl Follow for MockProcess {
-    fn insist_on(&mut self, _: Option<GuardId>) {}
+    fn record_errors(&mut self, _: bool) {}
     fn outlast_search(&mut self, _: bool) {}
     fn follow(&mut self, input: &[u8], _: GuardId, _: bool, _: u8) -> Result<FollowedRun> {
         let mut records = self.records(input, &vec![0; input.len()]);

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use brink_protocol::coverage::CONTEXT_BYTES;
 
-use crate::corpus::{self, Addition, Novelty};
+use crate::corpus::{self, Addition, Entry, Novelty};
 use crate::origin::{self, Aims, Source};
 use crate::queue::Queue;
 
@@ -58,6 +58,12 @@ impl<'s> Keeper<'s> {
     /// The number of the entry that those inputs are, or descend from.
     pub(super) fn parent(&self) -> usize {
         if let Source::Mutant(parent, _) | Source::Queue(parent, _) = self.source { parent } else { 0 }
+    }
+
+    /// `input` as a parent for mutants, which are then named as those of its own parent.
+    pub(super) fn unkept(&self, input: &[u8], fuel: u64) -> Entry {
+        let aims = origin::with_aim(self.aim, self.aims.clone());
+        Entry { id: 0, number: self.parent(), input: input.into(), fuel, aims, probed: None }
     }
 
     pub(super) fn has(&self, input: &[u8]) -> bool {

@@ -39,6 +39,11 @@ impl<'s> Limiter<'s> {
         usual.max(inherited).saturating_mul(4u64.pow(boosts.min(MOST_FUEL_BOOSTS)))
     }
 
+    /// `spent`, or less, so that the mutants of an input that counts as spending it get no more than the present limit.
+    pub(super) fn fuel_within_limit(&self, spent: u64) -> u64 {
+        spent.min(self.fuel / (PARENT_FUEL_MARGIN + 1) * PARENT_FUEL_MARGIN)
+    }
+
     /// The fuel whose soft timeout is twice `microseconds`, if a run of that length was slow in plain code.
     pub(super) fn fuel_for_time(&self, microseconds: u64) -> u64 {
         self.least_time()

@@ -12,7 +12,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_executor::{Ending, Execute, GuardId, Observe, Program, Replay, SiteId, Stop};
+use brink_executor::{Ending, Execute, GuardEvent, GuardId, Observe, Program, Replay, SiteId, Stop};
+use brink_protocol::guard::peak;
 use brink_protocol::shared::{Execution, Record};
 use brink_protocol::{Kind, Operands};
 use brink_scheduler::Activity;
@@ -27,6 +28,7 @@ use crate::locks::Lock;
 use crate::meter::Meter;
 use crate::options::Part;
 use crate::origin::{self, Aims, Source};
+use crate::peaks::Peaks;
 use crate::recorder::Recorder;
 use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
@@ -41,6 +43,7 @@ pub(crate) struct Runner<'s> {
     control: &'s Control<'s>,
     recorder: Recorder<'s>,
     floats: &'s Lock<Floats>,
+    peaks: &'s Lock<Peaks>,
     suspects: Suspects,
     time_limit: Duration,
     last_stop: Option<Stop>,
@@ -54,9 +57,13 @@ impl<'s> Runner<'s> {
     pub(crate) fn start(state: &'s SharedState<'s>) -> Result<Runner<'s>> {
         let SharedState { options, profile, .. } = state;
         let is_repeatable = options.execs.is_some();
+        let mut executor = state.target.executor()?;
+        if [Part::Peaks, Part::GuardSolving, Part::Havoc].into_iter().all(|part| options.has(part)) {
+            executor.report_peaks();
+        }
         Ok(Runner {
             meter: Meter::new(is_repeatable, profile.shares),
-            executor: state.target.executor()?,
+            executor,
             confirmer: Confirmer::new(state.target, state.recorder(), &state.crashes),
             keeper: Keeper::new(state.queue(), options.has(Part::Context)),
             // The clock must not steer a campaign that is to be repeatable.
@@ -68,6 +75,7 @@ impl<'s> Runner<'s> {
             control: &state.control,
             recorder: state.recorder(),
             floats: &state.floats,
+            peaks: &state.peaks,
             suspects: Suspects::default(),
             time_limit: options.setup.limits.time,
             last_stop: None,
@@ -324,14 +332,29 @@ impl<'s> Runner<'s> {
                 .map_or(Novelty::None, |crash| self.keeper.novelty_of_crash(&crash.edges))
                 .into());
         }
-        for event in events.iter().filter(|event| !event.fired) {
-            self.floats.lock().approach(event, self.executor.program(), input, parent);
-        }
+        self.note_approaches(input, stop, &events);
         Ok(match self.keeper.cover(self.executor.take_new_coverage()) {
             // A wrong value often leads to more.
             Novelty::None if has_new_finding => Merit { novelty: Novelty::Variation, guard: first_guard },
             novelty => novelty.into(),
         })
+    }
+
+    /// Keeps `input` for each guard that it has brought closer to firing than any before.
+    fn note_approaches(&self, input: &[u8], stop: Stop, events: &[GuardEvent]) {
+        let (program, mut start) = (self.executor.program(), None);
+        // A guard's last peak is its highest.
+        for event in events.iter().rev().filter(|event| !event.fired) {
+            let op = program.site(event.guard.site).op;
+            if !peak::applies_to(op) {
+                self.floats.lock().approach(event, program, input, self.keeper.parent());
+            } else if let Some(height) = peak::height(op, &event.operands) {
+                let fuel =
+                    self.limiter.fuel_within_limit(stop.fuel.max(self.limiter.fuel_for_time(self.last_time)));
+                let start = start.get_or_insert_with(|| self.keeper.unkept(input, fuel));
+                self.peaks.lock().raise(event.guard, height, start);
+            }
+        }
     }
 
     fn keep_if_new(&mut self, input: &[u8], stop: Stop) -> Result<()> {

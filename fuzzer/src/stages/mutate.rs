@@ -1,6 +1,7 @@
-//! Turns of havoc: random changes to an entry, or to the input that has come closest to some float exception.
+//! Turns of havoc: random changes to an entry, or to the input that has come closest to some error.
 
 use anyhow::Result;
+use brink_executor::GuardId;
 use brink_scheduler::Activity;
 use brink_solver::Random;
 use rand::RngExt;
@@ -13,6 +14,8 @@ use crate::meter::Work;
 use crate::mutators::bytes::Havoc;
 use crate::mutators::numeric::{self, Argument};
 use crate::options::{Options, Part};
+use crate::origin;
+use crate::peaks::Peaks;
 use crate::predicates::Predicates;
 use crate::state::SharedState;
 use crate::tools::Tools;
@@ -24,6 +27,7 @@ use crate::tuning::{
 pub(crate) struct MutateStage<'s> {
     corpus: &'s Lock<Corpus>,
     floats: &'s Lock<Floats>,
+    peaks: &'s Lock<Peaks>,
     predicates: &'s Lock<Predicates>,
     options: &'s Options,
     is_persistent: bool,
@@ -34,6 +38,8 @@ pub(crate) struct MutateStage<'s> {
 /// The plan for one turn.
 pub(crate) struct Turn {
     parent: Entry,
+    /// The guard whose peak the parent is.
+    peak: Option<GuardId>,
     /// The typed fields to change, or none for a turn on bytes.
     fields: Vec<Argument>,
     /// The runs keep ErrBits.
@@ -47,9 +53,17 @@ pub(crate) struct Turn {
 
 impl<'s> MutateStage<'s> {
     pub(crate) fn new(state: &'s SharedState<'s>) -> MutateStage<'s> {
-        let SharedState { corpus, floats, predicates, options, profile, .. } = state;
+        let SharedState { corpus, floats, peaks, predicates, options, profile, .. } = state;
         let mutants = vec![Vec::new(); profile.batch_size];
-        MutateStage { corpus, floats, predicates, options, is_persistent: profile.is_persistent, mutants }
+        MutateStage {
+            corpus,
+            floats,
+            peaks,
+            predicates,
+            options,
+            is_persistent: profile.is_persistent,
+            mutants,
+        }
     }
 
     /// A function's arguments; or in every other turn, the floats that traces have shown.
@@ -73,9 +87,16 @@ impl Stage for MutateStage<'_> {
 
     fn ready(&mut self, Tools { runner, rng, .. }: &mut Tools<'_>) -> Option<Turn> {
         let kept = self.options.has(Part::Havoc).then(|| self.corpus.lock().choose(rng))?;
-        let (mut parent, mut fields) = (kept.load(self.options.layout()), self.typed_fields(rng));
+        let is_open = |guard| runner.is_armed(guard);
+        let has_share = runner.meter.allows(Activity::Peak);
+        let peak = has_share.then(|| self.peaks.lock().choose(is_open, runner.meter.now(), rng)).flatten();
+        let (peak, mut parent) = match peak {
+            Some((guard, start)) => (Some(guard), start),
+            None => (None, kept.load(self.options.layout())),
+        };
+        let mut fields = self.typed_fields(rng);
         fields.retain(|argument| argument.field.span().end <= parent.input.len());
-        let is_measured = !fields.is_empty() && runner.meter.allows(Activity::Measure);
+        let is_measured = peak.is_none() && !fields.is_empty() && runner.meter.allows(Activity::Measure);
         let lead = (is_measured && rng.random())
             .then(|| self.floats.lock().lead(|guard| runner.is_armed(guard), rng));
         let mut adopts_parent = false;
@@ -83,15 +104,28 @@ impl Stage for MutateStage<'_> {
             (parent.input, parent.number, adopts_parent) = (lead.input, lead.parent, lead.deserves_keeping);
             fields.retain(|argument| argument.field.span().end <= parent.input.len());
         }
-        let fuel_boosts =
-            if self.is_persistent && rng.random_ratio(1, TURNS_PER_BOOST) { HAVOC_FUEL_BOOSTS } else { 0 };
-        Some(Turn { parent, fields, is_measured, adopts_parent, fuel_boosts, earlier_finds: runner.finds() })
+        let fuel_boosts = if self.is_persistent && peak.is_none() && rng.random_ratio(1, TURNS_PER_BOOST) {
+            HAVOC_FUEL_BOOSTS
+        } else {
+            0
+        };
+        Some(Turn {
+            parent,
+            peak,
+            fields,
+            is_measured,
+            adopts_parent,
+            fuel_boosts,
+            earlier_finds: runner.finds(),
+        })
     }
 
     fn step(&mut self, Tools { runner, rng, .. }: &mut Tools<'_>, turn: &mut Turn) -> Result<()> {
         let (Turn { parent, fields, .. }, layout, before) =
             (&*turn, self.options.layout(), runner.meter.now());
         runner.begin(parent, if fields.is_empty() { "havoc" } else { "numeric" }, &[], turn.fuel_boosts);
+        let aim = turn.peak.map(|guard| origin::aim_at(&runner.program().place(guard.site)));
+        runner.aim_at(aim);
         if turn.adopts_parent {
             runner.adopt(&parent.input, Novelty::Variation)?;
         }
@@ -135,7 +169,12 @@ impl Stage for MutateStage<'_> {
         if turn.is_measured {
             runner.meter.charge(Activity::Measure, work);
         }
-        self.corpus.lock().credit(turn.parent.id, work.total, runner.finds() - turn.earlier_finds);
+        if let Some(guard) = turn.peak {
+            runner.meter.charge(Activity::Peak, work);
+            self.peaks.lock().charge(guard, &turn.parent, work.total);
+        } else {
+            self.corpus.lock().credit(turn.parent.id, work.total, runner.finds() - turn.earlier_finds);
+        }
         self.predicates.lock().charge_havoc(work.ordinary);
         Ok(())
     }

@@ -22,6 +22,7 @@ pub(super) enum Array {
     Modes,
     Counters,
     Contexts,
+    Bars,
 }
 
 /// The [messages](symbols::Module::messages) of the module of `table`.
@@ -66,8 +67,10 @@ impl<'m, 'c> Descriptor<'m, 'c> {
         messages.set_constant(true);
         // Without a fuzzer nothing reads the counters or the contexts, so they share their storage.
         let counters = zeros("brink.counters", CONTEXT_BYTES.max(table.edges as usize));
+        let bars = zeros("brink.bars", size_of::<u32>() * table.sites.len());
+        bars.set_alignment(4);
         let mut members: Vec<_> =
-            [modes, counters, counters, ops].map(|array| array.as_basic_value_enum()).into();
+            [modes, counters, counters, bars, ops].map(|array| array.as_basic_value_enum()).into();
         members.push(context.i64_type().const_int(table.hash, false).into());
         members.push(context.i32_type().const_int(symbols::Module::UNPLACED.into(), false).into());
         members.push(messages.as_basic_value_enum());

@@ -130,13 +130,32 @@ impl<'c> Lowering<'_, 'c> {
         let operands = marker.get_param_iter().skip(2).map(|operand| bits_of(builder, self.module, operand));
         let operands = operands.collect::<Result<Vec<_>>>()?;
         let mut level = self.load(builder, self.descriptor.element(builder, Array::Modes, site)?)?;
+        let mut height = None;
         if !shape.kinds.is_empty() {
-            let fires = inline_test::build(self.module, builder, shape, &operands)?;
-            level =
-                builder.build_int_add(level, builder.build_int_z_extend(fires, level.get_type(), "")?, "")?;
+            let test = inline_test::build(self.module, builder, shape, &operands, level)?;
+            let fires = builder.build_int_z_extend(test.fires, level.get_type(), "")?;
+            (level, height) = (builder.build_int_add(test.mode, fires, "")?, test.height);
         }
-        let wanted = builder.build_int_compare(IntPredicate::UGT, level, self.byte(mode::CHECK), "")?;
+        let mut wanted = builder.build_int_compare(IntPredicate::UGT, level, self.byte(mode::CHECK), "")?;
+        if let Some(height) = height {
+            wanted = builder.build_or(wanted, self.passes_bar(builder, site, height)?, "")?;
+        }
         self.rarely(builder, wanted, || self.call_runtime(builder, site, context, &operands))
+    }
+
+    /// Whether a result of `height` is a new [peak](brink_protocol::guard::peak) at `site`.
+    fn passes_bar(
+        &self,
+        builder: &Builder<'c>,
+        site: IntValue<'c>,
+        height: IntValue<'c>,
+    ) -> Result<IntValue<'c>> {
+        let word = height.get_type();
+        let offset = builder.build_int_mul(site, word.const_int(size_of::<u32>() as u64, false), "")?;
+        let bar = builder.build_load(word, self.descriptor.element(builder, Array::Bars, offset)?, "")?;
+        exempt_from_sanitizers(self.module, Node::of(bar));
+        let sum = builder.build_int_add(height, bar.into_int_value(), "")?;
+        Ok(builder.build_int_compare(IntPredicate::SLT, sum, word.const_zero(), "")?)
     }
 
     /// Calls the runtime through the module's stub for this many operands of this width.

@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use brink_protocol::float::Float;
 use brink_protocol::guard::float::Symptom;
 use brink_protocol::guard::integer::{self, Rule, Term};
+use brink_protocol::guard::peak;
+use brink_protocol::shared::mode::AMOUNT_ONLY;
 use brink_protocol::{Action, Arithmetic, FloatKind, Int, Kind, Type};
 use inkwell::IntPredicate::{self, EQ, NE, UGE, UGT, ULT};
 use inkwell::builder::Builder;
@@ -21,18 +23,35 @@ struct Test<'a, 'c> {
     shape: &'a Shape,
 }
 
-/// Builds the test for `shape` on the bits of its operands.
+/// The values from which a guard decides whether to call the runtime.
+pub(super) struct Tested<'c> {
+    pub(super) fires: IntValue<'c>,
+    /// The site's mode, less the flags that the test has used.
+    pub(super) mode: IntValue<'c>,
+    /// The result's [`peak::height`], if the guard has a bar.
+    pub(super) height: Option<IntValue<'c>>,
+}
+
+/// Builds the test for `shape` on the bits of its operands, at a site whose mode is `mode`.
 pub(super) fn build<'c>(
     module: &Module<'c>,
     builder: &Builder<'c>,
     shape: &Shape,
     operands: &[IntValue<'c>],
-) -> Result<IntValue<'c>> {
+    mut mode: IntValue<'c>,
+) -> Result<Tested<'c>> {
     let test = Test { module, builder, shape };
-    let signs =
+    let mut signs =
         if shape.op.left.is_float() { test.on_floats(operands)? } else { test.on_integers(operands)? };
+    if shape.kinds.has(Kind::ShiftOverflow) && shape.kinds.has(Kind::ShiftAmount) {
+        let wants_result = test.compare(mode, ULT, AMOUNT_ONLY.into())?;
+        signs[0] = builder.build_and(signs[0], wants_result, "")?;
+        mode = builder.build_and(mode, test.like(mode, (!AMOUNT_ONLY).into()), "")?;
+    }
     let never = module.get_context().bool_type().const_zero();
-    Ok(signs.into_iter().try_fold(never, |any, sign| builder.build_or(sign, any, ""))?)
+    let fires = signs.into_iter().try_fold(never, |any, sign| builder.build_or(sign, any, ""))?;
+    let height = peak::applies_to(shape.op).then(|| test.height(operands[0], operands[1])).transpose()?;
+    Ok(Tested { fires, mode, height })
 }
 
 impl<'c> Test<'_, 'c> {
@@ -44,6 +63,16 @@ impl<'c> Test<'_, 'c> {
         Ok(self.builder.build_int_compare(predicate, value, self.like(value, constant), "")?)
     }
 
+    fn height(&self, left: IntValue<'c>, right: IntValue<'c>) -> Result<IntValue<'c>> {
+        let (builder, bits) = (self.builder, u128::from(self.shape.op.result.bits));
+        let (result, _) = self.with_overflow(left, right)?;
+        let sign = builder.build_right_shift(result, self.like(result, bits - 1), true, "")?;
+        let magnitude = builder.build_xor(result, sign, "")?;
+        let top = builder.build_right_shift(magnitude, self.like(result, bits - 32), false, "")?;
+        Ok(builder.build_int_truncate_or_bit_cast(top, self.module.get_context().i32_type(), "")?)
+    }
+
+    /// The sign of a wrong result comes first.
     fn on_integers(&self, operands: &[IntValue<'c>]) -> Result<Vec<IntValue<'c>>> {
         let (op, left, right) = (self.shape.op, operands[0], operands[operands.len() - 1]);
         // A negative index is a huge one to an unsigned comparison.

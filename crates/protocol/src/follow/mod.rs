@@ -165,6 +165,12 @@ impl Step {
         self.flags & flag != 0
     }
 
+    /// Whether a [`Follower`] must see this step although no value has a label. An underflow may be undone later.
+    #[inline]
+    pub fn matters_unlabelled(self, operands: &Operands) -> bool {
+        self.op.action == crate::Action::Sub && !self.op.left.is_signed() && operands[0] < operands[1]
+    }
+
     /// The bytes of this value in memory.
     pub fn to_bytes(self) -> [u8; size_of::<Step>()] {
         let op = self.op.to_bytes();

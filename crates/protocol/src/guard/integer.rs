@@ -155,8 +155,47 @@ pub(crate) fn kinds(op: Op) -> Kinds {
     IntegerKind::ALL.iter().filter(|kind| kind.rule(op).is_some()).map(|kind| kind.kind()).collect()
 }
 
-/// Of two rules that are broken, the later counts: a shift by an invalid amount has no result that could overflow.
+/// The error that `operands` cause. The twin asks at nearly every operation, so the usual cases need no rule.
+#[inline]
 pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {
+    let read = |ty: Type, raw: u128| {
+        let (raw, unused) = (raw as u64, 64u32.saturating_sub(ty.bits.into()) % 64);
+        if ty.is_signed() {
+            i128::from((raw << unused) as i64 >> unused)
+        } else {
+            (raw << unused >> unused).into()
+        }
+    };
+    let (left, right) = (read(op.left, operands[0]), read(op.right, operands[1]));
+    let fits = |result: i128| read(op.result, result as u128) == result;
+    let result = match op.action {
+        _ if op.left.bits.max(op.right.bits).max(op.result.bits) > 64 || op.result.class == Class::Either => {
+            None
+        }
+        Action::Add => Some(left + right),
+        Action::Sub => Some(left - right),
+        Action::Mul if left < 1 << 63 && right < 1 << 63 => Some(left * right),
+        Action::Convert if fits(left) => return None,
+        Action::Div | Action::Rem if right > 0 => return None,
+        Action::Index if (0..right).contains(&left) => return None,
+        Action::Shr if (0..op.left.bits.into()).contains(&right) => return None,
+        Action::Shl if left >= 0 && (0..op.left.bits.into()).contains(&right) && fits(left << right) => {
+            return None;
+        }
+        _ => None,
+    };
+    let Some(result) = result else { return broken_rule(op, operands) };
+    (!fits(result)).then_some(match (op.result.is_signed(), result > 0) {
+        (true, true) => Kind::SignedOverflow,
+        (true, false) => Kind::SignedUnderflow,
+        (false, true) => Kind::UnsignedOverflow,
+        (false, false) => Kind::UnsignedUnderflow,
+    })
+}
+
+/// Of two rules that are broken, the later counts: a shift by an invalid amount has no result that could overflow.
+#[inline(never)]
+fn broken_rule(op: Op, operands: &Operands) -> Option<Kind> {
     let values = Values::of(op, operands);
     IntegerKind::ALL
         .iter()
@@ -190,4 +229,39 @@ pub(crate) fn loses_bits(op: Op, operands: &Operands) -> bool {
     let either = Type { class: Class::Either, ..op.result };
     let (low, high) = (Some((Term::Result, either.min())), Some((Term::Result, either.max())));
     Values::of(op, operands).violate(Rule::Outside { low, high })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_short_cuts_agree_with_the_rules() {
+        use Action::*;
+        let classes = [Class::Signed, Class::Unsigned, Class::Either];
+        let types =
+            || classes.into_iter().flat_map(|class| [8, 32, 64, 128].map(|bits| Type { class, bits }));
+        let values = |ty: Type| {
+            let middles = [0, 8, 32, 64, 1 << (ty.bits / 2), ty.mask() >> 1];
+            middles.into_iter().flat_map(move |it| [it.wrapping_sub(1), it, it + 1].map(|it| it & ty.mask()))
+        };
+        for action in [Add, Sub, Mul, Convert, Div, Rem, Index, Shr, Shl] {
+            for (left, other) in types().flat_map(|left| types().map(move |other| (left, other))) {
+                for op in [
+                    Op { action, left, right: left, result: other },
+                    Op { action, left, right: other, result: left },
+                ] {
+                    for operands in
+                        values(op.left).flat_map(|it| values(op.right).map(move |right| [it, right, 0]))
+                    {
+                        assert_eq!(
+                            fired(op, &operands),
+                            broken_rule(op, &operands),
+                            "{op:?} on {operands:?}"
+                        );
+                    }
+                }
+            }
+        }
+    }
 }

@@ -4,3 +4,4 @@
 pub mod accuracy;
 pub mod float;
 pub mod integer;
+pub mod peak;

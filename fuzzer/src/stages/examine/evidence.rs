@@ -2,17 +2,22 @@
 
 use anyhow::Result;
 use brink_campaign::{FindingId, Flow, Relations};
-use brink_executor::{Ending, Fault, GuardId, Labelling, Offsets, Program, Replayed, SiteId, Trace, Tracer};
+use brink_executor::{Ending, Fault, GuardId, Labelling, Offsets, Program, Replayed, Trace, Tracer};
 use brink_protocol::Kind;
 use brink_protocol::shared::Record;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
+use super::runs::{Effects, GuardLabels};
 use crate::store::Witness;
 use crate::taint::{CountedTwin, sinks};
-use crate::tuning::{CAUSE_RUNS, MOST_REFINEMENTS, NEAR_HORIZON, horizon};
+use crate::tuning::{MOST_CAUSES, MOST_REFINEMENTS, MOST_RUNS_PER_TRACE, NEAR_HORIZON, horizon};
 
-/// Of DFSan's eight labels, one has a fixed use in each run here.
-const OTHER_LABELS: usize = 7;
+/// DFSan has this many labels.
+const LABELS: usize = 8;
+/// The labels for the bytes that feed an error.
+const OTHER_LABELS: usize = LABELS - 1;
+/// The label of the bytes that do not feed an error.
+const REST: u8 = 1 << OTHER_LABELS;
 
 fn labels_of(record: &Record, only_right: bool) -> u8 {
     record.labels[1] | if only_right { 0 } else { record.labels[0] }
@@ -62,43 +67,53 @@ impl Case<'_> {
         Ok((flow, followed.records))
     }
 
-    /// Those of the last few `earlier` errors whose wrong values are among the operands, the earliest first.
-    pub(super) fn causes(&self, twin: &mut CountedTwin, earlier: &[&Fault]) -> Result<Vec<FindingId>> {
-        let mut causes = Vec::new();
-        for batch in earlier.rchunks(OTHER_LABELS).take(CAUSE_RUNS) {
-            let guards =
-                Vec::from_iter([self.guard].into_iter().chain(batch.iter().filter_map(|it| it.guard())));
-            let records = twin.causes(&self.witness.input, &guards)?.records;
-            let own = records.iter().find(|record| self.is_own(record));
-            let labels = own.map_or(0, |record| labels_of(record, self.guard.kind.rests_on_right_operand()));
-            let found = batch.iter().zip(1..).filter(|(_, bit)| labels >> bit & 1 == 1);
-            causes.splice(..0, found.map(|(fault, _)| fault.id()));
+    /// Those of the last few `earlier` errors whose wrong values are among the operands, the earliest first. Any run for
+    /// that adds to `effects`, and gives its spare labels to the `later` errors, whose findings come next.
+    pub(super) fn causes(
+        &self,
+        twin: &mut CountedTwin,
+        (earlier, later): (&[&Fault], &[Fault]),
+        effects: &mut Effects,
+    ) -> Result<Vec<FindingId>> {
+        let near = &earlier[earlier.len().saturating_sub(MOST_CAUSES)..];
+        let is_unknown = |guard: &GuardId| !effects.contains_key(guard);
+        let mut unknown = Vec::from_iter(near.iter().filter_map(|fault| fault.guard()).filter(is_unknown));
+        let spare = unknown.len().next_multiple_of(LABELS) - unknown.len();
+        unknown.extend(later.iter().filter_map(Fault::guard).filter(is_unknown).take(spare));
+        for guards in unknown.chunks(LABELS) {
+            let mut labels = FxHashMap::default();
+            for record in twin.causes(&self.witness.input, guards)?.records {
+                let site = Some(record.at.site).filter(|&site| site < self.program.site_count());
+                if let Some(kind) = site.and_then(|site| self.program.site(site).op.fired(&record.operands)) {
+                    let guard = GuardId { site: record.at.site, kind };
+                    labels.entry(guard).or_insert(labels_of(&record, kind.rests_on_right_operand()));
+                }
+            }
+            for (bit, &cause) in guards.iter().enumerate() {
+                let fed = labels.iter().filter(|(_, labels)| *labels >> bit & 1 == 1);
+                effects.insert(cause, fed.map(|(&guard, _)| guard).collect());
+            }
         }
-        Ok(causes)
+        let is_cause =
+            |fault: &&&Fault| fault.guard().is_some_and(|cause| effects[&cause].contains(&self.guard));
+        Ok(near.iter().filter(is_cause).map(|fault| fault.id()).collect())
     }
 
     /// The other guards that the bytes at `offsets` alone feed. A guard in another function is left out if other bytes
     /// feed it too in this run, as in a helper for any field.
-    pub(super) fn byte_sharers(&self, twin: &mut CountedTwin, offsets: &Offsets) -> Result<Relations> {
-        const REST: u8 = 1 << OTHER_LABELS;
-        let mut colours = vec![REST; self.witness.input.len()];
+    pub(super) fn byte_sharers(
+        &self,
+        twin: &mut CountedTwin,
+        offsets: Offsets,
+        last: &mut Option<(Offsets, GuardLabels)>,
+    ) -> Result<Relations> {
         let parts = offsets.len().min(OTHER_LABELS);
-        for (index, offset) in offsets.iter().enumerate() {
-            colours[offset as usize] = 1 << (index * parts / offsets.len());
-        }
-        let mut labels = FxHashMap::<SiteId, FxHashSet<u8>>::default();
-        let labelling = Labelling { colours: &colours, length: 0, horizon: u8::MAX };
-        twin.trace(&self.witness.input, labelling, &mut |record| {
-            let site = Some(record.at.site).filter(|&site| site < self.program.site_count());
-            if let Some(kinds) =
-                site.map(|site| self.program.site(site).kinds).filter(|kinds| !kinds.is_empty())
-            {
-                let only_right = kinds.iter().any(Kind::rests_on_right_operand);
-                labels.entry(record.at.site).or_default().insert(labels_of(&record, only_right));
-            }
-        })?;
+        let (_, labels) = match last.take().filter(|(known, _)| *known == offsets) {
+            Some(known) => last.insert(known),
+            None => last.insert((offsets.clone(), self.guard_labels(twin, &offsets, parts)?)),
+        };
         let (own, mut relations) = (self.program.place(self.guard.site), Relations::default());
-        for (site, labels) in labels.into_iter().filter(|(site, _)| *site != self.guard.site) {
+        for (&site, labels) in labels.iter().filter(|(site, _)| **site != self.guard.site) {
             let (place, mut pure) =
                 (self.program.place(site), labels.iter().filter(|&&it| it != 0 && it < REST));
             if place.function != own.function && labels.iter().any(|&label| label >= REST) {
@@ -112,27 +127,47 @@ impl Case<'_> {
         Ok(relations)
     }
 
-    /// A trace of the witness, narrowed for the guard's first firing, and the index of that. No run starts unless the
-    /// examination still `has_time`.
+    /// The labels of the guards when the bytes at `offsets` are coloured in this many `parts`.
+    fn guard_labels(&self, twin: &mut CountedTwin, offsets: &Offsets, parts: usize) -> Result<GuardLabels> {
+        let (mut colours, mut labels) = (vec![REST; self.witness.input.len()], GuardLabels::default());
+        for (index, offset) in offsets.iter().enumerate() {
+            colours[offset as usize] = 1 << (index * parts / offsets.len());
+        }
+        let labelling = Labelling { colours: &colours, length: 0, horizon: u8::MAX };
+        twin.trace(&self.witness.input, labelling, &mut |record| {
+            let site = Some(record.at.site).filter(|&site| site < self.program.site_count());
+            if let Some(kinds) =
+                site.map(|site| self.program.site(site).kinds).filter(|kinds| !kinds.is_empty())
+            {
+                let only_right = kinds.iter().any(Kind::rests_on_right_operand);
+                labels.entry(record.at.site).or_default().insert(labels_of(&record, only_right));
+            }
+        })?;
+        Ok(labels)
+    }
+
+    /// Narrows the witness's `trace` for the guard's first firing, and gives the index of that. The trace is taken if
+    /// no earlier finding has left one. No run starts unless the examination still `has_time`.
     pub(super) fn trace(
         &self,
         twin: &mut CountedTwin,
+        trace: &mut Option<Trace>,
         has_time: impl Fn() -> bool,
-    ) -> Result<Option<(Trace, usize)>> {
-        if !has_time() {
-            return Ok(None);
+    ) -> Result<Option<usize>> {
+        let own = |trace: &Trace| trace.records().iter().position(|record| self.is_own(record));
+        twin.inner.record_errors(true);
+        if trace.as_ref().is_none_or(|trace| trace.runs() >= MOST_RUNS_PER_TRACE) {
+            *trace = has_time().then(|| Trace::record(twin, &self.witness.input)).transpose()?;
         }
-        twin.inner.insist_on(Some(self.guard));
-        let mut trace = Trace::record(twin, &self.witness.input)?;
-        let index = trace.records().iter().position(|record| self.is_own(record));
-        let is_open = |trace: &Trace, index| !trace.is_exact(index) && !trace.seems_wide(index);
-        while index.is_some_and(|index| is_open(&trace, index))
-            && trace.runs() <= MOST_REFINEMENTS
-            && has_time()
-        {
-            trace.refine(twin, index)?;
+        let index = trace.as_ref().and_then(own);
+        if let Some((trace, index)) = trace.as_mut().zip(index) {
+            let most_runs = trace.runs() + MOST_REFINEMENTS;
+            while !trace.is_exact(index) && !trace.seems_wide(index) && trace.runs() < most_runs && has_time()
+            {
+                trace.refine(twin, Some(index))?;
+            }
         }
-        twin.inner.insist_on(None);
-        Ok(index.map(|index| (trace, index)))
+        twin.inner.record_errors(false);
+        Ok(index)
     }
 }

@@ -4,12 +4,13 @@ mod aims;
 mod evidence;
 mod interest;
 mod pursuit;
+mod runs;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::Sink;
-use brink_executor::{Fault, Trace, findings_of};
+use brink_executor::{Fault, Trace};
 use brink_protocol::Kinds;
 use brink_protocol::follow::{Role, Wrongness};
 use brink_scheduler::Activity;
@@ -17,6 +18,7 @@ use brink_scheduler::Activity;
 use self::evidence::Case;
 use self::interest::{is_modular, is_settled};
 use self::pursuit::Pursuit;
+use self::runs::{Runs, Traced};
 use super::Stage;
 use super::control_runs::ControlRuns;
 use crate::control::Control;
@@ -46,6 +48,7 @@ pub(crate) struct ExamineStage<'s> {
     control: &'s Control<'s>,
     control_runs: ControlRuns<'s>,
     pursuit: Pursuit<'s>,
+    last: Option<Runs>,
     /// How many witnesses it has examined, and the work that they took.
     done: (u32, Duration),
 }
@@ -66,6 +69,7 @@ impl<'s> ExamineStage<'s> {
             control,
             control_runs: ControlRuns::new(state),
             pursuit,
+            last: None,
             done: Default::default(),
         }
     }
@@ -79,16 +83,15 @@ impl<'s> ExamineStage<'s> {
             || self.options.time.is_some_and(|time| is_due(self.control.started.elapsed(), time, needed))
     }
 
-    fn examine(&self, tools: &mut Tools<'_>, witness: &Witness) -> Result<()> {
-        let replayed = tools.runner.replayer()?.replay(&witness.input, witness.fuel)?;
-        tools.runner.meter.count_runs(0, 1, 0);
+    fn examine(&self, tools: &mut Tools<'_>, witness: &Witness, runs: &mut Runs) -> Result<()> {
+        let Runs { replayed, findings, traced, .. } = runs;
         let (faults, stored) = (&replayed.faults, self.store.lock().get(witness.id).cloned());
         let index = faults.iter().position(|fault| fault.id() == witness.id);
         let (Some(stored), Some(index)) = (stored, index) else { return Ok(()) };
         let (Some(guard), program) = (faults[index].guard(), tools.runner.program()) else { return Ok(()) };
-        let case = Case { witness, guard, replayed: &replayed, program: &program };
+        let case = Case { witness, guard, replayed, program: &program };
 
-        let mut finding = findings_of(faults, &self.options.setup).swap_remove(index);
+        let mut finding = findings[index].clone();
         (finding.source, finding.examined) = (source_line(&finding.place), tools.taint.is_some());
         let (mut twin, meter) = (tools.taint.as_mut().map(|taint| &mut taint.twin), &tools.runner.meter);
         let deadline = meter.now() + DETAIL_TIME;
@@ -105,26 +108,31 @@ impl<'s> ExamineStage<'s> {
         let sizes = |sink: &Sink| sink.role == Role::Size && sink.form < Wrongness::Modular;
         let is_size = finding.flow.iter().flat_map(|flow| &flow.sinks).any(sizes);
         let pursues = may_pursue && (1..=PURSUIT_DEPTH).contains(&witness.depth);
-        let mut trace = None;
+        let mut at = None;
         if let Some(twin) = twin {
-            if wants_details || pursues {
-                trace = case.trace(twin, has_time)?;
+            if traced.horizon != twin.horizon {
+                *traced = Traced { horizon: twin.horizon, ..Traced::default() };
             }
-            let deciding = |(trace, at): &(Trace, usize)| match guard.kind.rests_on_right_operand() {
-                true => trace.offsets(*at)[1].clone(),
-                false => trace.all_offsets(*at),
+            if wants_details || pursues {
+                at = case.trace(twin, &mut traced.trace, has_time)?;
+            }
+            let deciding = |(trace, at): (&Trace, usize)| match guard.kind.rests_on_right_operand() {
+                true => trace.offsets(at)[1].clone(),
+                false => trace.all_offsets(at),
             };
-            let offsets = trace.as_ref().map(deciding).unwrap_or_default();
+            let offsets = traced.trace.as_ref().zip(at).map(deciding).unwrap_or_default();
             if wants_details && has_time() && (1..=MOST_FIELD_BYTES).contains(&offsets.len()) {
-                finding.relations = case.byte_sharers(twin, &offsets)?;
+                finding.relations = case.byte_sharers(twin, offsets, &mut traced.sharers)?;
             }
             if leads && (wants_details && has_time() || is_float) {
                 let may_cause = |it: &&Fault| !self.store.lock().get(it.id()).is_some_and(is_modular);
                 let earlier = Vec::from_iter(faults[..index].iter().filter(may_cause));
-                finding.relations.causes = case.causes(twin, &earlier)?;
+                finding.relations.causes =
+                    case.causes(twin, (&earlier, &faults[index..]), &mut traced.effects)?;
                 finding.caused_by = finding.relations.causes.first().copied();
             }
         }
+        let trace = traced.trace.as_mut().zip(at);
         if leads {
             let offsets = trace.as_ref().map(|(trace, at)| trace.all_offsets(*at)).unwrap_or_default();
             finding.bytes = self.options.layout().bytes_among(offsets.iter()).inclusive_ranges();
@@ -152,7 +160,7 @@ impl<'s> ExamineStage<'s> {
         }
         match trace {
             Some((trace, at)) if is_own && may_lose_bits => {
-                self.pursuit.seek_lost_bits(tools, &case, &trace, at)
+                self.pursuit.seek_lost_bits(tools, &case, trace, at)
             }
             Some((trace, at)) if pursues => self.pursuit.pursue(tools, &case, trace, at, &records, is_size),
             _ => Ok(()),
@@ -183,13 +191,14 @@ impl Stage for ExamineStage<'_> {
 
     fn step(&mut self, tools: &mut Tools<'_>, witness: &mut Witness) -> Result<()> {
         tools.taint.iter_mut().for_each(|taint| taint.twin.inner.outlast_search(true));
-        let examined = self.examine(tools, witness);
+        let runs = Runs::on(witness, self.last.take(), &mut tools.runner, &self.options.setup);
+        let examined = runs.and_then(|mut runs| self.examine(tools, witness, &mut runs).map(|()| runs));
         if let Some(Taint { twin, .. }) = &mut tools.taint {
             twin.horizon = u8::MAX;
             twin.inner.outlast_search(false);
         }
         tools.count_twin_runs(witness.fuel.min(AMPLE_FUEL) / 2);
-        examined
+        examined.map(|runs| self.last = Some(runs))
     }
 
     fn finish(&mut self, _: &mut Tools<'_>, _: Witness, work: Work) -> Result<()> {

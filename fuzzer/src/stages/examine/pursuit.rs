@@ -67,7 +67,7 @@ impl<'s> Pursuit<'s> {
         &self,
         tools: &mut Tools<'_>,
         case: &Case<'_>,
-        mut trace: Trace,
+        trace: &mut Trace,
         at: usize,
         flow: &[Record],
         is_size: bool,
@@ -81,19 +81,19 @@ impl<'s> Pursuit<'s> {
             fuel: witness.fuel.min(AMPLE_FUEL) / 2,
             aims: origin::with_aim(Some(origin::aim_at(&program.place(guard.site))), None),
         };
-        let aims = aims::choose(program, &trace, at, flow, is_size);
+        let aims = aims::choose(program, trace, at, flow, is_size);
         for (index, aim) in aims.into_iter().take_while(|_| self.control.runs_left() > 0) {
             let Some(Taint { twin, .. }) = &mut tools.taint else { break };
-            twin.inner.insist_on(Some(guard));
-            twin.narrow(&mut trace, index)?;
-            twin.inner.insist_on(None);
-            let fields = self.solving.known_fields(&trace, index, 0, program, &mut tools.rng);
+            twin.inner.record_errors(true);
+            twin.narrow(trace, index)?;
+            twin.inner.record_errors(false);
+            let fields = self.solving.known_fields(trace, index, 0, program, &mut tools.rng);
             let (kept, record) = (Goal::Fire(guard.kind), &trace.records()[index]);
             let restated = aim.restate(program.site(record.at.site).op, &record.operands);
             let mut conditions = match aim {
-                Aim::Outcome(goal) => conditions::of(&trace, index, goal, Some((at, kept)), program),
-                Aim::Limit => conditions::of(&trace, index, Goal::Taken(true), Some((at, kept)), program),
-                Aim::SmallResult => conditions::of(&trace, at, kept, None, program).with_last_repeated(),
+                Aim::Outcome(goal) => conditions::of(trace, index, goal, Some((at, kept)), program),
+                Aim::Limit => conditions::of(trace, index, Goal::Taken(true), Some((at, kept)), program),
+                Aim::SmallResult => conditions::of(trace, at, kept, None, program).with_last_repeated(),
             };
             restated.iter().for_each(|restated| conditions.restate(restated));
             let effort = Effort { method: "pursue", attempt: 0, is_fresh: true, budget: PURSUIT_BUDGET };

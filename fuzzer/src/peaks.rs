@@ -1,0 +1,84 @@
+//! For each signed sum and product that has not overflowed, the input on which its result has been largest.
+
+use brink_executor::GuardId;
+use brink_protocol::guard::peak::LEAST_HEIGHT;
+use brink_solver::Random;
+use rand::RngExt;
+use rustc_hash::FxHashMap;
+
+use crate::corpus::Entry;
+use crate::tuning::{BITS_PER_PEAK_WORTH, HEAD_START, MOST_PEAK_BYTES, STALE_PEAK_PARTS, TOURNAMENT_SIZE};
+
+struct Peak {
+    guard: GuardId,
+    height: u32,
+    /// The input, with the number and the aims of the entry that it descends from.
+    start: Entry,
+    /// The work that havoc has spent on it since it last rose.
+    work: u64,
+}
+
+impl Peak {
+    /// A peak that is nearer to an overflow gets more work.
+    fn work_for_its_worth(&self) -> u64 {
+        (self.work + HEAD_START) >> ((self.height / LEAST_HEIGHT).max(1).ilog2() / BITS_PER_PEAK_WORTH)
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Peaks {
+    peaks: Vec<Peak>,
+    index: FxHashMap<u32, usize>,
+    /// The lengths of the inputs, with a shared one counted for each of its peaks.
+    bytes: usize,
+}
+
+impl Peaks {
+    /// Keeps `start` if no input has given `guard` a result of this `height`.
+    pub(crate) fn raise(&mut self, guard: GuardId, height: u32, start: &Entry) {
+        let known = self.index.get(&guard.site).map(|&index| &mut self.peaks[index]);
+        let bytes = self.bytes + start.input.len() - known.as_ref().map_or(0, |peak| peak.start.input.len());
+        if bytes > MOST_PEAK_BYTES || known.as_ref().is_some_and(|peak| peak.height >= height) {
+            return;
+        }
+        let peak = Peak { guard, height, start: start.clone(), work: 0 };
+        self.bytes = bytes;
+        if let Some(known) = known {
+            *known = peak;
+        } else {
+            self.index.insert(guard.site, self.peaks.len());
+            self.peaks.push(peak);
+        }
+    }
+
+    /// The most deserving of a few peaks whose guards are `open`, unless it has had its part of the `total` work.
+    pub(crate) fn choose(
+        &mut self,
+        is_open: impl Fn(GuardId) -> bool,
+        total: u64,
+        rng: &mut Random,
+    ) -> Option<(GuardId, Entry)> {
+        while !self.peaks.is_empty() {
+            let drawn = (0..TOURNAMENT_SIZE).map(|_| rng.random_range(0..self.peaks.len()));
+            let index = drawn.min_by_key(|&index| self.peaks[index].work_for_its_worth())?;
+            let peak = &self.peaks[index];
+            if is_open(peak.guard) {
+                let is_stale = peak.work > 0 && peak.work_for_its_worth() > total / STALE_PEAK_PARTS;
+                return (!is_stale).then(|| (peak.guard, peak.start.clone()));
+            }
+            let closed = self.peaks.swap_remove(index);
+            self.bytes -= closed.start.input.len();
+            self.index.remove(&closed.guard.site);
+            self.index.extend(self.peaks.get(index).map(|moved| (moved.guard.site, index)));
+        }
+        None
+    }
+
+    /// Records that havoc has spent `work` on the peak of `guard`, unless `start` has been bettered meanwhile.
+    pub(crate) fn charge(&mut self, guard: GuardId, start: &Entry, work: u64) {
+        let peak = self.index.get(&guard.site).map(|&index| &mut self.peaks[index]);
+        if let Some(peak) = peak.filter(|peak| std::sync::Arc::ptr_eq(&peak.start.input, &start.input)) {
+            peak.work += work;
+        }
+    }
+}

@@ -1,6 +1,6 @@
 //! The inputs that have been kept, and the coverage that they add up to.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -70,6 +70,14 @@ struct Yield {
     work: u64,
 }
 
+/// How slow a run that spends `fuel` is, in steps of four times.
+pub(crate) fn slowness(fuel: u64) -> u32 {
+    (fuel / 64 + 1).ilog2() / 2
+}
+
+/// Entries by their [`slowness`], and then by age. One slow trace takes the time of hundreds of others.
+type QuickFirst = BTreeSet<(u32, EntryId)>;
+
 #[derive(Default)]
 pub(crate) struct Corpus {
     entries: Vec<(Kept, Yield)>,
@@ -77,9 +85,9 @@ pub(crate) struct Corpus {
     resident: usize,
     hashes: FxHashSet<u64>,
     /// The entries with a new edge that have no taint trace yet.
-    untraced_edges: VecDeque<EntryId>,
+    untraced_edges: QuickFirst,
     /// The other entries that have none.
-    untraced_variations: VecDeque<EntryId>,
+    untraced_variations: QuickFirst,
     /// The entries with a new edge that have not been probed.
     unprobed: VecDeque<EntryId>,
     /// The entries that have no guard profile yet.
@@ -159,7 +167,7 @@ impl Corpus {
             } else {
                 &mut self.untraced_variations
             };
-            untraced.push_back(entry.id);
+            untraced.insert((slowness(fuel), entry.id));
             self.unprofiled.push_back(entry.id);
         }
         self.entries.push((
@@ -175,7 +183,9 @@ impl Corpus {
 
     /// The next entry that has no taint trace yet. One without a new edge is given only if `any` will do.
     pub(crate) fn next_untraced(&mut self, any: bool) -> Option<EntryId> {
-        self.untraced_edges.pop_front().or_else(|| self.untraced_variations.pop_front_if(|_| any))
+        let next =
+            self.untraced_edges.pop_first().or_else(|| any.then(|| self.untraced_variations.pop_first())?);
+        next.map(|(_, id)| id)
     }
 
     pub(crate) fn any(&self, rng: &mut Random) -> Kept {

@@ -12,6 +12,8 @@ pub(crate) struct Work {
     pub(crate) total: u64,
     /// The part that did not go to letting slow runs go on. Waiting out a hang is no stage's fault.
     pub(crate) ordinary: u64,
+    /// The inputs that it has brought with a new edge or a new finding.
+    pub(crate) discoveries: u64,
 }
 
 /// Real time; or, for a campaign that must be repeatable, an estimate from what the runs did.
@@ -19,12 +21,19 @@ pub(crate) struct Meter {
     clock: Option<Instant>,
     estimate: u64,
     runs: u64,
+    discoveries: u64,
     ledger: Ledger,
 }
 
 impl Meter {
     pub(crate) fn new(repeatable: bool, shares: Shares) -> Meter {
-        Meter { clock: (!repeatable).then(Instant::now), estimate: 0, runs: 0, ledger: Ledger::new(shares) }
+        Meter {
+            clock: (!repeatable).then(Instant::now),
+            estimate: 0,
+            runs: 0,
+            discoveries: 0,
+            ledger: Ledger::new(shares),
+        }
     }
 
     /// The work done so far.
@@ -35,13 +44,17 @@ impl Meter {
     /// The work so far, from which [`charge_since`](Self::charge_since) counts.
     pub(crate) fn start(&self) -> Work {
         let total = self.now();
-        Work { total, ordinary: total - self.ledger.spent(Activity::SlowRun) }
+        Work { total, ordinary: total - self.ledger.spent(Activity::SlowRun), discoveries: self.discoveries }
     }
 
     /// Charges the work since `start` to `activity`, and gives that work.
     pub(crate) fn charge_since(&mut self, start: Work, activity: Activity) -> Work {
         let end = self.start();
-        let work = Work { total: end.total - start.total, ordinary: end.ordinary - start.ordinary };
+        let work = Work {
+            total: end.total - start.total,
+            ordinary: end.ordinary - start.ordinary,
+            discoveries: end.discoveries - start.discoveries,
+        };
         self.charge(activity, work);
         work
     }
@@ -68,6 +81,10 @@ impl Meter {
     pub(crate) fn count_runs(&mut self, runs: u64, processes: u64, fuel: u64) {
         self.runs += runs;
         self.add(runs * CALL_COST + processes * PROCESS_COST, fuel);
+    }
+
+    pub(crate) fn count_discovery(&mut self) {
+        self.discoveries += 1;
     }
 
     pub(crate) fn count_twin_run(&mut self, fuel: u64, is_persistent: bool) {

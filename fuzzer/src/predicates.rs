@@ -9,7 +9,8 @@ use brink_scheduler::{MAX_PRIORITY, Schedule, Scheduler, Shares, Ticket, Tier};
 use brink_solver::Goal;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::corpus::EntryId;
+use crate::corpus::{EntryId, slowness};
+use crate::meter::Work;
 use crate::tuning::{
     EXACT_REPAIRS, MOST_IDLE_ATTEMPTS, MOST_KNOWN_VARIANTS, MOST_NEW_VARIANTS, MOST_REACHED, MOST_REPAIRS,
     MOST_STEPS, MOST_STREAKS, MOST_WORDS, REPAIRS_PER_TRACE,
@@ -80,9 +81,8 @@ pub(crate) struct Start {
 impl Start {
     /// Whether a solver would fare better here: with fewer bytes, with both operands to move, with much faster runs, or from nearer.
     pub(crate) fn beats(&self, other: &Start) -> bool {
-        let rank = |start: &Start| {
-            (start.is_diffuse, start.is_half_fed, (start.fuel / 64 + 1).ilog2() / 2, start.remoteness)
-        };
+        let rank =
+            |start: &Start| (start.is_diffuse, start.is_half_fed, slowness(start.fuel), start.remoteness);
         rank(self) < rank(other)
     }
 }
@@ -291,9 +291,9 @@ impl Predicates {
     }
 
     /// Retires the predicate of `task`, or puts it back.
-    pub(crate) fn finish(&mut self, task: Task, result: Attempted, work: u64) {
+    pub(crate) fn finish(&mut self, task: Task, result: Attempted, work: Work) {
         let ticket = task.ticket;
-        self.scheduler.charge(Some(ticket.tier), work);
+        self.scheduler.charge(Some(ticket.tier), work.ordinary, work.discoveries);
         if let Some(waiting) = self.waiting.get_mut(&ticket.key) {
             waiting.idle = if matches!(result, Attempted::Idle) { waiting.idle + 1 } else { 0 };
             if waiting.idle >= MOST_IDLE_ATTEMPTS {
@@ -313,7 +313,7 @@ impl Predicates {
         }
     }
 
-    pub(crate) fn charge_havoc(&mut self, work: u64) {
-        self.scheduler.charge(None, work);
+    pub(crate) fn charge_havoc(&mut self, work: Work) {
+        self.scheduler.charge(None, work.ordinary, work.discoveries);
     }
 }

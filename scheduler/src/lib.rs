@@ -7,6 +7,7 @@
 
 mod queue;
 mod shares;
+mod yields;
 
 pub use queue::{GUARD_INIT_PRIORITY, MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
 pub use shares::{Activity, Cap, Ledger, Shares};

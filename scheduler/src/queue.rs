@@ -7,6 +7,7 @@ use priority_queue::PriorityQueue;
 use rustc_hash::FxBuildHasher;
 
 use crate::shares::Shares;
+use crate::yields::{self, Yield};
 
 /// The priority of a newly found branch of the program's own.
 pub const MAX_PRIORITY: u16 = 65_535;
@@ -71,13 +72,25 @@ pub struct Scheduler<K: Hash + Eq> {
     /// A hundred times the work that is owed to guards, and to havoc.
     guard_arrears: i64,
     havoc_arrears: i64,
+    /// Those of the two tiers, and that of havoc.
+    yields: [Yield; 3],
 }
 
 impl<K: Hash + Eq> Scheduler<K> {
     /// An empty queue. Havoc gets a share of the work only if the search `has_havoc`.
     pub fn new(schedule: Schedule, shares: Shares, has_havoc: bool) -> Self {
         let queues = [(); 2].map(|()| PriorityQueue::with_default_hasher());
-        Scheduler { schedule, shares, has_havoc, queues, pushes: 0, guard_arrears: 0, havoc_arrears: 0 }
+        let yields = Default::default();
+        Scheduler {
+            schedule,
+            shares,
+            has_havoc,
+            queues,
+            pushes: 0,
+            guard_arrears: 0,
+            havoc_arrears: 0,
+            yields,
+        }
     }
 
     fn insert(&mut self, Ticket { key, tier, priority }: Ticket<K>) {
@@ -128,8 +141,14 @@ impl<K: Hash + Eq> Scheduler<K> {
         self.queues[tier as usize].pop().map(|(key, (priority, _))| Ticket { key, tier, priority })
     }
 
-    /// Records `work` done on a predicate of `tier`, or by havoc if that is `None`. The unit is a microsecond.
-    pub fn charge(&mut self, tier: Option<Tier>, work: u64) {
+    /// Records `work` done on a predicate of `tier`, or by havoc if that is `None`. The unit is a microsecond. The
+    /// `finds` are the inputs that it has brought with a new edge or a new finding.
+    pub fn charge(&mut self, tier: Option<Tier>, work: u64, finds: u64) {
+        self.yields[tier.map_or(2, |tier| tier as usize)].add(work, finds);
+        let [branches, guards, havoc] = self.yields.each_ref().map(Yield::rate);
+        let (least, most) = self.shares.guards_by_yield;
+        let guards_share = yields::share(self.shares.guards, guards, branches).clamp(least, most);
+        let solver = (guards * guards_share as f64 + branches * (100 - guards_share) as f64) / 100.0;
         let work = if tier.is_none() { work.div_ceil(self.shares.havoc_discount) } else { work };
         let owe = |arrears: &mut i64, share: u64, is_own: bool| {
             let change = (share as i64 - if is_own { 100 } else { 0 })
@@ -141,11 +160,12 @@ impl<K: Hash + Eq> Scheduler<K> {
         let all_tried = best.is_none_or(|priority| priority < GUARD_INIT_PRIORITY - 1);
         // Havoc that only fills idle time is not held against it later.
         if tier.is_some() || self.havoc_arrears > 0 {
-            let share = if all_tried { self.shares.havoc_when_all_tried } else { self.shares.havoc };
+            let least = if all_tried { self.shares.havoc_when_all_tried } else { self.shares.havoc };
+            let share = yields::share(least, havoc, solver).clamp(least, self.shares.most_havoc.max(least));
             owe(&mut self.havoc_arrears, share, tier.is_none());
         }
         if tier.is_some() {
-            owe(&mut self.guard_arrears, self.shares.guards, tier == Some(Tier::Guard));
+            owe(&mut self.guard_arrears, guards_share, tier == Some(Tier::Guard));
         }
     }
 
@@ -174,7 +194,7 @@ mod tests {
         for _ in 0..6 {
             let ticket = scheduler.pop().unwrap();
             order.push((ticket.key, ticket.priority));
-            scheduler.charge(Some(ticket.tier), 100);
+            scheduler.charge(Some(ticket.tier), 100, 0);
             scheduler.retry(ticket);
         }
         let expected = [
@@ -202,7 +222,7 @@ mod tests {
             scheduler.push(2 * key, Tier::Original, 0);
             scheduler.push(2 * key + 1, Tier::Guard, 0);
             let tier = scheduler.pop().map(|ticket| ticket.tier);
-            scheduler.charge(tier, 50);
+            scheduler.charge(tier, 50, 0);
             turns[tier.map_or(2, |tier| tier as usize)] += 1;
         }
         turns

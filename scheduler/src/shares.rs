@@ -25,8 +25,10 @@ pub enum Activity {
     Solve,
     /// A turn of havoc.
     Mutate,
-    /// The twin's runs for the search.
+    /// The twin's runs for new entries.
     Twin,
+    /// The twin's runs for an attempt at a predicate.
+    Narrow,
     /// Turns of havoc that keep ErrBits.
     Measure,
     /// Turns of havoc on the input of a peak.
@@ -55,14 +57,20 @@ const fn cap(percent: u64, allowance: u64) -> Option<Cap> {
 pub struct Shares {
     /// The guards' least share of the solver's work. New branches keep arriving, and would starve them.
     pub guards: u64,
+    /// How far that share falls and rises when guards find less or more for their work than branches.
+    pub guards_by_yield: (u64, u64),
     /// Havoc's least share of the search while untried predicates are waiting. Havoc finds what taint cannot see.
     pub havoc: u64,
     /// Havoc's least share once every predicate has failed at least once.
     pub havoc_when_all_tried: u64,
+    /// How far havoc's share rises when it finds more for its work than the solver, as in compressed data.
+    pub most_havoc: u64,
     /// Havoc's work is divided by this before it counts against its share.
     pub havoc_discount: u64,
     /// The twin is slow, and a large program would keep it busy for ever.
     pub twin: Option<Cap>,
+    /// The solver has its own share of the twin, or a flood of new entries would leave it none.
+    pub narrow: Option<Cap>,
     /// Past this cap, only entries with a new edge are traced. The others are many, and seldom bring new predicates.
     pub trace: Option<Cap>,
     /// Most sites with no label do not depend on the input. While no predicate waits, probing has no cap.
@@ -81,7 +89,7 @@ pub struct Shares {
     pub reexamine: Option<Cap>,
     /// Keeping ErrBits takes the slow path at every float guard.
     pub measure: Option<Cap>,
-    /// A decoder has thousands of peaks, and would leave havoc no time for coverage.
+    /// A decoder has thousands of peaks, and would leave no time for coverage. This cap is a part of havoc's work.
     pub peak: Option<Cap>,
     /// An error that has not replayed may do so later, but seldom does.
     pub flaky_replay: Option<Cap>,
@@ -95,11 +103,14 @@ impl Shares {
     /// The shares for a program or a harness.
     pub const PROGRAM: Shares = Shares {
         guards: 40,
+        guards_by_yield: (20, 60),
         havoc: 30,
         havoc_when_all_tried: 65,
+        most_havoc: 85,
         havoc_discount: 1,
-        twin: cap(15, 200_000),
-        trace: cap(5, 66_666),
+        twin: cap(9, 200_000),
+        narrow: cap(8, 200_000),
+        trace: cap(4, 66_666),
         probe: cap(4, 0),
         join: cap(2, 50_000),
         judge: cap(30, 50_000),
@@ -108,7 +119,7 @@ impl Shares {
         examine: cap(35, 1_000_000),
         reexamine: cap(5, 50_000),
         measure: cap(15, 0),
-        peak: cap(20, 0),
+        peak: cap(50, 0),
         flaky_replay: cap(5, 0),
         slow_run: cap(5, 0),
         listing: 1,
@@ -117,8 +128,11 @@ impl Shares {
     /// The shares for a numerical function. Its fields are given, so havoc wastes no run, and need not wait for the
     /// twin to find them. Its runs are so short that measuring slows them most.
     pub const FUNCTION: Shares = Shares {
+        guards_by_yield: (40, 40),
+        most_havoc: 0,
         havoc_discount: 3,
-        twin: cap(15, 50_000),
+        twin: cap(10, 50_000),
+        narrow: cap(5, 50_000),
         trace: cap(5, 16_666),
         measure: cap(5, 0),
         ..Shares::PROGRAM
@@ -126,7 +140,7 @@ impl Shares {
 
     /// These shares for a search that has nothing to do but solve, or that follows Algorithm 1 alone.
     pub fn with_unlimited_twin(self) -> Shares {
-        Shares { twin: None, trace: None, ..self }
+        Shares { twin: None, narrow: None, trace: None, ..self }
     }
 
     fn cap(&self, activity: Activity) -> Option<Cap> {
@@ -141,6 +155,7 @@ impl Shares {
             Activity::Profile => self.profile,
             Activity::Trace => self.trace,
             Activity::Twin => self.twin,
+            Activity::Narrow => self.narrow,
             Activity::Measure => self.measure,
             Activity::Peak => self.peak,
             Activity::FlakyReplay => self.flaky_replay,
@@ -176,6 +191,7 @@ impl Ledger {
 
     /// Whether `activity` is below its cap, when the worker has done `total` work in all.
     pub fn allows(&self, activity: Activity, total: u64) -> bool {
+        let total = if activity == Activity::Peak { self.spent(Activity::Mutate) } else { total };
         let is_below = |cap: Cap| self.spent(activity) * 100 < cap.allowance * 100 + total * cap.percent;
         self.shares.cap(activity).is_none_or(is_below)
     }
@@ -196,7 +212,7 @@ mod tests {
 
     #[test]
     fn a_busy_activity_gets_its_cap_and_no_more() {
-        assert_eq!(share_of(Activity::Twin, Shares::PROGRAM), 15);
+        assert_eq!(share_of(Activity::Twin, Shares::PROGRAM), 9);
         assert_eq!(share_of(Activity::Measure, Shares::FUNCTION), 5);
         assert_eq!(share_of(Activity::Solve, Shares::PROGRAM), 100);
         assert_eq!(share_of(Activity::Twin, Shares::PROGRAM.with_unlimited_twin()), 100);

@@ -340,6 +340,10 @@ pub struct Control {
     pub last_site: Slot<u32>,
     /// Nonzero if the program had its own handler for SIGFPE when a division was about to trap.
     pub catches_traps: Slot<u32>,
+    /// The signal of a crash after which the run has exited in place of dying, or 0.
+    pub signal: Slot<u8>,
+    /// Nonzero if the run has ended with its process going back to a snapshot.
+    pub has_restored: Slot<u8>,
     /// The value of `errno` when the run crashed.
     pub crash_errno: Slot<i32>,
     /// The number of records, which may pass [`MAX_RECORDS`] when some were lost.

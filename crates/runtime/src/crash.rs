@@ -13,7 +13,7 @@ const SIGNALS: [c_int; 7] = [SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, 
 const STACK_SIZE: usize = 1 << 16;
 
 pub(crate) fn install(shared: &Shared) {
-    let flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_RESETHAND | libc::SA_NODEFER;
+    let flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
     // SAFETY: the stack is fresh memory of the stated size, and the handler has the signature for `SA_SIGINFO`.
     unsafe {
         if let Some(base) = sys::map(STACK_SIZE, libc::MAP_PRIVATE) {
@@ -49,6 +49,9 @@ pub(crate) fn catches_traps() -> bool {
 }
 
 extern "C" fn on_signal(signal: c_int, _: *const c_void, program: &Interrupted) {
+    // `SA_RESETHAND` would do this unseen by a snapshot, which then could not put the handler back.
+    // SAFETY: the default action needs no function.
+    unsafe { sys::handle(signal, libc::SIG_DFL as *const (), 0) };
     if let Some(shared) = link::shared() {
         let address = program.instruction();
         // The calling context tells apart crashes at one address inside the C library.
@@ -58,6 +61,11 @@ extern "C" fn on_signal(signal: c_int, _: *const c_void, program: &Interrupted) 
             note_stack(shared, Some(address));
         } else {
             note_frame(shared, address);
+        }
+        // A process that exits may restore its snapshot, which is far quicker than a new one.
+        if shared.control.replaying.get() == 0 && shared.control.child.get() == sys::process_id() {
+            shared.control.signal.set(signal as u8);
+            sys::exit(0);
         }
     }
     // A core dump would be slow, and a system that pipes them to a crash reporter ignores their size limit.

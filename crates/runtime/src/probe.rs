@@ -12,13 +12,22 @@ use crate::{bytes, crash, harness, link, requested, server, sys};
 /// For each watch, how often this run has executed its site in its context.
 static PASSES: [AtomicU32; MAX_WATCHES] = [const { AtomicU32::new(0) }; MAX_WATCHES];
 
+/// A bit for each watch, at the remainder of its site's number. A watched site may be executed millions of times.
+static WATCHES_AT: [AtomicU32; 256] = [const { AtomicU32::new(0) }; 256];
+
+fn watches_at(site: u32) -> &'static AtomicU32 {
+    &WATCHES_AT[site as usize % WATCHES_AT.len()]
+}
+
 fn watches(shared: &Shared) -> impl Iterator<Item = (usize, Execution)> {
     shared.watches.iter().take(shared.control.watch_len.get() as usize).map(|slot| slot.get()).enumerate()
 }
 
 /// Arms the watches, which switch themselves off once they have their operands.
 pub(crate) fn begin_run(shared: &Shared) {
+    watches(shared).for_each(|(_, watch)| watches_at(watch.site).store(0, Relaxed));
     for (index, watch) in watches(shared) {
+        watches_at(watch.site).store(watches_at(watch.site).load(Relaxed) | 1 << index, Relaxed);
         PASSES[index].store(0, Relaxed);
         let mode = &shared.modes[watch.site as usize % MAX_SITES];
         mode.set(mode.get() | mode::WATCH);
@@ -93,8 +102,14 @@ fn spend_fuel(shared: &Shared, site: u32) {
 
 fn watch(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
     let input = shared.control.current.get() as usize % MAX_BATCH;
-    let mut waiting = false;
-    for (index, watch) in watches(shared).filter(|(_, watch)| watch.site == at.site) {
+    let (mut waiting, mut bits) = (false, watches_at(at.site).load(Relaxed));
+    while bits != 0 {
+        let index = bits.trailing_zeros() as usize;
+        let watch = shared.watches[index].get();
+        bits &= bits - 1;
+        if watch.site != at.site || index >= shared.control.watch_len.get() as usize {
+            continue;
+        }
         let mut passes = PASSES[index].load(Relaxed);
         if watch.context == at.context {
             if passes == watch.occurrence {

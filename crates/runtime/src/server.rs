@@ -54,7 +54,9 @@ pub fn start<V: Variant>() {
         IS_SETTING_UP.store(has(Traits::Loops) || shared.control.forks_early.get() != 0, Relaxed);
         serve::<V>(shared);
         let lives_on = has(Traits::TakesBatches) || has(Traits::Loops);
-        if !lives_on && (shared.control.may_restore.get() == 0 || snapshot::begin().is_none()) {
+        let may_restore = shared.control.may_restore.get() != 0 && !has(Traits::Loops);
+        let has_snapshot = may_restore && snapshot::begin(lives_on).is_some();
+        if !lives_on && !has_snapshot {
             sys::close(COMMAND_FD);
             sys::close(REPLY_FD);
         }

@@ -51,24 +51,31 @@ pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
-/// Repeats a system call for as long as signals interrupt it.
-fn retrying(mut call: impl FnMut() -> c_long) -> c_long {
+/// Makes a system call that no snapshot intercepts, and again for as long as signals interrupt it.
+///
+/// # Safety
+/// The arguments must be valid for that call.
+unsafe fn retrying<const N: usize>(number: c_long, arguments: [usize; N]) -> isize {
     loop {
-        match call() {
-            -1 if errno() == libc::EINTR => {}
-            result => return result,
+        // SAFETY: passed on from the caller.
+        let result = unsafe { crate::x86_64::direct_call(number, arguments) };
+        if result != -libc::EINTR as isize {
+            return result;
         }
     }
 }
 
 pub(crate) fn read(fd: c_int, buffer: &mut [u8]) -> Option<usize> {
+    let arguments = [fd as usize, buffer.as_mut_ptr().expose_provenance(), buffer.len()];
     // SAFETY: the kernel writes within the buffer.
-    retrying(|| unsafe { syscall(libc::SYS_read, fd, buffer.as_mut_ptr(), buffer.len()) }).try_into().ok()
+    unsafe { retrying(libc::SYS_read, arguments) }.try_into().ok()
 }
 
 pub(crate) fn write(fd: c_int, bytes: &[u8]) -> Option<usize> {
     // SAFETY: the kernel reads within the slice.
-    retrying(|| unsafe { syscall(libc::SYS_write, fd, bytes.as_ptr(), bytes.len()) }).try_into().ok()
+    unsafe { retrying(libc::SYS_write, [fd as usize, bytes.as_ptr().expose_provenance(), bytes.len()]) }
+        .try_into()
+        .ok()
 }
 
 pub(crate) fn open(path: &CStr) -> Option<c_int> {
@@ -91,8 +98,10 @@ pub(crate) fn prctl(option: c_int, value: c_int) {
 pub(crate) fn wait(process: c_int, options: c_int) -> (c_int, c_int) {
     let mut status: c_int = 0;
     // SAFETY: the kernel writes one integer to `status`.
-    let result = retrying(|| unsafe { syscall(libc::SYS_wait4, process, &raw mut status, options, 0usize) });
-    (result as c_int, status)
+    let result = unsafe {
+        retrying(libc::SYS_wait4, [process as usize, (&raw mut status).expose_provenance(), options as usize])
+    };
+    (result.max(-1) as c_int, status)
 }
 
 /// Maps fresh memory for reading and writing. `sharing` is `MAP_PRIVATE` or `MAP_SHARED`.

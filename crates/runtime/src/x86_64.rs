@@ -83,6 +83,72 @@ pub(crate) unsafe fn direct_call<const N: usize>(number: c_long, given: [usize; 
     result
 }
 
+pub(crate) const SYSTEM_CALL_AND_RETURN: [u8; 3] = [0x0f, 0x05, 0xc3];
+pub(crate) const JUMP_LEN: usize = 5;
+pub(crate) const TRAMPOLINE_LEN: usize = 48;
+
+/// The instructions of one system call, which are long enough for a jump to take their place.
+pub(crate) struct CallSite {
+    pub(crate) start: usize,
+    number: u32,
+    /// What follows the call and is written over, and the address after that.
+    displaced: &'static [u8],
+    end: usize,
+}
+
+impl CallSite {
+    /// The call `number` whose `syscall` ends at `end`, if the number is loaded just before.
+    ///
+    /// # Safety
+    /// Eight bytes on each side of `end` must be readable.
+    pub(crate) unsafe fn ending_at(end: usize, number: c_long) -> Option<CallSite> {
+        const TEST_FOR_ERROR: [u8; 6] = [0x48, 0x3d, 0, 0xf0, 0xff, 0xff];
+        // SAFETY: passed on from the caller.
+        let (before, after) = unsafe { (*((end - 8) as *const [u8; 8]), *(end as *const [u8; 6])) };
+        let (start, displaced) = match before {
+            // `mov eax, number`, unless a prefix makes it one to `r8d`.
+            [prefix, 0xb8, a, b, c, d, ..]
+                if prefix != 0x41 && number == u32::from_le_bytes([a, b, c, d]).into() =>
+            {
+                (end - 7, &[][..])
+            }
+            // `xor eax, eax` is too short alone.
+            [.., 0x31, 0xc0, _, _] if number == 0 && after == TEST_FOR_ERROR => {
+                (end - 4, &TEST_FOR_ERROR[..])
+            }
+            _ => return None,
+        };
+        Some(CallSite { start, number: number as u32, displaced, end: end + displaced.len() })
+    }
+
+    /// A trampoline for the address `place` that calls the address stored at `callee`, and the jump to it. `None` if
+    /// they are too far apart.
+    pub(crate) fn detour(
+        &self,
+        place: usize,
+        callee: usize,
+    ) -> Option<([u8; TRAMPOLINE_LEN], [u8; JUMP_LEN])> {
+        let distance =
+            |from: usize, to: usize| i32::try_from(to as isize - from as isize).ok().map(i32::to_le_bytes);
+        let parts: [&[u8]; 9] = [
+            // `lea rsp, [rsp - 128]` passes over the red zone.
+            &[0x48, 0x8d, 0x64, 0x24, 0x80],
+            &[0xb8],
+            &self.number.to_le_bytes(),
+            &[0xff, 0x15],
+            &distance(place + 16, callee)?,
+            &[0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0],
+            self.displaced,
+            &[0xe9],
+            &distance(place + 29 + self.displaced.len(), self.end)?,
+        ];
+        let (mut trampoline, [a, b, c, d]) =
+            ([0xcc; TRAMPOLINE_LEN], distance(self.start + JUMP_LEN, place)?);
+        trampoline.iter_mut().zip(parts.into_iter().flatten()).for_each(|(to, &byte)| *to = byte);
+        Some((trampoline, [0xe9, a, b, c, d]))
+    }
+}
+
 /// Copies a page, or fills it with zeros if `from` is 0. The program or a sanitizer may have a `memcpy` of its own.
 ///
 /// # Safety
@@ -118,7 +184,6 @@ pub(crate) struct Registers {
 
 impl Interrupted {
     /// The address of the instruction that faulted, or that runs next.
-    #[cfg(not(brink_twin))]
     pub(crate) fn instruction(&self) -> u64 {
         self.machine.gregs[REG_RIP as usize] as u64
     }
@@ -132,8 +197,16 @@ impl Interrupted {
         )
     }
 
+    pub(crate) fn blocks_signals(&self) -> bool {
+        self.blocked_signals != 0
+    }
+
     pub(crate) fn set_result(&mut self, result: isize) {
         self.machine.gregs[REG_RAX as usize] = result as i64;
+    }
+
+    pub(crate) fn go_to(&mut self, address: usize) {
+        self.machine.gregs[REG_RIP as usize] = address as i64;
     }
 
     /// Has the two bytes of the `syscall` instruction run again.

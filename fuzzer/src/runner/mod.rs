@@ -333,7 +333,11 @@ impl<'s> Runner<'s> {
                 .into());
         }
         self.note_approaches(input, stop, &events);
-        Ok(match self.keeper.cover(self.executor.take_new_coverage()) {
+        let novelty = self.keeper.cover(self.executor.take_new_coverage());
+        if novelty == Novelty::Edge || has_new_finding {
+            self.meter.count_discovery();
+        }
+        Ok(match novelty {
             // A wrong value often leads to more.
             Novelty::None if has_new_finding => Merit { novelty: Novelty::Variation, guard: first_guard },
             novelty => novelty.into(),

@@ -82,7 +82,7 @@ impl Stage for CustomStage<'_> {
         work: Work,
     ) -> Result<()> {
         self.queue.corpus.lock().credit(parent.id, work.total, runner.finds() - finds);
-        self.predicates.lock().charge_havoc(work.ordinary);
+        self.predicates.lock().charge_havoc(work);
         Ok(())
     }
 }

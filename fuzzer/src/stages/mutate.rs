@@ -175,7 +175,7 @@ impl Stage for MutateStage<'_> {
         } else {
             self.corpus.lock().credit(turn.parent.id, work.total, runner.finds() - turn.earlier_finds);
         }
-        self.predicates.lock().charge_havoc(work.ordinary);
+        self.predicates.lock().charge_havoc(work);
         Ok(())
     }
 }

@@ -72,7 +72,7 @@ impl<'s> SolveStage<'s> {
             (fields, conditions::of(trace, index, goal, None, &program))
         });
         tools.count_twin_runs(entry.fuel);
-        tools.runner.meter.charge_since(before_twin, Activity::Twin);
+        tools.runner.meter.charge_since(before_twin, Activity::Narrow);
         let Some((fields, conditions)) = found else { return Ok(Attempted::Failed) };
 
         let (is_fresh, is_guard) = (start.is_fresh, ticket.tier == Tier::Guard);
@@ -115,7 +115,7 @@ impl Stage for SolveStage<'_> {
 
     /// The scheduler gives no predicate while it is havoc's turn.
     fn ready(&mut self, tools: &mut Tools<'_>) -> Option<Self::Task> {
-        let task = tools.runner.meter.allows(Activity::Twin).then(|| self.predicates.lock().take())??;
+        let task = tools.runner.meter.allows(Activity::Narrow).then(|| self.predicates.lock().take())??;
         Some((task, Attempted::Idle))
     }
 
@@ -129,7 +129,7 @@ impl Stage for SolveStage<'_> {
     }
 
     fn finish(&mut self, _: &mut Tools<'_>, (task, result): Self::Task, work: Work) -> Result<()> {
-        self.predicates.lock().finish(task, result, work.ordinary);
+        self.predicates.lock().finish(task, result, work);
         Ok(())
     }
 }

@@ -141,33 +141,46 @@ impl Server {
         control.frame_len.set(0);
         control.crash_hash.set(0);
         control.crash_errno.set(0);
+        control.signal.set(0);
+        control.has_restored.set(0);
         control.catches_traps.set(0);
         if matches!(self.purpose, Purpose::Replay { .. }) {
             self.errors.clear();
         }
-        let may_restore = self.target.may_restore && !matches!(self.purpose, Purpose::Replay { .. });
+        let may_restore = match self.purpose {
+            Purpose::Search => self.target.may_restore,
+            // A harness's twin exits at its horizon, and finding its written pages takes as long as a new process.
+            Purpose::Twin(_) => self.target.may_restore && !self.is_harness,
+            Purpose::Replay { .. } => false,
+        };
         control.may_restore.set((may_restore && self.restoring.is_due()).into());
         if let Some(stdin) = &mut self.stdin.as_ref().filter(|_| !self.is_harness) {
             stdin.rewind()?;
         }
         self.sequence = self.sequence.wrapping_add(1);
         let ending = self.command()?;
-        self.restoring.note(ending == Ending::Finished && self.memory.control.child.get() != 0);
-        if matches!(ending, Ending::Lost | Ending::Cancelled) {
-            self.stop();
-        }
-        let lives_on = self.is_harness && ending == Ending::Finished && self.memory.control.child.get() != 0;
-        if !lives_on || self.sequence.is_multiple_of(BATCHES_PER_TIDYING) {
-            self.folders().for_each(PrivateFolder::restore);
-        }
         let control = &self.memory.control;
+        let lives_on = ending == Ending::Finished && control.child.get() != 0;
+        let is_persistent =
+            self.is_harness && lives_on && control.has_restored.get() == 0 && control.signal.get() == 0;
         let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
             && control.last_loop.get() < self.program.site_count();
-        Ok(match ending {
+        let ending = match ending {
+            Ending::Finished if control.signal.get() != 0 => Ending::Signalled(control.signal.get().into()),
             Ending::Finished if out_of_fuel => Ending::OutOfFuel(Some(control.last_loop.get())),
             Ending::TimedOut if self.soft_timeout < self.target.setup.limits.time => Ending::OutOfFuel(None),
             _ => ending,
-        })
+        };
+        if !is_persistent {
+            self.restoring.note(lives_on);
+        }
+        if matches!(ending, Ending::Lost | Ending::Cancelled) {
+            self.stop();
+        }
+        if !is_persistent || self.sequence.is_multiple_of(BATCHES_PER_TIDYING) {
+            self.folders().for_each(PrivateFolder::restore);
+        }
+        Ok(ending)
     }
 
     fn command(&mut self) -> Result<Ending> {

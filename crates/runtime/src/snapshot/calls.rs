@@ -12,7 +12,7 @@ const SIGSYS_BIT: u64 = 1 << (SIGSYS - 1);
 
 /// Whether a call changes nothing in the process but its memory. What it does to files outlasts a child, too.
 #[rustfmt::skip]
-fn leaves_no_trace(number: c_long) -> bool {
+pub(super) fn leaves_no_trace(number: c_long) -> bool {
     matches!(
         number,
         // Reading, writing, seeking and waiting.
@@ -31,6 +31,31 @@ fn leaves_no_trace(number: c_long) -> bool {
         | SYS_times | SYS_getuid | SYS_getgid | SYS_geteuid | SYS_getegid | SYS_getppid | SYS_gettid
         | SYS_time | SYS_sched_getaffinity | SYS_clock_gettime | SYS_clock_getres | SYS_getrandom
     )
+}
+
+/// Whether a call is one of the two by which `abort` raises its signal. A failed assertion is a frequent crash.
+pub(super) fn is_of_abort(number: c_long, [first, second, third, ..]: [usize; 6]) -> bool {
+    match number {
+        SYS_rt_sigprocmask => first as c_int == SIG_UNBLOCK && second != 0 && third == 0,
+        SYS_tgkill => third as c_int == SIGABRT,
+        _ => false,
+    }
+}
+
+/// Makes a call such that any `SIGABRT` arrives once the handler has returned, where the program expects it.
+///
+/// # Safety
+/// The call must be the program's own.
+pub(super) unsafe fn with_abort_deferred(number: c_long, arguments: [usize; 6]) -> isize {
+    let set: u64 = 1 << (SIGABRT - 1);
+    // SAFETY: the kernel reads one set. The return from the handler puts the program's own mask back.
+    unsafe {
+        kernel::call(
+            SYS_rt_sigprocmask,
+            [SIG_BLOCK as usize, (&raw const set).expose_provenance(), 0, size_of_val(&set)],
+        );
+        kernel::call(number, arguments)
+    }
 }
 
 #[repr(C)]
@@ -57,6 +82,10 @@ fn bits(mut set: u128) -> impl Iterator<Item = usize> {
 impl Calls {
     fn owns(&self, fd: usize) -> bool {
         fd < 128 && self.opened >> fd & 1 == 1
+    }
+
+    pub(super) fn has_closed_streams(&self) -> bool {
+        self.closed != 0
     }
 
     /// Whether a call could tell that the closed standard streams are still open.

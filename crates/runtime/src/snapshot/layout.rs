@@ -15,11 +15,11 @@ pub(super) struct Span {
 }
 
 impl Span {
-    fn of(start: usize, len: usize) -> Span {
+    pub(super) fn of(start: usize, len: usize) -> Span {
         Span { start, end: start.saturating_add(len).saturating_add(PAGE - 1) / PAGE * PAGE }
     }
 
-    fn holds(self, inner: Span) -> bool {
+    pub(super) fn holds(self, inner: Span) -> bool {
         self.start <= inner.start && inner.end <= self.end
     }
 
@@ -58,6 +58,8 @@ pub(super) struct Layout {
     openings: List<Opening, 256>,
     /// What this run has mapped.
     made: List<Span, 256>,
+    /// The C library's code, if it is a shared one.
+    pub(super) library: Span,
     /// The end of the heap at the snapshot, and as the program now believes. The real one only grows.
     first_break: usize,
     apparent_break: usize,
@@ -87,6 +89,7 @@ impl Layout {
             let (rights, is_of_file) = (words.next()?, words.nth(2)? != b"0");
             match rights {
                 b"---p" if !is_of_file => self.reservations.push(span)?,
+                b"r-xp" if line.ends_with(b"/libc.so.6") => self.library = span,
                 // The stack may grow as far as the mapping below it.
                 [_, b'w', _, b'p'] if line.ends_with(b"[stack]") => {
                     self.regions.push(Region { span: Span { start: below, ..span }, is_of_file })?

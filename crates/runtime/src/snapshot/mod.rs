@@ -9,7 +9,10 @@
 //!
 //! The kernel's syscall user dispatch turns each system call of the program into a signal. The handler runs on a stack
 //! of its own, and keeps its state in a shared mapping, which is no part of the snapshot.
+//!
+//! A harness exits only when it crashes or is out of fuel. If that is frequent, it takes a snapshot too.
 
+mod bypass;
 mod calls;
 mod kernel;
 mod layout;
@@ -29,6 +32,7 @@ use linux_raw_sys::prctl::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
 
 use crate::x86_64::{self, Interrupted, Registers};
 use crate::{link, sys};
+use bypass::Bypass;
 use calls::Calls;
 pub(crate) use kernel::has_one_thread;
 use layout::Layout;
@@ -37,7 +41,9 @@ use pages::Pages;
 /// A child is replaced after this many runs, and with it the pages that only a few of them needed.
 const RUNS_PER_CHILD: u32 = 1024;
 /// Intercepting more of a run's system calls than this would cost more than a new process.
-const MOST_CALLS: u32 = 1024;
+const MOST_CALLS: u32 = 512;
+/// In a first run, which may be the only one, this many calls are intercepted before any gets a bypass.
+const CALLS_BEFORE_BYPASS: u32 = 32;
 /// The system call that asks for the snapshot. The kernel has none of this number.
 const SNAPSHOT: c_long = 0x3ff0;
 
@@ -51,8 +57,11 @@ struct State {
     pages: Pages,
     layout: Layout,
     calls: Calls,
+    bypass: Bypass,
     registers: Registers,
     has_snapshot: bool,
+    /// The process is a harness, which goes on talking to the fuzzer as a plain child.
+    is_harness: bool,
     earlier_action: Action,
     runs: u32,
     /// The system calls of this run.
@@ -62,7 +71,7 @@ struct State {
 static STATE: AtomicPtr<State> = AtomicPtr::new(core::ptr::null_mut());
 
 /// Takes the snapshot, and returns at the start of each run. Gives `None` if this process cannot restore one.
-pub(crate) fn begin() -> Option<()> {
+pub(crate) fn begin(is_harness: bool) -> Option<()> {
     kernel::has_one_thread().then_some(())?;
     let place = sys::map(size_of::<State>(), libc::MAP_SHARED)?.cast::<State>();
     STATE.store(place, Relaxed);
@@ -74,7 +83,8 @@ pub(crate) fn begin() -> Option<()> {
             [pagemap, libc::F_DUPFD_CLOEXEC as usize, EMULATION_FD as usize + 1],
         );
         kernel::close(pagemap);
-        (*place).pages.pagemap = moved?;
+        ((*place).pages.pagemap, (*place).is_harness) = (moved?, is_harness);
+        (*place).bypass.map();
         // The kernel can gather pages into a huge one at any time, which a run then writes to with no fault.
         kernel::call(libc::SYS_prctl, [libc::PR_SET_THP_DISABLE as usize, 1]);
         let (ss_sp, ss_size) = ((&raw mut (*place).stack).cast(), size_of_val(&(*place).stack));
@@ -110,15 +120,32 @@ extern "C" fn on_call(_: c_int, details: &libc::siginfo_t, context: *mut c_void)
     }
     let (number, arguments) = context.system_call();
     state.intercepted += 1;
+    let deserves_bypass = calls::leaves_no_trace(number)
+        && !state.calls.has_closed_streams()
+        && (state.runs > 0 || state.intercepted > CALLS_BEFORE_BYPASS);
+    let (end, library) = (context.instruction() as usize, state.layout.library);
+    if let Some(trampoline) = deserves_bypass.then(|| state.bypass.add(number, end, library)).flatten() {
+        return context.go_to(trampoline);
+    }
+    let had_closed_streams = state.calls.has_closed_streams();
     let result = match number {
         SNAPSHOT if !state.has_snapshot => state.take_snapshot(context).map(|()| 0),
         libc::SYS_exit_group => state.restore(context).map(|()| 0),
         _ if state.intercepted > MOST_CALLS || state.calls.sees_closed_streams(number, arguments[0]) => None,
+        libc::SYS_tgkill | libc::SYS_rt_sigprocmask
+            if !context.blocks_signals() && calls::is_of_abort(number, arguments) =>
+        {
+            // SAFETY: the program has asked for this call.
+            Some(unsafe { calls::with_abort_deferred(number, arguments) })
+        }
         // SAFETY: the program has asked for this call.
         _ => unsafe {
             state.calls.carry_out(number, arguments).or_else(|| state.layout.carry_out(number, arguments))
         },
     };
+    if state.calls.has_closed_streams() != had_closed_streams {
+        state.bypass.allow(had_closed_streams);
+    }
     match result {
         Some(result) => context.set_result(result),
         None => {
@@ -153,7 +180,10 @@ impl State {
         // SAFETY: no memory is involved.
         unsafe { kernel::call(libc::SYS_prctl, [DISPATCH, 0]) };
         calls::exchange(SIGSYS, Some(&self.earlier_action));
-        [COMMAND_FD as usize, REPLY_FD as usize, self.pages.pagemap].into_iter().for_each(kernel::close);
+        kernel::close(self.pages.pagemap);
+        if !self.is_harness {
+            [COMMAND_FD, REPLY_FD].into_iter().for_each(|fd| kernel::close(fd as usize));
+        }
         self.calls.settle();
         self.layout.settle();
     }
@@ -161,6 +191,7 @@ impl State {
 
 /// Tells the fuzzer that the run is over, and waits for its next command. Gives `None` if it is gone.
 fn pause(shared: &Shared) -> Option<()> {
+    shared.control.has_restored.set(1);
     let (reply, mut sequence) = ([Reply::PAUSED, shared.control.sequence.get(), 0], [0; 4]);
     let message = [REPLY_FD as usize, reply.as_ptr().expose_provenance(), size_of_val(&reply)];
     // SAFETY: the kernel reads within the reply.

@@ -12,7 +12,9 @@ use rand::RngExt;
 use rustc_hash::FxHashSet;
 
 use crate::origin::Aims;
-use crate::tuning::{HEAD_START, MOST_RESIDENT_BYTES, MOST_WORTH, NEW_EDGE_WORTH, TOURNAMENT_SIZE};
+use crate::tuning::{
+    HAVOC_RUNS, HEAD_START, MOST_RESIDENT_BYTES, MOST_WORTH, NEW_EDGE_WORTH, TOURNAMENT_SIZE,
+};
 
 /// An index into the corpus.
 pub(crate) type EntryId = usize;
@@ -35,6 +37,8 @@ pub(crate) struct Entry<Input = Arc<[u8]>> {
     pub(crate) input: Input,
     /// The fuel that a run on the input spends.
     pub(crate) fuel: u64,
+    /// About how many microseconds that run takes. Fuel misses the time in plain code and in the kernel.
+    pub(crate) time: u64,
     pub(crate) aims: Aims,
     /// What probing has added to the entry's taint trace.
     pub(crate) probed: Option<Arc<[Probed]>>,
@@ -45,9 +49,9 @@ pub(crate) type Kept = Entry<Result<Arc<[u8]>, Arc<Path>>>;
 impl Kept {
     /// The entry with its input. One whose file has been taken away is empty.
     pub(crate) fn load(self, layout: InputLayout) -> Entry {
-        let Entry { id, number, input, fuel, aims, probed } = self;
+        let Entry { id, number, input, fuel, time, aims, probed } = self;
         let input = input.unwrap_or_else(|path| layout.join(&Input::read(&path).unwrap_or_default()).into());
-        Entry { id, number, input, fuel, aims, probed }
+        Entry { id, number, input, fuel, time, aims, probed }
     }
 }
 
@@ -57,6 +61,7 @@ pub(crate) struct Addition<'a> {
     pub(crate) path: PathBuf,
     pub(crate) input: &'a [u8],
     pub(crate) fuel: u64,
+    pub(crate) time: u64,
     pub(crate) novelty: Novelty,
     /// An input that hangs, or is very slow, is of use to havoc alone.
     pub(crate) hangs: bool,
@@ -70,9 +75,9 @@ struct Yield {
     work: u64,
 }
 
-/// How slow a run that spends `fuel` is, in steps of four times.
-pub(crate) fn slowness(fuel: u64) -> u32 {
-    (fuel / 64 + 1).ilog2() / 2
+/// How slow a run of this many `microseconds` is, in steps of four times.
+pub(crate) fn slowness(microseconds: u64) -> u32 {
+    (microseconds / 64 + 1).ilog2() / 2
 }
 
 /// Entries by their [`slowness`], and then by age. One slow trace takes the time of hundreds of others.
@@ -149,7 +154,10 @@ impl Corpus {
         if bits & !before == 0 { Novelty::None } else { Novelty::Variation }
     }
 
-    pub(crate) fn add(&mut self, Addition { number, path, input, fuel, novelty, hangs, aims }: Addition<'_>) {
+    pub(crate) fn add(
+        &mut self,
+        Addition { number, path, input, fuel, time, novelty, hangs, aims }: Addition<'_>,
+    ) {
         let fits = self.resident + input.len() <= MOST_RESIDENT_BYTES;
         self.resident += if fits { input.len() } else { 0 };
         let entry = Entry {
@@ -157,6 +165,7 @@ impl Corpus {
             number,
             input: if fits { Ok(input.into()) } else { Err(path.into()) },
             fuel,
+            time,
             aims,
             probed: None,
         };
@@ -167,7 +176,7 @@ impl Corpus {
             } else {
                 &mut self.untraced_variations
             };
-            untraced.insert((slowness(fuel), entry.id));
+            untraced.insert((slowness(time), entry.id));
             self.unprofiled.push_back(entry.id);
         }
         self.entries.push((
@@ -192,11 +201,14 @@ impl Corpus {
         self.get(rng.random_range(0..self.len()))
     }
 
-    /// The entry that has had least work for its worth, of a few drawn at random. Slow entries thus get fewer runs.
+    /// Of a few entries drawn at random, the one that will have had least work for its worth after a turn. Slow entries
+    /// thus get fewer runs, and get them later.
     pub(crate) fn choose(&self, rng: &mut Random) -> Kept {
         let drawn = (0..TOURNAMENT_SIZE).map(|_| &self.entries[rng.random_range(0..self.len())]);
         drawn
-            .min_by_key(|(_, so_far)| (so_far.work + HEAD_START) / so_far.worth)
+            .min_by_key(|(entry, so_far)| {
+                (so_far.work + HEAD_START + entry.time * HAVOC_RUNS as u64) / so_far.worth
+            })
             .map_or_else(|| self.get(0), |(entry, _)| entry.clone())
     }
 
@@ -224,6 +236,7 @@ mod tests {
                 path,
                 input,
                 fuel: 0,
+                time: 0,
                 novelty: Novelty::Edge,
                 hangs: false,
                 aims: None,

@@ -7,7 +7,10 @@ use rand::RngExt;
 use rustc_hash::FxHashMap;
 
 use crate::corpus::Entry;
-use crate::tuning::{BITS_PER_PEAK_WORTH, HEAD_START, MOST_PEAK_BYTES, STALE_PEAK_PARTS, TOURNAMENT_SIZE};
+use crate::tuning::{
+    BITS_PER_PEAK_WORTH, HAVOC_RUNS, HEAD_START, MOST_PEAK_BYTES, STALE_PEAK_PARTS, TOURNAMENT_SIZE,
+    TURNS_PER_STALE_PEAK,
+};
 
 struct Peak {
     guard: GuardId,
@@ -21,7 +24,8 @@ struct Peak {
 impl Peak {
     /// A peak that is nearer to an overflow gets more work.
     fn work_for_its_worth(&self) -> u64 {
-        (self.work + HEAD_START) >> ((self.height / LEAST_HEIGHT).max(1).ilog2() / BITS_PER_PEAK_WORTH)
+        (self.work + HEAD_START + self.start.time * HAVOC_RUNS as u64)
+            >> ((self.height / LEAST_HEIGHT).max(1).ilog2() / BITS_PER_PEAK_WORTH)
     }
 }
 
@@ -51,11 +55,13 @@ impl Peaks {
         }
     }
 
-    /// The most deserving of a few peaks whose guards are `open`, unless it has had its part of the `total` work.
+    /// The most deserving of a few peaks whose guards are `open`, and seldom one that has had its part of the `total` work. That is
+    /// rarer still if its runs take longer than the `usual_time`.
     pub(crate) fn choose(
         &mut self,
         is_open: impl Fn(GuardId) -> bool,
         total: u64,
+        usual_time: u64,
         rng: &mut Random,
     ) -> Option<(GuardId, Entry)> {
         while !self.peaks.is_empty() {
@@ -64,7 +70,9 @@ impl Peaks {
             let peak = &self.peaks[index];
             if is_open(peak.guard) {
                 let is_stale = peak.work > 0 && peak.work_for_its_worth() > total / STALE_PEAK_PARTS;
-                return (!is_stale).then(|| (peak.guard, peak.start.clone()));
+                let odds = TURNS_PER_STALE_PEAK * (peak.start.time / usual_time.max(1)).max(1);
+                return (!is_stale || rng.random_range(0..odds) == 0)
+                    .then(|| (peak.guard, peak.start.clone()));
             }
             let closed = self.peaks.swap_remove(index);
             self.bytes -= closed.start.input.len();
@@ -80,5 +88,49 @@ impl Peaks {
         if let Some(peak) = peak.filter(|peak| std::sync::Arc::ptr_eq(&peak.start.input, &start.input)) {
             peak.work += work;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use brink_protocol::Kind;
+    use rand::SeedableRng;
+
+    use super::*;
+
+    fn guard(site: u32) -> GuardId {
+        GuardId { site, kind: Kind::SignedOverflow }
+    }
+
+    fn start(input: &[u8]) -> Entry {
+        Entry { id: 0, number: 0, input: input.into(), fuel: 0, time: 0, aims: None, probed: None }
+    }
+
+    #[test]
+    fn a_guard_keeps_its_highest_input_until_it_fires() {
+        let (mut peaks, mut rng) = (Peaks::default(), Random::seed_from_u64(1));
+        for (site, height, input) in
+            [(1, 5000, "low"), (2, 5000, "other"), (1, 9000, "high"), (1, 7000, "late")]
+        {
+            peaks.raise(guard(site), height, &start(input.as_bytes()));
+        }
+        assert_eq!(*peaks.choose(|it| it.site == 1, 0, 0, &mut rng).unwrap().1.input, *b"high");
+        assert!(
+            peaks.choose(|_| false, 0, 0, &mut rng).is_none() && peaks.bytes == 0 && peaks.index.is_empty()
+        );
+    }
+
+    #[test]
+    fn a_peak_that_does_not_rise_gets_few_turns_until_the_campaign_is_far_older() {
+        let (mut peaks, mut rng, first) = (Peaks::default(), Random::seed_from_u64(1), start(b"first"));
+        peaks.raise(guard(1), LEAST_HEIGHT, &first);
+        peaks.charge(guard(1), &first, 1000);
+        let mut turns = |peaks: &mut Peaks, total| {
+            (0..100).filter_map(|_| peaks.choose(|_| true, total, 0, &mut rng)).count()
+        };
+        assert!((5..30).contains(&turns(&mut peaks, 1_000_000)) && turns(&mut peaks, 1_000_000_000) == 100);
+        peaks.raise(guard(1), 2 * LEAST_HEIGHT, &start(b"higher"));
+        peaks.charge(guard(1), &first, 1000);
+        assert_eq!(turns(&mut peaks, 1_000_000), 100);
     }
 }

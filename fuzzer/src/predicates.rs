@@ -68,8 +68,8 @@ pub(crate) struct Start {
     pub(crate) entry: EntryId,
     pub(crate) at: Execution,
     pub(crate) remoteness: u32,
-    /// The fuel that the entry spends.
-    pub(crate) fuel: u64,
+    /// The microseconds that a run on the entry takes.
+    pub(crate) time: u64,
     /// The bytes that feed the predicate are spread over much of the input, as those of a compressed stream are.
     pub(crate) is_diffuse: bool,
     /// The predicate is a guard, and the input feeds only one of its two operands.
@@ -82,7 +82,7 @@ impl Start {
     /// Whether a solver would fare better here: with fewer bytes, with both operands to move, with much faster runs, or from nearer.
     pub(crate) fn beats(&self, other: &Start) -> bool {
         let rank =
-            |start: &Start| (start.is_diffuse, start.is_half_fed, slowness(start.fuel), start.remoteness);
+            |start: &Start| (start.is_diffuse, start.is_half_fed, slowness(start.time), start.remoteness);
         rank(self) < rank(other)
     }
 }
@@ -293,7 +293,7 @@ impl Predicates {
     /// Retires the predicate of `task`, or puts it back.
     pub(crate) fn finish(&mut self, task: Task, result: Attempted, work: Work) {
         let ticket = task.ticket;
-        self.scheduler.charge(Some(ticket.tier), work.ordinary, work.discoveries);
+        self.scheduler.charge(Some(ticket.tier), work.weighted(), work.discoveries);
         if let Some(waiting) = self.waiting.get_mut(&ticket.key) {
             waiting.idle = if matches!(result, Attempted::Idle) { waiting.idle + 1 } else { 0 };
             if waiting.idle >= MOST_IDLE_ATTEMPTS {
@@ -314,6 +314,6 @@ impl Predicates {
     }
 
     pub(crate) fn charge_havoc(&mut self, work: Work) {
-        self.scheduler.charge(None, work.ordinary, work.discoveries);
+        self.scheduler.charge(None, work.weighted(), work.discoveries);
     }
 }

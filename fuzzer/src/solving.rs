@@ -42,7 +42,7 @@ struct FastProgram<'a, 's> {
     restated: Option<&'a Restated>,
     /// The operands that have come nearest to that error, and their distance.
     closest: Option<(u128, Operands)>,
-    /// The attempt ends when the meter reads this, however few runs it has made.
+    /// The attempt ends when the weighted work reaches this, however few runs it has made.
     deadline: u64,
     failure: Option<anyhow::Error>,
 }
@@ -50,7 +50,7 @@ struct FastProgram<'a, 's> {
 impl Objective for FastProgram<'_, '_> {
     fn read(&mut self, inputs: &[Vec<u8>], readings: &mut Vec<Option<Operands>>) -> bool {
         let before = readings.len();
-        let goes_on = self.runner.meter.now() < self.deadline
+        let goes_on = self.runner.meter.start().weighted() < self.deadline
             && self.runner.run(inputs, readings).map_err(|error| self.failure = Some(error)) == Ok(true);
         self.runs += (readings.len() - before) / self.conditions;
         let Some((index, site, kind)) = self.guard else { return goes_on };
@@ -150,8 +150,8 @@ impl<'s> Solving<'s> {
         runner.begin(entry, method, &watches, attempt / 2);
         runner.aim_at(guard.map(|(index, ..)| origin::aim_at(&program.place(watches[index].site))));
         let allowed = runner.meter.per_run().max(LEAST_WORK_PER_RUN) * OVERTIME_FACTOR * budget as u64;
-        let deadline = runner.meter.now() + allowed;
-        runner.give_up_at(deadline);
+        let deadline = runner.meter.start().weighted() + allowed;
+        runner.give_up_at(runner.meter.now() + allowed);
         let mut objective = FastProgram {
             deadline,
             runner,

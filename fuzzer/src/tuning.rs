@@ -41,6 +41,9 @@ pub(crate) fn fuel_to_repeat(fuel: u64) -> u64 {
     fuel.saturating_mul(2).saturating_add(64)
 }
 
+/// The work of a run that is stopped counts this many times against a share, and against an attempt's time.
+pub(crate) const STOPPED_WEIGHT: u64 = 4;
+
 // Replays.
 
 /// An error is replayed this many times at once. After that its replays wait for their share of the work.
@@ -158,6 +161,8 @@ pub(crate) const RETRY_BUDGET: usize = 150;
 pub(crate) const MOST_BUDGET: usize = 3000;
 /// An attempt or a turn of havoc ends after this many times the usual work of its runs, since its inputs may be slow.
 pub(crate) const OVERTIME_FACTOR: u64 = 2;
+/// The usual work of a run is at most this many times that of the fast program alone.
+pub(crate) const OVERHEAD_FACTOR: u64 = 2;
 /// An attempt may take at least this many microseconds for each run. It runs a harness without full batches.
 pub(crate) const LEAST_WORK_PER_RUN: u64 = 20;
 /// One attempt in this many ignores known fields, since a field may be something else in disguise.
@@ -184,8 +189,10 @@ pub(crate) const PROMOTION_STEP: u16 = 2;
 
 /// A peak gets twice the work for each this many bits of its height.
 pub(crate) const BITS_PER_PEAK_WORTH: u32 = 4;
-/// A low peak that does not rise gets one in this many parts of all the work. Most guards cannot fire.
+/// A low peak is stale once it has had one in this many parts of all the work without rising. Most guards cannot fire.
 pub(crate) const STALE_PEAK_PARTS: u64 = 8000;
+/// Stale peaks get one in this many turns of havoc.
+pub(crate) const TURNS_PER_STALE_PEAK: u64 = 6;
 /// The most bytes in the inputs of all peaks.
 pub(crate) const MOST_PEAK_BYTES: usize = 128 << 20;
 
@@ -219,7 +226,8 @@ pub(crate) const MOST_REFINEMENTS: usize = 8;
 pub(crate) const MOST_CAUSES: usize = 14;
 /// More bytes than this are a stream of data, and not the few fields that a check could bound.
 pub(crate) const MOST_FIELD_BYTES: usize = 16;
-/// A witness whose runs have taken this many microseconds gets its stack and sinks, but no more runs for its bytes.
+/// A witness whose runs have taken this many microseconds gets its stack and sinks, but no more runs for its bytes. A
+/// pursuit turns to no further branch after as long.
 pub(crate) const DETAIL_TIME: u64 = 1_000_000;
 /// The age, in doublings of executed sites, at which the twin first stops on an input that seems to have no end.
 pub(crate) const NEAR_HORIZON: u8 = 15;

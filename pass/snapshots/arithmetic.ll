@@ -17,14 +17,22 @@ entry:
   %7 = load i8, ptr %6, align 1
   %8 = call { i32, i1 } @llvm.sadd.with.overflow.i32(i32 %a, i32 %b)
   %9 = extractvalue { i32, i1 } %8, 1
-  %10 = zext i1 %9 to i8
-  %11 = add i8 %7, %10
-  %12 = icmp ugt i8 %11, 1
-  br i1 %12, label %13, label %brink.site.0.exit
-13:
-  %14 = zext i32 %a to i64
-  %15 = zext i32 %b to i64
-  call preserve_mostcc void @brink.slow.2x64(i32 0, i32 %context, i64 %14, i64 %15)
+  %10 = extractvalue { i32, i1 } %8, 0
+  %11 = ashr i32 %10, 31
+  %12 = xor i32 %10, %11
+  %13 = zext i1 %9 to i8
+  %14 = add i8 %7, %13
+  %15 = icmp ugt i8 %14, 1
+  %16 = load ptr, ptr getelementptr (i8, ptr @brink.module, i64 24), align 8
+  %17 = load i32, ptr %16, align 4
+  %18 = add i32 %12, %17
+  %19 = icmp slt i32 %18, 0
+  %20 = or i1 %15, %19
+  br i1 %20, label %21, label %brink.site.0.exit
+21:
+  %22 = zext i32 %a to i64
+  %23 = zext i32 %b to i64
+  call preserve_mostcc void @brink.slow.2x64(i32 0, i32 %context, i64 %22, i64 %23)
   br label %brink.site.0.exit
 brink.site.0.exit:
   ret i32 %checked

@@ -17,15 +17,18 @@ entry:
   %9 = lshr i32 2147483647, %8
   %10 = icmp ugt i32 %a, %9
   %11 = icmp ugt i32 %n, 31
-  %12 = or i1 %11, %10
-  %13 = zext i1 %12 to i8
-  %14 = add i8 %7, %13
-  %15 = icmp ugt i8 %14, 1
-  br i1 %15, label %16, label %brink.site.0.exit
-16:
-  %17 = zext i32 %a to i64
-  %18 = zext i32 %n to i64
-  call preserve_mostcc void @brink.slow.2x64(i32 0, i32 %context, i64 %17, i64 %18)
+  %12 = icmp ult i8 %7, -128
+  %13 = and i1 %10, %12
+  %14 = and i8 %7, 127
+  %15 = or i1 %11, %13
+  %16 = zext i1 %15 to i8
+  %17 = add i8 %14, %16
+  %18 = icmp ugt i8 %17, 1
+  br i1 %18, label %19, label %brink.site.0.exit
+19:
+  %20 = zext i32 %a to i64
+  %21 = zext i32 %n to i64
+  call preserve_mostcc void @brink.slow.2x64(i32 0, i32 %context, i64 %20, i64 %21)
   br label %brink.site.0.exit
 brink.site.0.exit:
   %shl = shl i32 %a, %n

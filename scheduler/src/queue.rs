@@ -231,7 +231,29 @@ mod tests {
     #[test]
     fn only_the_default_schedule_keeps_guards_and_havoc_from_starving() {
         assert_eq!(turns_under_a_flood(Schedule::Integrity), [1000, 0, 0]);
-        assert_eq!(turns_under_a_flood(Schedule::Auto), [420, 280, 300]);
+        assert_eq!(turns_under_a_flood(Schedule::Auto), [417, 283, 300]);
+    }
+
+    /// The percentages of a long flood that branches, guards and havoc get, if each of their turns brings these `finds`.
+    fn shares_with(finds: [u64; 3]) -> [u32; 3] {
+        let (mut scheduler, mut turns) = (Scheduler::new(Schedule::Auto, Shares::PROGRAM, true), [0; 3]);
+        for key in 0..10_000 {
+            scheduler.push(2 * key, Tier::Original, 0);
+            scheduler.push(2 * key + 1, Tier::Guard, 0);
+            let tier = scheduler.pop().map(|ticket| ticket.tier);
+            let index = tier.map_or(2, |tier| tier as usize);
+            scheduler.charge(tier, 10_000, finds[index]);
+            turns[index] += 1;
+        }
+        turns.map(|turns| (turns + 50) / 100)
+    }
+
+    #[test]
+    fn the_work_goes_to_what_finds_most_and_nothing_starves() {
+        assert_eq!(shares_with([0, 0, 1]), [9, 6, 85]);
+        assert_eq!(shares_with([1, 0, 0]), [56, 14, 30]);
+        assert_eq!(shares_with([0, 1, 0]), [28, 42, 30]);
+        assert_eq!(shares_with([1, 1, 1]), [42, 28, 30]);
     }
 
     #[test]

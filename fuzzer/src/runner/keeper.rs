@@ -21,6 +21,13 @@ impl From<Novelty> for Merit {
     }
 }
 
+/// What a run has cost: its fuel, and its microseconds.
+#[derive(Clone, Copy)]
+pub(super) struct Cost {
+    pub(super) fuel: u64,
+    pub(super) time: u64,
+}
+
 pub(super) struct Keeper<'s> {
     queue: Queue<'s>,
     /// A function in a new calling context counts as coverage.
@@ -61,9 +68,9 @@ impl<'s> Keeper<'s> {
     }
 
     /// `input` as a parent for mutants, which are then named as those of its own parent.
-    pub(super) fn unkept(&self, input: &[u8], fuel: u64) -> Entry {
+    pub(super) fn unkept(&self, input: &[u8], Cost { fuel, time }: Cost) -> Entry {
         let aims = origin::with_aim(self.aim, self.aims.clone());
-        Entry { id: 0, number: self.parent(), input: input.into(), fuel, aims, probed: None }
+        Entry { id: 0, number: self.parent(), input: input.into(), fuel, time, aims, probed: None }
     }
 
     pub(super) fn has(&self, input: &[u8]) -> bool {
@@ -87,12 +94,12 @@ impl<'s> Keeper<'s> {
         if edges.iter().any(|&edge| corpus.lacks_edge(edge)) { Novelty::Edge } else { Novelty::None }
     }
 
-    /// Stores `input` in the queue, if it is not there, and adds it to the corpus. A run on it spends `fuel`, or `hangs`.
+    /// Stores `input` in the queue, if it is not there, and adds it to the corpus. A run on it has a cost, or `hangs`.
     pub(super) fn keep(
         &mut self,
         input: &[u8],
         Merit { novelty, guard }: Merit,
-        fuel: u64,
+        Cost { fuel, time }: Cost,
         hangs: bool,
     ) -> Result<()> {
         let (hash, aim) = (corpus::hash(input), self.aim.or(guard));
@@ -107,7 +114,7 @@ impl<'s> Keeper<'s> {
             source => self.queue.store(input, &source.name(aim, novelty == Novelty::Edge))?,
         };
         let aims = origin::with_aim(aim, self.aims.clone());
-        self.queue.add(Addition { number, path, input, fuel, novelty, hangs, aims });
+        self.queue.add(Addition { number, path, input, fuel, time, novelty, hangs, aims });
         self.finds += 1;
         Ok(())
     }

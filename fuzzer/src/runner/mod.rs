@@ -19,7 +19,7 @@ use brink_protocol::{Kind, Operands};
 use brink_scheduler::Activity;
 
 use self::confirmer::{Candidates, Confirmer, Insistence};
-use self::keeper::{Keeper, Merit};
+use self::keeper::{Cost, Keeper, Merit};
 use self::limiter::Limiter;
 use crate::control::Control;
 use crate::corpus::{Entry, Novelty};
@@ -32,7 +32,7 @@ use crate::peaks::Peaks;
 use crate::recorder::Recorder;
 use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
-use crate::tuning::{SLOWEST_TRACED_FUEL, SOLUTION_FUEL_FACTOR};
+use crate::tuning::{FUEL_COST, SLOWEST_TRACED_FUEL, SOLUTION_FUEL_FACTOR};
 
 pub(crate) struct Runner<'s> {
     pub(crate) meter: Meter,
@@ -180,7 +180,9 @@ impl<'s> Runner<'s> {
         }
         match stop.ending {
             Ending::Cancelled => return Ok(false),
-            Ending::TimedOut => self.keeper.keep(&input, merit, 0, true)?,
+            Ending::TimedOut => {
+                self.keeper.keep(&input, merit, Cost { fuel: 0, time: self.last_time }, true)?
+            }
             _ => self.keep_with(&input, merit, stop.fuel)?,
         }
         Ok(true)
@@ -279,12 +281,17 @@ impl<'s> Runner<'s> {
     /// Counts the runs from the input `first` up to `stop`, which began when the meter read `before`.
     fn account_for(&mut self, stop: Stop, first: usize, before: u64) {
         let runs = (stop.index + usize::from(stop.ending != Ending::Cancelled) - first) as u64;
-        (self.last_time, self.keeper.is_rejected) =
-            ((self.meter.now() - before) / runs.max(1), stop.is_rejected);
         let had_own_process = !self.executor.is_persistent() || stop.ending != Ending::Finished;
         self.meter.count_runs(runs, had_own_process.into(), stop.fuel.saturating_add(stop.earlier_fuel));
         if stop.ending == Ending::TimedOut {
             self.meter.count_wait(self.time_limit);
+        }
+        let time = self.meter.now() - before;
+        (self.last_time, self.keeper.is_rejected) = (time / runs.max(1), stop.is_rejected);
+        if stop.ending == Ending::Finished && self.limiter.fuel() != u64::MAX {
+            self.meter.count_usual_runs(runs, time);
+        } else if matches!(stop.ending, Ending::OutOfFuel(_)) && self.limiter.has_soft_timeout {
+            self.meter.count_stopped_run(time.saturating_sub((runs - 1) * self.meter.per_run()));
         }
         self.control.counters.execs.fetch_add(runs, Relaxed);
     }
@@ -355,7 +362,9 @@ impl<'s> Runner<'s> {
             } else if let Some(height) = peak::height(op, &event.operands) {
                 let fuel =
                     self.limiter.fuel_within_limit(stop.fuel.max(self.limiter.fuel_for_time(self.last_time)));
-                let start = start.get_or_insert_with(|| self.keeper.unkept(input, fuel));
+                let start = start.get_or_insert_with(|| {
+                    self.keeper.unkept(input, Cost { fuel, time: self.time_of(stop.fuel) })
+                });
                 self.peaks.lock().raise(event.guard, height, start);
             }
         }
@@ -372,7 +381,17 @@ impl<'s> Runner<'s> {
         // A few runs of the twin on such an input would use up the solver's share for many seconds.
         let is_too_slow =
             for_time > fuel.max(SLOWEST_TRACED_FUEL) && merit.novelty != Novelty::Edge && !is_given;
-        self.keeper.keep(input, merit, fuel.max(for_time), is_too_slow)
+        self.keeper.keep(
+            input,
+            merit,
+            Cost { fuel: fuel.max(for_time), time: self.time_of(fuel) },
+            is_too_slow,
+        )
+    }
+
+    /// The microseconds of the last run, which has spent `fuel`. The clock tells only the mean of a batch.
+    fn time_of(&self, fuel: u64) -> u64 {
+        self.last_time.max(fuel.min(1 << 32) * FUEL_COST / 1000)
     }
 
     fn keep_last(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {

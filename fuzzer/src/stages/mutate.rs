@@ -89,7 +89,9 @@ impl Stage for MutateStage<'_> {
         let kept = self.options.has(Part::Havoc).then(|| self.corpus.lock().choose(rng))?;
         let is_open = |guard| runner.is_armed(guard);
         let has_share = runner.meter.allows(Activity::Peak);
-        let peak = has_share.then(|| self.peaks.lock().choose(is_open, runner.meter.now(), rng)).flatten();
+        let peak = has_share
+            .then(|| self.peaks.lock().choose(is_open, runner.meter.now(), kept.time, rng))
+            .flatten();
         let (peak, mut parent) = match peak {
             Some((guard, start)) => (Some(guard), start),
             None => (None, kept.load(self.options.layout())),
@@ -171,9 +173,13 @@ impl Stage for MutateStage<'_> {
         }
         if let Some(guard) = turn.peak {
             runner.meter.charge(Activity::Peak, work);
-            self.peaks.lock().charge(guard, &turn.parent, work.total);
+            self.peaks.lock().charge(guard, &turn.parent, work.weighted());
         } else {
-            self.corpus.lock().credit(turn.parent.id, work.total, runner.finds() - turn.earlier_finds);
+            self.corpus.lock().credit(
+                turn.parent.id,
+                work.total.max(work.weighted()),
+                runner.finds() - turn.earlier_finds,
+            );
         }
         self.predicates.lock().charge_havoc(work);
         Ok(())

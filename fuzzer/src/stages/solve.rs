@@ -155,6 +155,17 @@ mod tests {
     }
 
     #[test]
+    fn a_flood_of_traces_leaves_the_solver_its_share_of_the_twin() {
+        mock::campaign_without_havoc(|state, tools| {
+            mock::seed(tools, &[0; 8]);
+            run(&mut TraceStage::new(state), tools).unwrap();
+            tools.runner.meter = crate::meter::Meter::new(true, brink_scheduler::Shares::PROGRAM);
+            tools.runner.meter.charge(Activity::Trace, Work { total: 1 << 30, ..Work::default() });
+            assert!(run(&mut SolveStage::new(state), tools).unwrap());
+        });
+    }
+
+    #[test]
     fn the_budget_grows_with_failures_up_to_a_limit() {
         assert_eq!([0, 1, 5, 30].map(|failures| budget(failures, true)), [400, 800, 1200, 3000]);
         assert_eq!([1, 5].map(|failures| budget(failures, false)), [150, 750]);

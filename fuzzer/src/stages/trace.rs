@@ -152,7 +152,7 @@ mod tests {
     fn an_entry_waits_while_the_twin_is_over_its_share() {
         mock::campaign(|state, tools| {
             mock::seed(tools, ORDINARY);
-            tools.runner.meter.charge(Activity::Twin, Work { total: 1 << 30, ordinary: 0, discoveries: 0 });
+            tools.runner.meter.charge(Activity::Twin, Work { total: 1 << 30, ..Work::default() });
             let mut stage = TraceStage::new(state);
             assert!(!run(&mut stage, tools).unwrap());
             stage.is_urgent = true;

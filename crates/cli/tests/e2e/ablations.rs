@@ -74,3 +74,11 @@ fn a_solver_with_nothing_to_try_leaves_the_runs_to_havoc() {
     assert_eq!(["--solver magic", "--solver magic --schedule integrity"].map(execs), [300, 300]);
     assert!(execs("--solver magic --without havoc") < 20);
 }
+
+#[test]
+fn without_peaks_nothing_leads_to_a_sum_of_scrambled_samples() {
+    let sandbox = Sandbox::with_program("-O2", include_str!("../puzzles/scrambled_samples.c"));
+    sandbox.write("seed", "0123456789abcdef".repeat(3));
+    sandbox.ok("brink fuzz -i seed -o out -s 1 -E 20000 --without probing,peaks -- ./a");
+    assert_eq!(sandbox.found(), [""; 0]);
+}

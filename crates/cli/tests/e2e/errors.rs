@@ -9,7 +9,7 @@ fn each_mistake_is_explained() {
     sandbox.ok("cc a.c -o plain; mkdir taken newer newer/default; echo mine > taken/notes; echo '{\"format\": 99}' > newer/default/brink.json
         printf '#!/bin/sh\\necho no such library >&2; exit 7' > script; chmod +x script; cp a stripped; llvm-strip-$LLVM stripped
         echo 'int f(void) { return 1; }' > f.c; brink-cc -shared -fPIC f.c -o libf.so; brink-cc a.c -Wl,--no-as-needed ./libf.so -o needy; rm libf.so
-        LC_ALL=C sed 's/BRNK\\x04/BRNK\\x63/g' a > other; chmod +x other");
+        LC_ALL=C sed 's/BRNK[\\x01-\\x1f]/BRNK\\x63/g' a > other; chmod +x other");
     for (arguments, cause, remedy) in [
         ("fuzz -o out -- ./absent", "does not exist", "check the path"),
         ("fuzz -o out -- a", "not on PATH", "./a"),
@@ -36,7 +36,7 @@ fn each_mistake_is_explained() {
         ("taint a.c -- ./plain", "not instrumented", "CC=brink-cc"),
         ("sites plain", "not instrumented", "CC=brink-cc"),
     ] {
-        let outcome = sandbox.run(&format!("brink {arguments}"));
+        let outcome = sandbox.run(&format!("timeout 60 brink {arguments}"));
         assert!(
             outcome.status == 2 && outcome.err.contains(cause) && outcome.err.contains(remedy),
             "{arguments}: {}",

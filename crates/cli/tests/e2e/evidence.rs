@@ -151,3 +151,37 @@ fn a_constant_sign_bit_is_folded_unless_it_is_widened() {
         kept = ((int64_t)a + (1 << 31)) >> 32; // is: unknown";
     assert_verdicts("-O2", "-E 300 --checks shift-overflow", &switching("", cases));
 }
+
+#[test]
+fn each_of_many_findings_on_one_input_gets_its_own_bytes_and_cause() {
+    const PAIRS: usize = 20;
+    let pairs = (0..PAIRS).map(|at| format!("wide = v[{at}] * 100000000;\nkept = wide * 1024;\n"));
+    let source = format!(
+        "volatile int kept; int main(void) {{ unsigned char v[{PAIRS}]; int wide; fread(v, 1, {PAIRS}, stdin);\n{}}}",
+        String::from_iter(pairs)
+    );
+    let sandbox = Sandbox::with_program("", &source);
+    sandbox.write("seed", [30; PAIRS]).ok("brink fuzz -i seed -o out -E 1 -- ./a");
+    let mut findings = sandbox.findings();
+    findings.sort_by_key(|finding| finding["line"].as_u64());
+    assert_eq!(findings.len(), 2 * PAIRS);
+    for (at, [first, second]) in findings.as_chunks().0.iter().enumerate() {
+        assert_eq!([&first["bytes"], &second["bytes"]], [&serde_json::json!([[at, at]]); 2]);
+        assert!(first["caused_by"].is_null() && second["caused_by"] == first["id"], "{first}\n{second}");
+    }
+    let twin_runs = sandbox.json("brink report out --format json")["stats"]["twin_execs"].as_u64().unwrap();
+    assert!(twin_runs < 5 * PAIRS as u64, "{twin_runs}");
+}
+
+#[test]
+fn a_bad_amount_is_found_at_a_shift_whose_result_has_been_wrong_before() {
+    let source = "volatile int kept; int main(void) {
+          int amounts[3] = {1, 1, getchar()};
+          for (int i = 0; i < 3; i++) kept = (kept - 1) << amounts[i];
+        }";
+    let sandbox = Sandbox::with_program("-O2", source);
+    sandbox.write("seed", [40]).ok("brink fuzz -i seed -o out -E 1 -- ./a");
+    let mut found = sandbox.found();
+    found.sort();
+    assert_eq!(found, ["3 shift-amount", "3 shift-overflow"]);
+}

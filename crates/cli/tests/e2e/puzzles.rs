@@ -46,6 +46,7 @@ puzzles! {
     a_comparison_loop: "own_compare.c" in 3000;
     fields_within_bounds: "bounded_volume.c" in 2000;
     a_sum_of_many_fields: "many_terms.c" in 15000;
+    a_sum_that_only_peaks_lead_to: "scrambled_samples.c" in 20000 "--without probing";
     shared_equalities: "equalities.c" in 2000;
     the_papers_schedule: "equalities.c" in 2000 "--schedule integrity";
     a_stored_checksum: "checksum.c" in 6000;
@@ -62,7 +63,7 @@ puzzles! {
     operands_that_separate_records_set: "operands_apart.c" in 10000;
     other_spellings_of_a_number: "spellings.c" in 100 "--without havoc";
     a_harness_that_copies_its_input_to_a_file: "copied_input.c" in 1000 "--without probing --checks divide-by-zero";
-    strings_and_streams_of_libcxx: "libcxx.cpp" in 1000 "--without probing --checks divide-by-zero";
+    strings_and_streams_of_libcxx: "libcxx.cpp" in 3000 "--without probing --checks divide-by-zero";
     errors_behind_a_wrap: "behind_hash.c" in 1500;
     wide_integers: "wide.c" in 2000;
     numbers_as_text: "decimal.c" in 1000;

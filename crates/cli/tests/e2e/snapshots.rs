@@ -90,6 +90,44 @@ fn a_run_that_cannot_be_undone_ends_its_process() {
 }
 
 #[test]
+fn a_write_that_bypasses_the_interception_still_sees_a_closed_stream() {
+    let code = "for (int i = 0; i < 600; i++) fresh &= write(1, b, 1) == 1 && lseek(0, 0, SEEK_SET) == 0 && !read(0, b, 0);";
+    let (runs, processes) = runs_and_processes(code, "", "");
+    assert!(runs >= 400 && (processes < 40) == can_rewind(), "{runs} runs in {processes} processes");
+    runs_and_processes(&format!("{code} if (b[0] % 8 == 1) close(1), fresh &= write(1, b, 1) == -1"), "", "");
+}
+
+/// Most inputs spoil the state, and then crash or loop for ever. The log has a process's id for each run, or 0.
+const FAILING: &str = "
+    static int is_spoilt;
+    int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+      int log = open(getenv(\"LOG\"), O_WRONLY | O_APPEND), mark = is_spoilt ? 0 : getpid(), way = size ? data[0] % 5 : 0;
+      write(log, &mark, 4), close(log);
+      is_spoilt = way != 0;
+      if (way == 1) *(volatile int *)8 = 0;
+      if (way == 2) abort();
+      if (way == 3) return 100 / (data[0] % 5 - way);
+      for (volatile int turns = way; turns;) ;
+      return 0;
+    }";
+
+#[test]
+fn a_crash_or_an_endless_loop_needs_no_new_process_and_leaves_no_state() {
+    let main = "int main(void) { uint8_t byte = getchar(); return LLVMFuzzerTestOneInput(&byte, 1); }";
+    for (flags, rest) in [("-fsanitize=fuzzer", ""), ("", main)] {
+        let sandbox = Sandbox::with_program(flags, &format!("{FAILING}{rest}"));
+        sandbox.write("log", "").ok("LOG=$PWD/log brink fuzz -o out -s 1 -E 3000 -t 100 -- ./a");
+        let mut marks = std::fs::read(sandbox.path("log")).unwrap().as_chunks::<4>().0.to_vec();
+        marks.sort_unstable();
+        marks.dedup();
+        assert!(marks[0] != [0; 4] && (marks.len() < 100) == can_rewind(), "{} processes", marks.len());
+        let mut found = sandbox.found();
+        found.sort();
+        assert_eq!(found, ["10 hang", "7 crash", "8 crash", "9 divide-by-zero"]);
+    }
+}
+
+#[test]
 fn snapshot_restore_can_be_turned_off() {
     let (runs, processes) = runs_and_processes("", "", "--without rewinding");
     assert_eq!(runs, processes);

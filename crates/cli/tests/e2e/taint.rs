@@ -173,3 +173,16 @@ fn formatted_and_bounded_copies_keep_their_labels() {
         }"#;
     assert_feeds("", "", "./a", source);
 }
+
+#[test]
+fn executions_are_counted_apart_in_many_thousands_of_contexts() {
+    let level = |n: u32| format!("static void f{n}(int byte) {{ f{0}(byte); f{0}(byte); }}", n - 1);
+    let source = format!(
+        "volatile int kept; static void f0(int byte) {{ if (byte == 7) kept = 1; }} {}
+         int main(void) {{ int byte = getchar(); for (int turn = 0; turn < 2; turn++) f13(byte); }}",
+        String::from_iter((1..14).map(level))
+    );
+    let sandbox = Sandbox::with_program("", &source);
+    let output = sandbox.write("seed", "a").ok("brink taint seed --format json -- ./a");
+    assert_eq!([0, 1].map(|turn| output.matches(&format!("\"occurrence\": {turn}")).count()), [1 << 13; 2]);
+}

@@ -1,3 +1,4 @@
+// seed: ...@abcdefg..........abc@...............
 int main(void) {
   uint8_t b[40];
   if (fread(b, 1, 40, stdin) != 40) return 1;

@@ -39,9 +39,10 @@ pub const fn bar_at(height: u32) -> u32 {
     TOP.saturating_sub(height)
 }
 
-/// The next bar after a peak of `height`: a quarter higher, or half way to the top.
+/// The next bar after a peak of `height`: a quarter higher. Near the top the steps are finer, so that a long sum can
+/// rise term by term.
 pub fn bar_above(height: u32) -> u32 {
-    bar_at(height + (height / 4).min((TOP - height) / 2) + 1)
+    bar_at(height + (height / 4).min((TOP - height) / 16) + 1)
 }
 
 #[cfg(test)]
@@ -65,9 +66,9 @@ mod tests {
 
     #[test]
     fn a_guard_has_few_peaks_before_its_bar_is_off() {
-        let bars = std::iter::successors(Some(bar_at(LEAST_HEIGHT)), |&bar| {
+        let bars = core::iter::successors(Some(bar_at(LEAST_HEIGHT)), |&bar| {
             (bar != 0).then(|| bar_above(TOP - bar))
         });
-        assert!((60..100).contains(&bars.take(1000).count()));
+        assert!((300..400).contains(&bars.take(1000).count()));
     }
 }

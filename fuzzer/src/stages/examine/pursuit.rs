@@ -16,7 +16,7 @@ use crate::state::SharedState;
 use crate::store::{Store, Witness};
 use crate::taint::{Taint, conditions};
 use crate::tools::Tools;
-use crate::tuning::{AMPLE_FUEL, FAR_FROM_SMALL, PURSUIT_BUDGET, WIDENED_BYTES};
+use crate::tuning::{AMPLE_FUEL, DETAIL_TIME, FAR_FROM_SMALL, PURSUIT_BUDGET, WIDENED_BYTES};
 
 pub(super) struct Pursuit<'s> {
     solving: Solving<'s>,
@@ -79,11 +79,14 @@ impl<'s> Pursuit<'s> {
             number: witness.parent,
             input: witness.input.clone(),
             fuel: witness.fuel.min(AMPLE_FUEL) / 2,
+            time: 0,
             aims: origin::with_aim(Some(origin::aim_at(&program.place(guard.site))), None),
         };
         let aims = aims::choose(program, trace, at, flow, is_size);
+        let deadline = tools.runner.meter.now() + DETAIL_TIME;
         for (index, aim) in aims.into_iter().take_while(|_| self.control.runs_left() > 0) {
-            let Some(Taint { twin, .. }) = &mut tools.taint else { break };
+            let has_time = tools.runner.meter.now() < deadline;
+            let Some(Taint { twin, .. }) = tools.taint.as_mut().filter(|_| has_time) else { break };
             twin.inner.record_errors(true);
             twin.narrow(trace, index)?;
             twin.inner.record_errors(false);

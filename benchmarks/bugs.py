@@ -1,22 +1,26 @@
 #!/usr/bin/env python3
 """Brink beside AFL++ and libFuzzer on known, fixed bugs.
 
-`witnesses` checks the judge. `held_out` and `tuning` fuzz one half each, a trial at a time, and print its tables. Each
-trial's score is kept in the scratch folder, so a step resumes. `held_out` also draws docs/bugs-over-time.svg.
+`witnesses` checks the judge. `held_out` and `tuning` fuzz one half each, and print its tables. Each trial's score is kept
+in the scratch folder, so a step resumes. `held_out` also draws docs/bugs-over-time.svg. `speed` compares runs per second
+with a plain libFuzzer's, in one trial.
 """
 
 import argparse
 import json
+import os
+import statistics
 from dataclasses import asdict
 from pathlib import Path
+from queue import SimpleQueue
 
-from bugs_fuzzers import TOOLS, Outcome, Trial
+from bugs_fuzzers import BRINK_OPTIONS, PEERS, PLAIN, TOOLS, Outcome, Trial
 from bugs_judge import Score, first_confirmed, judge, replay
 from bugs_known import BUGS
 from bugs_programs import PROGRAMS, Program
 from bugs_report import Result, Results, plot, tables
 from bugs_seeds import seeds
-from common import HERE, fresh
+from common import HERE, fresh, in_parallel
 
 
 def witnesses(work: Path, programs: list[Program]) -> None:
@@ -41,34 +45,65 @@ def witnesses(work: Path, programs: list[Program]) -> None:
     print("every witness counts, and no seed does")
 
 
-def result(trial: Trial) -> Result:
-    """Fuzzes and judges, unless that has been done."""
-    fuzzed, judged = trial.out() / "outcome.json", trial.out() / "score.json"
-    if not fuzzed.exists():
+def outcome(trial: Trial) -> Outcome:
+    """Fuzzes, unless that has been done."""
+    stored = trial.out() / "outcome.json"
+    if not stored.exists():
         text = json.dumps(asdict(trial.fuzz()))
-        fuzzed.write_text(text)
-    outcome = Outcome(**json.loads(fuzzed.read_text()))
+        stored.write_text(text)
+    return Outcome(**json.loads(stored.read_text()))
+
+
+def side_by_side(trials: list[Trial]) -> list[Outcome]:
+    """Builds first, and then gives each trial a core, so that the machine's noise hits the tools alike."""
+    for trial in trials:
+        trial.words()
+    free: SimpleQueue[int] = SimpleQueue()
+    for core in os.sched_getaffinity(0):
+        free.put(core)
+
+    def on_a_core(trial: Trial) -> Outcome:
+        core = free.get()
+        try:
+            os.sched_setaffinity(0, {core})
+            return outcome(trial)
+        finally:
+            free.put(core)
+
+    return in_parallel(on_a_core, trials)
+
+
+def result(trial: Trial) -> Result:
+    """Judges, unless that has been done."""
+    fuzzed, judged = outcome(trial), trial.out() / "score.json"
     if not judged.exists():
-        times = {trial.out() / name: at for name, at in outcome.times.items()}
+        times = {trial.out() / name: at for name, at in fuzzed.times.items()}
         judged.write_text(json.dumps(asdict(judge(trial.work, trial.program, times, seeds(trial.work, trial.program)))))
-    return Result(Score(**json.loads(judged.read_text())), outcome.runs / trial.seconds)
+    return Result(Score(**json.loads(judged.read_text())), fuzzed.runs / trial.seconds)
 
 
 def measure(work: Path, programs: list[Program], seconds: int, count: int) -> Results:
-    """The tools take turns within each trial, so that the machine's noise hits them alike."""
-    trials = [Trial(work, each, tool, seconds, n + 1) for n in range(count) for each in programs for tool in TOOLS]
-    for trial in trials:
-        trial.words()
+    order = [tool for pair in zip(BRINK_OPTIONS, PEERS, strict=True) for tool in pair]
+    trials = [Trial(work, each, tool, seconds, n + 1) for n in range(count) for each in programs for tool in order]
+    side_by_side(trials)
     results: Results = {program.name: {tool: [] for tool in TOOLS} for program in programs}
     for trial in trials:
         results[trial.program.name][trial.tool].append(result(trial))
     return results
 
 
+def speed(work: Path, programs: list[Program], seconds: int) -> None:
+    outcomes = side_by_side([Trial(work, each, tool, seconds, 1) for each in programs for tool in ("brink", PLAIN)])
+    ratios = [ours.runs / plain.runs for ours, plain in zip(outcomes[::2], outcomes[1::2], strict=True)]
+    for program, ratio in zip(programs, ratios, strict=True):
+        print(f"{program.name}: {ratio:.2f} times the runs of libFuzzer with no sanitizer")
+    print(f"geometric mean: {statistics.geometric_mean(ratios):.2f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", type=Path, help="a scratch folder; builds in it are reused")
-    parser.add_argument("step", choices=["witnesses", "held_out", "tuning"])
+    parser.add_argument("step", choices=["witnesses", "held_out", "tuning", "speed"])
     parser.add_argument("--programs", nargs="+", choices=PROGRAMS, help="only these; no plot is drawn")
     parser.add_argument("--seconds", type=int, default=120)
     parser.add_argument("--trials", type=int, default=3)
@@ -80,6 +115,9 @@ def main() -> None:
     programs = [PROGRAMS[name] for name in arguments.programs or PROGRAMS]
     if arguments.step == "witnesses":
         witnesses(work, programs)
+        return
+    if arguments.step == "speed":
+        speed(work, programs, arguments.seconds)
         return
     is_held_out = arguments.step == "held_out"
     half = [program for program in programs if program.is_held_out == is_held_out]

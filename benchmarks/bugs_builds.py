@@ -70,6 +70,7 @@ def compiler(work: Path, variant: str) -> str:
     return {
         "brink": f"{BRINK_CC} -O2 -fsanitize=fuzzer",
         "libfuzzer": f"{CLANG} -O2 -fsanitize=fuzzer -fsanitize-coverage=trace-div {CHECKS}",
+        "plain": f"{CLANG} -O2 -fsanitize=fuzzer",
         "judge": f"{CLANG} -O1 {JUDGED} {COUNTED}",
         "fixed": f"{CLANG} -O1 {JUDGED}",
         "writer": f"{CLANG} -O0",

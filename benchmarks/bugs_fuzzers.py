@@ -19,6 +19,8 @@ from common import BRINK, fresh, run
 BRINK_OPTIONS = {"brink": "", "no-guards": "--without guard-solving"}
 PEERS = ["afl", "libfuzzer"]
 TOOLS = [*BRINK_OPTIONS, *PEERS]
+# libFuzzer at its fastest, with no sanitizer and no value profile.
+PLAIN = "plain"
 # For every tool, an allocation beyond this fails.
 MEGABYTES = 1024
 GLANCE_SECONDS = 0.25
@@ -52,7 +54,7 @@ class Trial:
             return [BRINK, "fuzz", *common, "--checks", "integer", *BRINK_OPTIONS[self.tool].split(), "--", harness]
         if self.tool == "afl":
             return [afl(self.work) / "afl-fuzz", *common, "-c", build(self.work, self.program, "cmplog"), "--", harness]
-        flags = ["-use_value_profile=1", "-timeout=1", "-verbosity=0", "-print_final_stats=1"]
+        flags = [f"-use_value_profile={int(self.tool != PLAIN)}", "-timeout=1", "-verbosity=0", "-print_final_stats=1"]
         flags.append(f"-artifact_prefix={out}/failed/")
         return ["prlimit", f"--data={MEGABYTES << 20}", harness, *flags, out / "corpus", start]
 
@@ -60,7 +62,7 @@ class Trial:
         words = self.words()
         fresh(self.out())
         with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
-            outcome = (libfuzzer if self.tool == "libfuzzer" else like_afl)(self, words, Path(folder))
+            outcome = (libfuzzer if self.tool in ("libfuzzer", PLAIN) else like_afl)(self, words, Path(folder))
         # Each tool takes a moment to stop.
         return Outcome({name: min(max(at, 0), self.seconds) for name, at in outcome.times.items()}, outcome.runs)
 

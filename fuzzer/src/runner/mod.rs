@@ -1,6 +1,7 @@
 //! Running a worker's inputs on the fast program. Every run is judged, whichever stage asked for it: the
 //! [`Confirmer`] sees to its errors, and the [`Keeper`] to its coverage.
 
+mod approaches;
 mod confirmer;
 mod keeper;
 mod limiter;
@@ -12,23 +13,20 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_executor::{Ending, Execute, GuardEvent, GuardId, Observe, Program, Replay, SiteId, Stop};
-use brink_protocol::guard::peak;
+use brink_executor::{Ending, Execute, GuardId, Observe, Program, Replay, SiteId, Stop};
 use brink_protocol::shared::{Execution, Record};
 use brink_protocol::{Kind, Operands};
 use brink_scheduler::Activity;
 
+use self::approaches::Approaches;
 use self::confirmer::{Candidates, Confirmer, Insistence};
 use self::keeper::{Cost, Keeper, Merit};
 use self::limiter::Limiter;
 use crate::control::Control;
 use crate::corpus::{Entry, Novelty};
-use crate::floats::Floats;
-use crate::locks::Lock;
 use crate::meter::Meter;
 use crate::options::Part;
 use crate::origin::{self, Aims, Source};
-use crate::peaks::Peaks;
 use crate::recorder::Recorder;
 use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
@@ -42,8 +40,7 @@ pub(crate) struct Runner<'s> {
     limiter: Limiter<'s>,
     control: &'s Control<'s>,
     recorder: Recorder<'s>,
-    floats: &'s Lock<Floats>,
-    peaks: &'s Lock<Peaks>,
+    approaches: Approaches<'s>,
     suspects: Suspects,
     time_limit: Duration,
     last_stop: Option<Stop>,
@@ -74,8 +71,7 @@ impl<'s> Runner<'s> {
             ),
             control: &state.control,
             recorder: state.recorder(),
-            floats: &state.floats,
-            peaks: &state.peaks,
+            approaches: Approaches { floats: &state.floats, peaks: &state.peaks },
             suspects: Suspects::default(),
             time_limit: options.setup.limits.time,
             last_stop: None,
@@ -339,7 +335,12 @@ impl<'s> Runner<'s> {
                 .map_or(Novelty::None, |crash| self.keeper.novelty_of_crash(&crash.edges))
                 .into());
         }
-        self.note_approaches(input, stop, &events);
+        let start = || {
+            let fuel =
+                self.limiter.fuel_within_limit(stop.fuel.max(self.limiter.fuel_for_time(self.last_time)));
+            self.keeper.unkept(input, Cost { fuel, time: self.time_of(stop.fuel) })
+        };
+        self.approaches.note(&events, self.executor.program(), start);
         let novelty = self.keeper.cover(self.executor.take_new_coverage());
         if novelty == Novelty::Edge || has_new_finding {
             self.meter.count_discovery();
@@ -349,25 +350,6 @@ impl<'s> Runner<'s> {
             Novelty::None if has_new_finding => Merit { novelty: Novelty::Variation, guard: first_guard },
             novelty => novelty.into(),
         })
-    }
-
-    /// Keeps `input` for each guard that it has brought closer to firing than any before.
-    fn note_approaches(&self, input: &[u8], stop: Stop, events: &[GuardEvent]) {
-        let (program, mut start) = (self.executor.program(), None);
-        // A guard's last peak is its highest.
-        for event in events.iter().rev().filter(|event| !event.fired) {
-            let op = program.site(event.guard.site).op;
-            if !peak::applies_to(op) {
-                self.floats.lock().approach(event, program, input, self.keeper.parent());
-            } else if let Some(height) = peak::height(op, &event.operands) {
-                let fuel =
-                    self.limiter.fuel_within_limit(stop.fuel.max(self.limiter.fuel_for_time(self.last_time)));
-                let start = start.get_or_insert_with(|| {
-                    self.keeper.unkept(input, Cost { fuel, time: self.time_of(stop.fuel) })
-                });
-                self.peaks.lock().raise(event.guard, height, start);
-            }
-        }
     }
 
     fn keep_if_new(&mut self, input: &[u8], stop: Stop) -> Result<()> {

@@ -75,9 +75,9 @@ struct Yield {
     work: u64,
 }
 
-/// How slow a run of this many `microseconds` is, in steps of four times.
-pub(crate) fn slowness(microseconds: u64) -> u32 {
-    (microseconds / 64 + 1).ilog2() / 2
+/// How slow a run is whose `cost` is this much fuel or this many microseconds, in steps of four times.
+pub(crate) fn slowness(cost: u64) -> u32 {
+    (cost / 64 + 1).ilog2() / 2
 }
 
 /// Entries by their [`slowness`], and then by age. One slow trace takes the time of hundreds of others.

@@ -68,8 +68,8 @@ pub(crate) struct Start {
     pub(crate) entry: EntryId,
     pub(crate) at: Execution,
     pub(crate) remoteness: u32,
-    /// The microseconds that a run on the entry takes.
-    pub(crate) time: u64,
+    /// The fuel that the entry spends. Its time would rank a seed, which runs in a cold process, below its broken mutants.
+    pub(crate) fuel: u64,
     /// The bytes that feed the predicate are spread over much of the input, as those of a compressed stream are.
     pub(crate) is_diffuse: bool,
     /// The predicate is a guard, and the input feeds only one of its two operands.
@@ -82,7 +82,7 @@ impl Start {
     /// Whether a solver would fare better here: with fewer bytes, with both operands to move, with much faster runs, or from nearer.
     pub(crate) fn beats(&self, other: &Start) -> bool {
         let rank =
-            |start: &Start| (start.is_diffuse, start.is_half_fed, slowness(start.time), start.remoteness);
+            |start: &Start| (start.is_diffuse, start.is_half_fed, slowness(start.fuel), start.remoteness);
         rank(self) < rank(other)
     }
 }

@@ -43,7 +43,7 @@ pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Opti
                 entry: entry.id,
                 at,
                 remoteness,
-                time: entry.time,
+                fuel: entry.fuel,
                 is_diffuse,
                 is_half_fed: !site.op.is_branch() && record.labels.contains(&0),
                 is_fresh: true,

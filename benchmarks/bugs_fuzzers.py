@@ -13,7 +13,7 @@ from pathlib import Path
 from bugs_builds import build
 from bugs_programs import Program
 from bugs_seeds import seeds
-from builds import AFL_SETTINGS, afl
+from builds import AFL_SETTINGS, MEGABYTES, afl
 from common import BRINK, fresh, run
 
 BRINK_OPTIONS = {"brink": "", "no-guards": "--without guard-solving"}
@@ -21,8 +21,6 @@ PEERS = ["afl", "libfuzzer"]
 TOOLS = [*BRINK_OPTIONS, *PEERS]
 # libFuzzer at its fastest, with no sanitizer and no value profile.
 PLAIN = "plain"
-# For every tool, an allocation beyond this fails.
-MEGABYTES = 1024
 GLANCE_SECONDS = 0.25
 STUCK_GLANCES = 3
 

@@ -34,6 +34,8 @@ PROGRAMS = {
     ]
 }
 INTEGER_CHECKS = "-fsanitize=integer -fno-sanitize=implicit-conversion"
+# For every tool, an allocation beyond this fails.
+MEGABYTES = 1024
 AFL_SETTINGS = {"AFL_NO_UI": "1", "AFL_SKIP_CPUFREQ": "1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1"}
 
 

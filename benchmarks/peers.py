@@ -12,7 +12,7 @@ import tempfile
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from builds import AFL_SETTINGS, PROGRAMS, Program, afl, command
+from builds import AFL_SETTINGS, MEGABYTES, PROGRAMS, Program, afl, command
 from common import BRINK, fresh, in_parallel, run
 from judge import Score, judge, saved_inputs
 from seeds import seeds
@@ -51,6 +51,7 @@ class Trial:
     def words(self) -> list[object]:
         """Its fuzzer's command. Whatever that needs is built."""
         common = ["-i", seeds(self.work, self.program), "-o", self.out(), "-V", self.seconds, "-s", self.number]
+        common += ["-m", MEGABYTES]
         target = ["--", *command(self.work, self.program, self.tool.build)]
         if self.tool not in PEERS:
             return [BRINK, "fuzz", *common, "--checks", "integer", *self.tool.options.split(), *target]

@@ -77,6 +77,7 @@ fn serve<V: Variant>(shared: &Shared) {
     limit_memory(shared.control.memory_limit.get());
     if shared.control.replaying.get() == 0 {
         shortcuts::skip_library_destructors();
+        shortcuts::load_locale();
     }
     shortcuts::share_code_pages();
     link::list_images(shared);

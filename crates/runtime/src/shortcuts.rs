@@ -40,6 +40,13 @@ pub(crate) fn skip_library_destructors() {
     unsafe { __cxa_atexit(leave, core::ptr::null_mut(), core::ptr::null_mut()) };
 }
 
+/// Loads the user's locale, and leaves the program's own as it is. The C library keeps the data, so that `setlocale` in
+/// a run opens and maps no file.
+pub(crate) fn load_locale() {
+    // SAFETY: the name ends in a zero byte. A failure leaves nothing behind.
+    unsafe { libc::newlocale(libc::LC_ALL_MASK, c"".as_ptr(), core::ptr::null_mut()) };
+}
+
 /// Has `fork` copy the page tables of the code that the server has already run.
 ///
 /// The kernel does that only for a mapping with a private page in it, so one page of each is written to.

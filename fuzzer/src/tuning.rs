@@ -26,10 +26,12 @@ pub(crate) const MOST_FUEL_BOOSTS: u32 = 4;
 pub(crate) const SOLUTION_FUEL_FACTOR: u64 = 64;
 /// Microseconds that any run gets before the soft timeout. A scheduler's pause on a busy machine is shorter.
 pub(crate) const SOFT_TIMEOUT: u64 = 20_000;
-/// Microseconds that each unit of a run's fuel adds to the soft timeout. Fuel is usually far cheaper.
+/// Microseconds that each unit of fuel that a run has spent adds to the soft timeout. Fuel is usually far cheaper.
 pub(crate) const SOFT_TIMEOUT_PER_FUEL: u64 = 8;
-/// The soft timeout also has this many times the time of the slowest seed, which covers a slow start in plain code.
+/// The soft timeout is at least this many times the time of the slowest seed, which covers a slow start in plain code.
 pub(crate) const SOFT_TIMEOUT_SEED_FACTOR: u64 = 4;
+/// It is also at least this many times the time of a mutant's parent, which may be slow in plain code.
+pub(crate) const SOFT_TIMEOUT_PARENT_FACTOR: u64 = 2;
 
 /// The microseconds that the fuel of one batch may add to its soft timeouts. A stage gets no say within a batch.
 pub(crate) const BATCH_TIME: u64 = 1_000_000;

@@ -1,7 +1,6 @@
 //! The fast program: the path that every run of a search takes. An ordinary run allocates nothing.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use brink_protocol::guard::peak;
@@ -11,7 +10,7 @@ use brink_protocol::{Checks, Kind, Kinds, Operands, coverage};
 use crate::command::Purpose;
 use crate::diagnosis;
 use crate::fault::Fault;
-use crate::interface::{Execute, Observe};
+use crate::interface::{Execute, Observe, SoftTimeout};
 use crate::observation::{Crash, Ending, GuardEvent, Observation, Stop};
 use crate::program::{GuardId, Program, SiteId};
 use crate::server::Server;
@@ -244,7 +243,7 @@ impl Execute for Executor {
         Ok((stop, self.server.records().filter(|record| record.kind == Record::VISIT).map(number).collect()))
     }
 
-    fn limit(&mut self, fuel: u64, soft_timeout: Duration) {
+    fn limit(&mut self, fuel: u64, soft_timeout: SoftTimeout) {
         self.limit_fuel(fuel);
         self.server.soft_timeout = soft_timeout;
     }

@@ -15,6 +15,25 @@ use crate::observation::{Ending, FollowedRun, GuardProfile, Observation, Replaye
 use crate::program::{GuardId, Program, SiteId};
 use crate::trace::Tracer;
 
+/// The time after which a run counts as out of fuel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SoftTimeout {
+    /// What any run gets.
+    pub least: Duration,
+    /// What each unit of fuel adds once the run has spent it.
+    pub per_fuel: Duration,
+}
+
+impl SoftTimeout {
+    /// Leaves runs to the time limit.
+    pub const NONE: SoftTimeout = SoftTimeout { least: Duration::MAX, per_fuel: Duration::ZERO };
+
+    /// The time for a run that has spent `fuel`.
+    pub fn after(self, fuel: u64) -> Duration {
+        self.least.saturating_add(self.per_fuel.saturating_mul(fuel.try_into().unwrap_or(u32::MAX)))
+    }
+}
+
 /// Which runs are to end at once, as [`Ending::Cancelled`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cancel {
@@ -109,7 +128,7 @@ pub trait Execute: Observe {
     fn run_recording(&mut self, sites: &[SiteId]) -> Result<(Stop, Vec<Record>)>;
 
     /// Stops later runs once they have spent `fuel`, or have taken `soft_timeout`. Fuel misses the time in plain code.
-    fn limit(&mut self, fuel: u64, soft_timeout: Duration);
+    fn limit(&mut self, fuel: u64, soft_timeout: SoftTimeout);
 
     /// Offers a batch, which must not be empty. Gives how many of its first inputs [`run`](Self::run) will take.
     fn load(&mut self, inputs: &[Vec<u8>]) -> Result<usize>;

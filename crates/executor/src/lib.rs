@@ -41,7 +41,7 @@ mod workplace;
 pub use cores::Core;
 pub use executor::Executor;
 pub use fault::{Fault, Firing, findings_of, predecessors};
-pub use interface::{Cancel, Execute, Follow, Launch, Mutate, Observe, Profile, Replay};
+pub use interface::{Cancel, Execute, Follow, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};
 pub use layout::{InputLayout, InputOffset};
 pub use observation::{Crash, Ending, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop};
 pub use offsets::Offsets;

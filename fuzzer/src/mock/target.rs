@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::{Place, Setup};
@@ -151,7 +150,7 @@ impl Execute for MockProcess {
         let records = self.records(&input, &vec![0; input.len()]);
         Ok((stop, records.into_iter().filter(|record| sites.contains(&record.at.site)).collect()))
     }
-    fn limit(&mut self, fuel: u64, _: Duration) {
+    fn limit(&mut self, fuel: u64, _: SoftTimeout) {
         self.fuel = fuel;
     }
     fn load(&mut self, inputs: &[Vec<u8>]) -> Result<usize> {

@@ -21,7 +21,7 @@ use brink_scheduler::Activity;
 use self::approaches::Approaches;
 use self::confirmer::{Candidates, Confirmer, Insistence};
 use self::keeper::{Cost, Keeper, Merit};
-use self::limiter::Limiter;
+use self::limiter::{Allowance, Limiter};
 use crate::control::Control;
 use crate::corpus::{Entry, Novelty};
 use crate::meter::Meter;
@@ -111,7 +111,7 @@ impl<'s> Runner<'s> {
         self.deadline = u64::MAX;
         self.executor.measure(false);
         self.executor.watch(&[]);
-        self.limiter.set(&mut *self.executor, u64::MAX);
+        self.limiter.set(&mut *self.executor, Allowance::UNLIMITED);
         self.confirmer.wake_guards(&mut *self.executor);
     }
 
@@ -128,8 +128,8 @@ impl<'s> Runner<'s> {
         self.deadline = u64::MAX;
         self.executor.measure(false);
         self.executor.watch(watches);
-        let fuel = self.limiter.fuel_for_mutants(parent.fuel, fuel_boosts);
-        self.limiter.set(&mut *self.executor, fuel);
+        let allowance = self.limiter.for_mutants(parent.fuel, parent.time, fuel_boosts);
+        self.limiter.set(&mut *self.executor, allowance);
     }
 
     /// Until the next [`begin`](Self::begin), has [`run`](Self::run) give up the rest of its inputs once the clock has passed
@@ -398,8 +398,8 @@ impl<'s> Runner<'s> {
     }
 
     fn run_with_fuel(&mut self, input: &[u8], fuel: u64) -> Result<()> {
-        let (usual, start) = (self.limiter.fuel(), self.meter.start());
-        self.limiter.set(&mut *self.executor, fuel);
+        let (usual, start) = (self.limiter.allowance(), self.meter.start());
+        self.limiter.set(&mut *self.executor, Allowance::whole(fuel));
         self.executor.load(&[input.to_vec()])?;
         let stop = self.execute(0)?;
         self.keep_if_new(input, stop)?;

@@ -67,6 +67,34 @@ fn all_that_a_run_changes_is_put_back() {
 }
 
 #[test]
+fn memory_that_is_mapped_anew_holds_zeros_and_is_put_back() {
+    let code = "
+        static char filled[1 << 22] __attribute__((aligned(4096)));
+        size_t len = b[1] & 1 ? sizeof filled : 1 << 16;
+        char *volatile area = filled;
+        fresh &= area[0] == 0 && area[b[0] << 8] == 0;
+        area[0] = area[b[0] << 8] = 1;
+        fresh &= mmap(area, len, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == area;
+        fresh &= area[0] == 0 && area[b[0] << 8]++ == 0";
+    let (runs, processes) = runs_and_processes(code, "", "");
+    assert!(runs >= 400 && (processes < 40) == can_rewind(), "{runs} runs in {processes} processes");
+}
+
+#[test]
+fn a_program_has_the_users_locale_only_once_it_asks() {
+    let source = "
+        #include <locale.h>
+        int main(void) {
+          if (MB_CUR_MAX != 1 || !setlocale(LC_ALL, \"\") || MB_CUR_MAX == 1) return 0;
+          return 100 / (getchar() - 'x');
+        }";
+    let sandbox = Sandbox::with_program("", source);
+    sandbox.ok("LC_ALL=C.UTF-8 brink fuzz -o out -s 1 -E 400 -- ./a");
+    assert_eq!(sandbox.found(), ["5 divide-by-zero"]);
+    sandbox.ok("LC_ALL=missing brink fuzz -o other -s 1 -E 10 -- ./a");
+}
+
+#[test]
 fn a_run_that_cannot_be_undone_ends_its_process() {
     let code = "
         sigset_t set; pthread_t thread; int status; char here[4096];

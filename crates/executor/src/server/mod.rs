@@ -16,7 +16,7 @@ use nix::libc;
 
 use crate::command::Purpose;
 use crate::error_log::ErrorLog;
-use crate::interface::Cancel;
+use crate::interface::{Cancel, SoftTimeout};
 use crate::memory::Memory;
 use crate::observation::Ending;
 use crate::placeholder;
@@ -35,6 +35,8 @@ const BATCHES_PER_TIDYING: u32 = 4096;
 
 /// How often a long run looks whether it has been cancelled.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(100);
+/// The shortest extension of a soft timeout. `poll` counts in milliseconds.
+const LEAST_WAIT: Duration = Duration::from_millis(1);
 
 pub(crate) struct Server {
     // Declared first, so that it ends before its input file is removed.
@@ -51,8 +53,7 @@ pub(crate) struct Server {
     is_harness: bool,
     sequence: u32,
     restoring: Restoring,
-    /// A run that takes longer counts as out of fuel.
-    pub(crate) soft_timeout: Duration,
+    pub(crate) soft_timeout: SoftTimeout,
     /// The server's runs end once these are cancelled.
     pub(crate) ends_with: Cancel,
 }
@@ -75,7 +76,7 @@ impl Server {
             is_harness: false,
             sequence: 0,
             restoring: Restoring::default(),
-            soft_timeout: Duration::MAX,
+            soft_timeout: SoftTimeout::NONE,
         };
         server.start()?;
         Ok(server)
@@ -168,7 +169,6 @@ impl Server {
         let ending = match ending {
             Ending::Finished if control.signal.get() != 0 => Ending::Signalled(control.signal.get().into()),
             Ending::Finished if out_of_fuel => Ending::OutOfFuel(Some(control.last_loop.get())),
-            Ending::TimedOut if self.soft_timeout < self.target.setup.limits.time => Ending::OutOfFuel(None),
             _ => ending,
         };
         if !is_persistent {
@@ -187,17 +187,21 @@ impl Server {
         let (control, Some(process)) = (&self.memory.control, &mut self.process) else {
             return Ok(Ending::Lost);
         };
-        let limit = self.target.setup.limits.time.min(self.soft_timeout)
+        let longest = self.target.setup.limits.time
             * if matches!(self.purpose, Purpose::Twin(_)) { TWIN_SLOWDOWN } else { 1 };
+        let limit = longest.min(self.soft_timeout.least);
+        let earned = || longest.min(self.soft_timeout.after(control.fuel_spent.get()));
         let mut signals = [HANG_SIGNAL, libc::SIGKILL]
             .into_iter()
             .skip(usize::from(!matches!(self.purpose, Purpose::Replay { .. })));
         let (mut running, mut timed_out, mut waited) = (control.current.get(), false, limit);
+        // The time that the running input has been given, and the part of that which is still to pass.
+        let (mut granted, mut next_wait) = (limit, limit);
         if !process.command(self.sequence) {
             return Ok(Ending::Lost);
         }
         loop {
-            let mut left = if timed_out { limit.max(Duration::from_secs(2)) } else { limit };
+            let mut left = if timed_out { limit.max(Duration::from_secs(2)) } else { next_wait };
             let heard = loop {
                 match process.listen(left.min(CANCEL_INTERVAL)) {
                     Heard::Silence if self.target.has_cancelled(self.ends_with) => {
@@ -221,10 +225,10 @@ impl Server {
                     )
                 }
                 Heard::Reply(Reply { event: Reply::ENDED, value, .. }) if libc::WIFSIGNALED(value) => {
-                    return Ok(if timed_out {
-                        Ending::TimedOut
-                    } else {
-                        Ending::Signalled(libc::WTERMSIG(value))
+                    return Ok(match timed_out {
+                        true if granted < longest => Ending::OutOfFuel(None),
+                        true => Ending::TimedOut,
+                        false => Ending::Signalled(libc::WTERMSIG(value)),
                     });
                 }
                 Heard::Reply(Reply { event: Reply::ENDED | Reply::PAUSED, .. }) => {
@@ -235,7 +239,11 @@ impl Server {
                 Heard::Silence
                     if !timed_out && (running + 1..MAX_BATCH as u32).contains(&control.current.get()) =>
                 {
-                    running = control.current.get();
+                    (running, granted, next_wait) = (control.current.get(), limit, limit);
+                }
+                Heard::Silence if !timed_out && earned() > granted => {
+                    next_wait = earned().saturating_sub(granted).max(LEAST_WAIT);
+                    granted += next_wait;
                 }
                 // On a busy machine the server may not even have forked yet.
                 Heard::Silence if control.child.get() == 0 && waited < self.target.setup.limits.time => {

@@ -129,11 +129,17 @@ impl Layout {
             || self.openings.iter().any(|opening| opening.span.holds(span))
     }
 
-    /// Carries out a system call on mappings, or gives `None` if it could not be undone.
+    /// Carries out a system call on mappings, or gives `None` if it could not be undone. `zero` may stand in for
+    /// mapping anonymous memory anew.
     ///
     /// # Safety
     /// The call must be the program's own.
-    pub(super) unsafe fn carry_out(&mut self, number: c_long, arguments: [usize; 6]) -> Option<isize> {
+    pub(super) unsafe fn carry_out(
+        &mut self,
+        number: c_long,
+        arguments: [usize; 6],
+        zero: impl FnOnce(Span) -> Option<()>,
+    ) -> Option<isize> {
         // SAFETY: passed on from the caller.
         let pass = || unsafe { kernel::call(number, arguments) };
         let [address, len, third, flags, ..] = arguments;
@@ -144,7 +150,12 @@ impl Layout {
             SYS_mmap if flags & MAP_FIXED != 0 => {
                 let is_plain = mode == PROT_READ | PROT_WRITE
                     && flags & !MAP_NORESERVE == MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS;
-                return is_plain.then(|| self.open(span, pass))?;
+                let is_there = self.is_anonymous(span);
+                let map = || match is_there.then(|| zero(span)).flatten() {
+                    Some(()) => span.start as isize,
+                    None => pass(),
+                };
+                return is_plain.then(|| self.open(span, map))?;
             }
             SYS_mmap if flags & MAP_GROWSDOWN == 0 && !self.made.is_full() => (pass(), len),
             SYS_mremap if flags & !MREMAP_MAYMOVE == 0 && self.is_made(span) && !self.made.is_full() => {

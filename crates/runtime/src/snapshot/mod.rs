@@ -140,7 +140,11 @@ extern "C" fn on_call(_: c_int, details: &libc::siginfo_t, context: *mut c_void)
         }
         // SAFETY: the program has asked for this call.
         _ => unsafe {
-            state.calls.carry_out(number, arguments).or_else(|| state.layout.carry_out(number, arguments))
+            let zero = |span| state.pages.zero(span);
+            state
+                .calls
+                .carry_out(number, arguments)
+                .or_else(|| state.layout.carry_out(number, arguments, zero))
         },
     };
     if state.calls.has_closed_streams() != had_closed_streams {

@@ -15,6 +15,8 @@ use crate::x86_64::{PAGE, copy_page};
 const MOST_PAGES: usize = 4096;
 /// A later run that adds more pages than this is unusual, and those after it should not pay for them.
 const MOST_GROWTH: usize = 256;
+/// A longer span is quicker to map anew than to fill with zeros.
+const LONGEST_ZEROED: usize = 1 << 20;
 
 const PAGEMAP_SCAN: usize = libc::_IOWR::<pm_scan_arg>(b'f' as u32, 16) as usize;
 
@@ -75,6 +77,23 @@ impl Pages {
 
     pub(super) fn save(&mut self, layout: &Layout) -> Option<()> {
         self.learn(layout, true, MOST_PAGES)
+    }
+
+    /// Fills a short `span` with zeros, if it is all mapped. DFSan maps its shadow anew in each run, and the page faults
+    /// after that would have each run end in a scan of all its memory.
+    ///
+    /// # Safety
+    /// The span must be anonymous and writable, and its contents no longer needed.
+    pub(super) unsafe fn zero(&self, span: Span) -> Option<()> {
+        let len = Some(span.end - span.start).filter(|len| (1..=LONGEST_ZEROED).contains(len))?;
+        // SAFETY: `msync` only tells whether the span is mapped. The rest is passed on from the caller.
+        unsafe {
+            kernel::attempt(libc::SYS_msync, [span.start, len, libc::MS_ASYNC as usize])?;
+            scan(self.pagemap, span, |address| {
+                copy_page(0, address);
+                Some(())
+            })
+        }
     }
 
     /// Adds the pages that have become private, if there are at most `most`.

@@ -46,6 +46,13 @@ pub(crate) struct Entry<Input = Arc<[u8]>> {
 
 pub(crate) type Kept = Entry<Result<Arc<[u8]>, Arc<Path>>>;
 
+impl<Input> Entry<Input> {
+    /// The work that the entry counts as having had after its next turn of havoc, if it has had `so_far`.
+    pub(crate) fn work_after_turn(&self, so_far: u64) -> u64 {
+        so_far + HEAD_START + self.time * HAVOC_RUNS as u64
+    }
+}
+
 impl Kept {
     /// The entry with its input. One whose file has been taken away is empty.
     pub(crate) fn load(self, layout: InputLayout) -> Entry {
@@ -206,9 +213,7 @@ impl Corpus {
     pub(crate) fn choose(&self, rng: &mut Random) -> Kept {
         let drawn = (0..TOURNAMENT_SIZE).map(|_| &self.entries[rng.random_range(0..self.len())]);
         drawn
-            .min_by_key(|(entry, so_far)| {
-                (so_far.work + HEAD_START + entry.time * HAVOC_RUNS as u64) / so_far.worth
-            })
+            .min_by_key(|(entry, so_far)| entry.work_after_turn(so_far.work) / so_far.worth)
             .map_or_else(|| self.get(0), |(entry, _)| entry.clone())
     }
 

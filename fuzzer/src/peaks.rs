@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::corpus::Entry;
 use crate::tuning::{
-    BITS_PER_PEAK_WORTH, HAVOC_RUNS, HEAD_START, MOST_PEAK_BYTES, STALE_PEAK_PARTS, TOURNAMENT_SIZE,
-    TURNS_PER_STALE_PEAK,
+    BITS_PER_PEAK_WORTH, MOST_PEAK_BYTES, STALE_PEAK_PARTS, TOURNAMENT_SIZE, TURNS_PER_STALE_PEAK,
 };
 
 struct Peak {
@@ -24,7 +23,7 @@ struct Peak {
 impl Peak {
     /// A peak that is nearer to an overflow gets more work.
     fn work_for_its_worth(&self) -> u64 {
-        (self.work + HEAD_START + self.start.time * HAVOC_RUNS as u64)
+        self.start.work_after_turn(self.work)
             >> ((self.height / LEAST_HEIGHT).max(1).ilog2() / BITS_PER_PEAK_WORTH)
     }
 }

@@ -29,6 +29,11 @@ impl Allowance {
     }
 }
 
+/// How many times the usual fuel and time a run gets with this many `boosts`.
+fn boost_factor(boosts: u32) -> u64 {
+    4u64.pow(boosts.min(MOST_FUEL_BOOSTS))
+}
+
 pub(super) struct Limiter<'s> {
     seed_costs: &'s SeedCosts,
     least_fuel: u64,
@@ -61,14 +66,14 @@ impl<'s> Limiter<'s> {
 
     /// What the mutants of an input get that spends `fuel` and takes `time`. Each of the `boosts` quadruples it.
     pub(super) fn for_mutants(&self, fuel: u64, time: u64, boosts: u32) -> Allowance {
-        let time = time.saturating_mul(SOFT_TIMEOUT_PARENT_FACTOR * 4u64.pow(boosts.min(MOST_FUEL_BOOSTS)));
+        let time = time.saturating_mul(SOFT_TIMEOUT_PARENT_FACTOR * boost_factor(boosts));
         Allowance { fuel: self.fuel_for_mutants(fuel, boosts), time }
     }
 
     fn fuel_for_mutants(&self, parent: u64, boosts: u32) -> u64 {
         let usual = self.least_fuel.max(self.seed_costs.fuel.load(Relaxed).saturating_mul(SEED_FUEL_FACTOR));
         let inherited = parent.saturating_add(parent / PARENT_FUEL_MARGIN);
-        usual.max(inherited).saturating_mul(4u64.pow(boosts.min(MOST_FUEL_BOOSTS)))
+        usual.max(inherited).saturating_mul(boost_factor(boosts))
     }
 
     /// `spent`, or less, so that the mutants of an input that counts as spending it get no more than the present limit.

@@ -92,7 +92,7 @@ impl Calls {
     pub(super) fn sees_closed_streams(&self, number: c_long, fd: usize) -> bool {
         let is_closed = fd < 3 && self.closed >> fd & 1 == 1;
         is_closed
-            || self.closed != 0
+            || self.has_closed_streams()
                 && matches!(number, SYS_open | SYS_openat | SYS_creat | SYS_dup | SYS_poll | SYS_select)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use brink_campaign::{Build, GoneNote};
+use brink_campaign::{Build, FunctionSet, GoneNote};
 use brink_executor::Launch;
 
 use crate::locks::Lock;
@@ -28,6 +28,8 @@ pub(crate) fn is_built_as(target: &dyn Launch, build: &Build) -> bool {
 pub(crate) struct Builds {
     current: Lock<Build>,
     earlier: Build,
+    /// The functions of the earlier one, if they were stored.
+    pub(crate) earlier_functions: Option<FunctionSet>,
     /// The two are the same.
     pub(crate) is_unchanged: bool,
     /// The findings have been confirmed on the current build.
@@ -37,12 +39,37 @@ pub(crate) struct Builds {
 }
 
 impl Builds {
-    pub(crate) fn new(target: &dyn Launch, earlier: Build, gone_from: BTreeMap<String, GoneNote>) -> Builds {
+    pub(crate) fn new(
+        target: &dyn Launch,
+        earlier: Build,
+        earlier_functions: Option<FunctionSet>,
+        gone_from: BTreeMap<String, GoneNote>,
+    ) -> Builds {
         let (is_unchanged, mut current) = (is_built_as(target, &earlier), Build::new());
         let earlier_images = earlier.keys().map(PathBuf::from).filter(|path| path.exists());
         add_to_build(&mut current, earlier_images.chain(target.images()));
         let (current, gone_from) = (Lock::new(current), Lock::new(gone_from));
-        Builds { current, earlier, is_unchanged, is_checked: AtomicBool::new(is_unchanged), gone_from }
+        Builds {
+            current,
+            earlier,
+            earlier_functions,
+            is_unchanged,
+            is_checked: AtomicBool::new(is_unchanged),
+            gone_from,
+        }
+    }
+
+    /// The functions of the build on which the findings were last confirmed.
+    pub(crate) fn confirmed_functions(&self, target: &dyn Launch) -> Option<FunctionSet> {
+        if !self.is_checked.load(Relaxed) {
+            return self.earlier_functions.clone();
+        }
+        let mut functions = brink_identity::functions_of(&target.program());
+        // This start may not yet have loaded every library that an earlier one did.
+        if self.is_unchanged {
+            functions.extend(self.earlier_functions.clone().unwrap_or_default());
+        }
+        Some(functions)
     }
 
     /// The build on which the findings were last confirmed.

@@ -35,6 +35,8 @@ pub enum Event<'a> {
     Flaky(&'a Finding),
     /// A stored finding no longer occurs in a new build.
     Gone(&'a Finding),
+    /// A new build neither shows a stored finding nor proves that it is gone. The finding has the cause.
+    NotShown(&'a Finding),
     /// The stored findings have been replayed on a new build.
     Checked {
         /// How many there are.
@@ -53,6 +55,8 @@ pub(crate) struct Notifier<'a> {
     flaky_causes: Lock<BTreeSet<FlakyCause>>,
     /// The warnings that the campaign's reports repeat, because they have kept this start from doing its job.
     limitations: Lock<Vec<String>>,
+    /// Those of them after which a lack of findings means nothing.
+    failures: Lock<Vec<String>>,
 }
 
 impl<'a> Notifier<'a> {
@@ -62,6 +66,7 @@ impl<'a> Notifier<'a> {
             warnings: Lock::default(),
             flaky_causes: Lock::default(),
             limitations: Lock::default(),
+            failures: Lock::default(),
         }
     }
 
@@ -86,6 +91,16 @@ impl<'a> Notifier<'a> {
     pub(crate) fn warn_of_limitation(&self, text: &str) {
         self.warn(text);
         self.note_limitation(text);
+    }
+
+    /// As [`warn_of_limitation`](Self::warn_of_limitation), and has the reports fail `--fail-on`.
+    pub(crate) fn warn_of_failure(&self, text: &str) {
+        self.warn_of_limitation(text);
+        self.failures.lock().push(text.to_owned());
+    }
+
+    pub(crate) fn failures(&self) -> Vec<String> {
+        self.failures.lock().clone()
     }
 
     /// Has the campaign's reports repeat a warning that has been given.

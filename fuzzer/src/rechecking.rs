@@ -1,16 +1,16 @@
 //! Taking up stored findings, and replaying them once the program has been built anew.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use brink_campaign::{Finding, GoneNote, Input, Peer, Setup};
-use brink_executor::{Ending, Fault, InputLayout, Replay, Replayed, findings_of};
-use brink_protocol::Kinds;
+use brink_campaign::{Campaign, Finding, FindingId, GoneNote, Input, Peer, Setup};
+use brink_executor::{Ending, Fault, InputLayout, Replay};
+use brink_identity::{Doubt, Judge, Known, Run, Sources, Verdict, checks_for, fingerprints};
 
 use crate::builds::is_built_as;
 use crate::events::Event;
-use crate::recorder::{Sighting, source_line};
+use crate::recorder::Sighting;
 use crate::state::SharedState;
 use crate::store::Witness;
 use crate::tuning::AMPLE_FUEL;
@@ -18,9 +18,35 @@ use crate::tuning::AMPLE_FUEL;
 /// Replays stored findings on today's program, each with the arguments and limits that it was found with.
 struct Rechecker<'s> {
     state: &'s SharedState<'s>,
-    replayers: Vec<(Setup, Box<dyn Replay>)>,
-    /// The replays that ran as the campaign does, for the errors that have moved to another line.
+    replayers: Vec<(Setup, Result<Box<dyn Replay>>)>,
+    /// The replays that ran as the campaign does, for the errors that are new.
     runs: Vec<(Vec<Fault>, Vec<u8>)>,
+    /// The campaign as it was before this start changed it. It is read when first needed.
+    earlier: Option<Earlier>,
+}
+
+struct Earlier {
+    known: Known,
+    fingerprints: HashMap<FindingId, String>,
+}
+
+impl Earlier {
+    fn read(state: &SharedState<'_>) -> Result<Earlier> {
+        let campaign = Campaign::read(&state.options.out)?;
+        let findings = Vec::from_iter(campaign.findings.iter().map(|stored| &stored.finding));
+        let known = Known { functions: state.builds.earlier_functions.clone(), ..Known::of(&campaign) };
+        Ok(Earlier {
+            known,
+            fingerprints: findings.iter().map(|it| it.id()).zip(fingerprints(&findings)).collect(),
+        })
+    }
+}
+
+/// A stored finding, and what today's build makes of it.
+struct Judged {
+    stored: Finding,
+    input: Input,
+    verdict: Verdict,
 }
 
 impl Rechecker<'_> {
@@ -46,102 +72,147 @@ impl Rechecker<'_> {
         }
     }
 
-    /// The errors that `input` gives when it runs as for `stored`. `None` if there is no telling.
-    fn replay(&mut self, stored: &Finding, input: &Input) -> Result<Option<Vec<Finding>>> {
+    /// What `input` does when it runs as for `stored`, or why it cannot.
+    fn replay(&mut self, stored: &Finding, input: &Input) -> Result<Result<Run, Doubt>> {
         let (current, Setup { start, checks, limits, feed, accuracy_threshold }) =
             (&self.state.options.setup, &stored.setup);
         let command =
             current.start.command.iter().take(1).chain(start.command.iter().skip(1)).cloned().collect();
-        let checks = *checks | current.checks | Kinds::of(stored.kind).into();
+        let checks = *checks | current.checks | checks_for(stored);
         let setup =
             Setup { accuracy_threshold: *accuracy_threshold, ..Setup::new(command, checks, *limits, *feed) };
         let index =
             self.replayers.iter().position(|(known, _)| *known == setup).unwrap_or(self.replayers.len());
         if index == self.replayers.len() {
-            let Ok(replayer) = self.state.target.replayer(&setup) else { return Ok(None) };
-            self.replayers.push((setup.clone(), replayer));
+            self.replayers.push((setup.clone(), self.state.target.replayer(&setup)));
         }
-        let input = InputLayout::of(*feed).join(input);
-        let Replayed { mut faults, ending } = self.replayers[index].1.replay(&input, u64::MAX)?;
-        let described = findings_of(&faults, &stored.setup);
+        let run = match &mut self.replayers[index].1 {
+            Ok(replayer) => brink_identity::replay(&mut **replayer, &stored.setup, input)?,
+            Err(error) => return Ok(Err(Doubt::NoRun(format!("{error:#}")))),
+        };
         if (Setup { checks: current.checks, ..setup }) == *current {
-            faults.retain(|fault| fault.firing.iter().all(|it| current.checks.at(&it.site).has(fault.kind)));
-            self.runs.push((faults, input));
+            let is_checked =
+                |it: &&Fault| it.firing.iter().all(|firing| current.checks.at(&firing.site).has(it.kind));
+            let faults = run.faults.iter().filter(is_checked).cloned().collect();
+            self.runs.push((faults, InputLayout::of(*feed).join(input)));
         }
-        Ok(Some(described).filter(|_| !matches!(ending, Ending::Cancelled | Ending::Lost)))
+        Ok(Ok(run))
+    }
+
+    /// Replays and judges `findings`, or as many as the campaign has time for.
+    fn judge(&mut self, findings: impl Iterator<Item = (Finding, Input)>) -> Result<Vec<Judged>> {
+        let (state, mut all, mut judge) = (self.state, Vec::new(), None);
+        for (mut stored, input) in findings.take_while(|_| !state.control.is_stopping()) {
+            let run = self.replay(&stored, &input)?;
+            let Earlier { known, fingerprints } = match &mut self.earlier {
+                Some(earlier) => earlier,
+                none => none.insert(Earlier::read(state)?),
+            };
+            // A run may have loaded another library.
+            let program = state.target.program();
+            judge.take_if(|(sites, _)| *sites != program.site_count());
+            let (_, judge) = judge.get_or_insert_with(|| {
+                (program.site_count(), Judge::new(&program, known, Sources::default()))
+            });
+            let verdict = match run {
+                Ok(run) if run.ending == Ending::Cancelled => break,
+                Ok(run) => judge.verdict(&stored, &run, &|_| false),
+                Err(doubt) => Verdict::NotShown(doubt),
+            };
+            stored.fingerprint =
+                stored.fingerprint.take().or_else(|| fingerprints.get(&stored.id()).cloned());
+            all.push(Judged { stored, input, verdict });
+        }
+        Ok(all)
     }
 
     /// Settles whether each of the instance's `own` findings still occurs. Gives how many have stopped to.
-    fn check_own(&mut self, own: &[Finding]) -> Result<usize> {
-        let (SharedState { control, store, notifier, .. }, mut gone) = (self.state, 0);
-        for stored in own.iter().take_while(|_| !control.is_stopping()) {
-            let Some(input) = self.input_of(stored) else { continue };
-            let Some(described) = self.replay(stored, &input)? else { continue };
-            let same = described.iter().find(|fresh| fresh.id() == stored.id());
-            // A caller's line may have shifted, or a macro may have gained an operation.
-            let is_renamed = |fresh: &&Finding| {
-                let operator =
-                    |finding: &Finding| finding.operation.as_ref().map(|it| (it.operator.clone(), it.ty));
-                fresh.is_beside(stored)
-                    && operator(fresh) == operator(stored)
-                    && !self.state.recorder().is_known(fresh.id())
-                    && !stored.gone
-            };
-            match same.or_else(|| described.iter().find(is_renamed)) {
-                Some(fresh) => {
-                    let source = source_line(&fresh.place).or(stored.source.clone());
-                    store.lock().carry_over(stored, Finding { source, ..fresh.clone() }, &input)?;
-                    self.examine(fresh, &input);
+    fn check_own(&mut self, own: Vec<Finding>) -> Result<usize> {
+        let with_inputs =
+            Vec::from_iter(own.into_iter().filter_map(|it| self.input_of(&it).map(|input| (it, input))));
+        let (SharedState { store, notifier, .. }, mut gone) = (self.state, 0);
+        let mut all = self.judge(with_inputs.into_iter())?;
+        // If several findings have become one error, it goes to one that is not gone, and that has not moved.
+        all.sort_by_cached_key(|Judged { stored, verdict, .. }| {
+            (stored.gone, !matches!(verdict, Verdict::Occurs(fresh) if fresh.id() == stored.id()))
+        });
+        let mut waiting = HashMap::<_, _>::from_iter(all.iter().map(|it| it.stored.id()).zip(0..));
+        let mut carried = HashSet::new();
+        for index in 0..all.len() {
+            waiting.remove(&all[index].stored.id());
+            let cause = match all[index].verdict.clone() {
+                Verdict::Occurs(fresh) if carried.insert(fresh.id()) => {
+                    if fresh.id() != all[index].stored.id()
+                        && let Some(discriminator) = store.lock().vacate(fresh.id())?
+                        && let Some(displaced) = waiting.remove(&fresh.id())
+                    {
+                        all[displaced].stored.discriminator = discriminator;
+                        waiting.insert(all[displaced].stored.id(), displaced);
+                    }
+                    let Judged { stored, input, .. } = &all[index];
+                    let finding = stored.carried_to(*fresh);
+                    store.lock().replace(stored, finding.clone(), input)?;
+                    self.examine(&finding, input);
+                    continue;
                 }
-                None if stored.gone => {}
-                None => {
+                _ if all[index].stored.gone => continue,
+                Verdict::Occurs(fresh) => {
+                    format!("it has become one with the finding {}. Fix that", fresh.id())
+                }
+                Verdict::NotShown(doubt) => doubt.to_string(),
+                Verdict::Gone(_) => {
                     gone += 1;
-                    store.lock().retire(stored)?;
-                    notifier.tell(Event::Gone(stored));
+                    store.lock().retire(&all[index].stored)?;
+                    notifier.tell(Event::Gone(&all[index].stored));
+                    continue;
                 }
-            }
+            };
+            let kept = store.lock().keep(&all[index].stored, cause)?;
+            notifier.tell(Event::NotShown(&kept));
         }
         Ok(gone)
     }
 
-    /// The findings of `peer`, on this same program, that today's build lacks. `None` if the campaign ends first.
+    /// What today's build makes of the findings of `peer`, on this same program. `None` if the campaign ends first.
     fn check_peer(&mut self, peer: &Peer) -> Result<Option<GoneNote>> {
-        let (start, mut ids) = (&self.state.options.setup.start, Vec::new());
-        for (stored, path) in peer.findings()? {
-            let is_ours = (&stored.setup.start.folder, stored.setup.start.command.first())
-                == (&start.folder, start.command.first());
-            let Some(input) =
-                Input::read(&path).ok().filter(|_| is_ours && !self.state.control.is_stopping())
-            else {
-                continue;
-            };
-            if self
-                .replay(&stored, &input)?
-                .is_some_and(|all| all.iter().all(|fresh| fresh.id() != stored.id()))
-            {
-                ids.push(stored.id());
+        let start = &self.state.options.setup.start;
+        let ours = peer.findings()?.into_iter().filter(|(Finding { setup, .. }, _)| {
+            (&setup.start.folder, setup.start.command.first()) == (&start.folder, start.command.first())
+        });
+        let mut note = GoneNote { execs: peer.execs, ..GoneNote::default() };
+        for Judged { stored, verdict, .. } in
+            self.judge(ours.filter_map(|(stored, path)| Some((stored, Input::read(&path).ok()?))))?
+        {
+            match verdict {
+                Verdict::Gone(_) => drop(note.ids.insert(stored.id())),
+                Verdict::Occurs(fresh) if fresh.id() != stored.id() => {
+                    note.moved.insert(stored.id(), stored.carried_to(*fresh));
+                }
+                Verdict::Occurs(_) | Verdict::NotShown(_) => {}
             }
         }
-        Ok((!self.state.control.is_stopping()).then_some(GoneNote { execs: peer.execs, ids }))
+        Ok((!self.state.control.is_stopping()).then_some(note))
     }
 }
 
 /// Takes up the stored findings. After a new build they are replayed, with those of the instances that have stopped on
-/// an older one.
+/// an older one. One that such a replay has not shown is replayed at every start.
 pub(crate) fn recall_findings<'s>(state: &'s SharedState<'s>) -> Result<()> {
     let SharedState { options, control, builds, store, .. } = state;
     let (is_same_build, all) = (builds.is_unchanged, store.lock().all());
     let (flaky, own): (Vec<_>, Vec<_>) = all.into_iter().partition(|finding| finding.flaky.is_some());
-    let mut rechecker = Rechecker { state, replayers: Vec::new(), runs: Vec::new() };
-    if is_same_build {
-        let is_due =
-            |it: &&Finding| !it.gone && (!it.examined || it.flow.as_ref().is_some_and(|flow| flow.stale));
-        for finding in own.iter().filter(is_due) {
-            rechecker.input_of(finding).inspect(|input| rechecker.examine(finding, input));
-        }
-    } else if !own.is_empty() {
-        let gone = rechecker.check_own(&own)?;
-        state.notifier.tell(Event::Checked { findings: own.len(), gone });
+    let mut rechecker = Rechecker { state, replayers: Vec::new(), runs: Vec::new(), earlier: None };
+    let (open, settled): (Vec<_>, Vec<_>) =
+        own.into_iter().partition(|it| !is_same_build || it.not_shown.is_some());
+    let is_due =
+        |it: &&Finding| !it.gone && (!it.examined || it.flow.as_ref().is_some_and(|flow| flow.stale));
+    for finding in settled.iter().filter(is_due) {
+        rechecker.input_of(finding).inspect(|input| rechecker.examine(finding, input));
+    }
+    let findings = open.len();
+    let gone = rechecker.check_own(open)?;
+    if !is_same_build && findings > 0 {
+        state.notifier.tell(Event::Checked { findings, gone });
     }
     for stored in flaky.iter().filter(|stored| !stored.gone && !control.is_stopping()) {
         rechecker.input_of(stored).map(|input| rechecker.replay(stored, &input)).transpose()?;
@@ -164,7 +235,7 @@ pub(crate) fn recall_findings<'s>(state: &'s SharedState<'s>) -> Result<()> {
     }
     *builds.gone_from.lock() = notes;
 
-    // An error whose line has moved is a new finding. These come last, when all that have stayed are known.
+    // The errors that are none of the old findings are new ones. They come last, when all the old have their places.
     for (faults, input) in rechecker.runs {
         state
             .recorder()

@@ -1,13 +1,11 @@
 //! Making findings of the errors of a run: dating them, storing them, and telling the user.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use brink_campaign::{Finding, FindingId, Flaky, FlakyCause, Instance, Place};
 use brink_executor::{Fault, findings_of};
+use brink_identity::Sources;
 
 use crate::control::Control;
 use crate::events::{Event, Notifier};
@@ -27,11 +25,7 @@ pub(crate) struct Sighting<'i> {
 
 /// The text of the line at `place`, if its file can be read.
 pub(crate) fn source_line(place: &Place) -> Option<String> {
-    const LONGEST: usize = 400;
-    let file =
-        Some(Path::new(&place.path)).filter(|path| path.is_file()).and_then(|path| File::open(path).ok())?;
-    let line = BufReader::new(file).split(b'\n').nth((place.line as usize).checked_sub(1)?)?.ok()?;
-    Some(String::from_utf8_lossy(&line).trim().chars().take(LONGEST).collect())
+    Sources::default().line(&place.path, place.line)
 }
 
 #[derive(Clone, Copy)]
@@ -51,9 +45,8 @@ impl Recorder<'_> {
 
     /// `finding`, with when and how it was found.
     fn dated(&self, finding: Finding, on_seed: bool) -> Finding {
-        let ((found_at_seconds, found_at_execs), source) =
-            (self.control.elapsed(), source_line(&finding.place));
-        Finding { found_at_seconds, found_at_execs, on_seed, source, ..finding }
+        let (found_at_seconds, found_at_execs) = self.control.elapsed();
+        Sources::default().quote(Finding { found_at_seconds, found_at_execs, on_seed, ..finding })
     }
 
     /// Stores those of a replay's `faults` that are new, and has them examined. Gives whether there were any.

@@ -11,10 +11,22 @@ use crate::state::SharedState;
 /// Saves the priorities, the counts of flaky errors, and what else a new start could not work out.
 pub(crate) fn save_search(state: &SharedState<'_>) -> Result<()> {
     let (images, mut warnings) = (state.builds.confirmed(state.target), state.notifier.limitations());
-    warnings.extend(state.lacks());
+    let (lacks, mut failures) = (state.lacks(), state.notifier.failures());
+    if state.is_unguarded() {
+        failures.extend(lacks.first().cloned());
+    }
+    warnings.extend(lacks);
     let attempts = state.predicates.lock().attempts().into_iter().collect();
     let gone_from = state.builds.gone_from.lock().clone();
-    let search = SearchState { images, gone_from, warnings, attempts, synced: state.imports.taken() };
+    let search = SearchState {
+        images,
+        gone_from,
+        warnings,
+        failures: Some(failures),
+        functions: state.builds.confirmed_functions(state.target),
+        attempts,
+        synced: state.imports.taken(),
+    };
     state.store.lock().save_counts()?;
     state.instance.lock().save_search_state(&search)
 }

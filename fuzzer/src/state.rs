@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use brink_campaign::{AttemptLog, Instance};
 use brink_executor::Launch;
+use brink_protocol::Checks;
 
 use crate::builds::Builds;
 use crate::control::Control;
@@ -68,7 +69,7 @@ impl<'a> SharedState<'a> {
         let store = Store::open(instance.findings(), &mut damage)?;
         damage.iter().for_each(|text| notifier.warn(&format!("passing over a file: {text}")));
         instance.announce(options.is_main)?;
-        let builds = Builds::new(target, search.images, search.gone_from);
+        let builds = Builds::new(target, search.images, search.functions, search.gone_from);
         let attempts = if builds.is_unchanged { search.attempts } else { Default::default() };
         Ok(SharedState {
             options,
@@ -110,12 +111,22 @@ impl<'a> SharedState<'a> {
         Recorder { store, instance, control, notifier, options }
     }
 
+    /// Whether the program has no guard at all because of how it was built, and not for lack of arithmetic.
+    pub(crate) fn is_unguarded(&self) -> bool {
+        let program = self.target.program();
+        program.modules().len() == 0 || !program.has_guards(Checks::ALL) && program.has_unguarded_code()
+    }
+
     /// What of the program has no guards or no taint, and why.
     pub(crate) fn lacks(&self) -> Vec<String> {
         let program = self.target.program();
         let whole = if program.modules().len() == 0 {
             Some(
                 "no code of the program was compiled by brink-cc, only linked, so it has no guards and no coverage. Remove its old objects, and build it again",
+            )
+        } else if self.is_unguarded() {
+            Some(
+                "the program has no guards, since all its arithmetic is exempt or was not compiled by brink-cc. Build it all with brink-cc, without the exemptions",
             )
         } else if !program.has_guards(self.options.setup.checks) {
             Some(

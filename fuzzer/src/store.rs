@@ -1,7 +1,7 @@
 //! The finding store, which alone moves a finding along.
 //!
 //! ```text
-//! candidate ──replays alone──► confirmed ──► examined ──new build lacks it──► gone
+//! candidate ──replays alone──► confirmed ──► examined ──a new build proves it──► gone
 //!     └────does not──► flaky ──────┘ on a later input
 //! ```
 //!
@@ -151,9 +151,9 @@ impl Store {
             .try_for_each(|finding| self.disk.update(finding))
     }
 
-    /// Notes that the current build lacks `finding`. Of a flaky one, that is assumed until it is seen again.
+    /// Notes that `finding` is gone from the current build. Of a flaky one, that is assumed until it is seen again.
     pub(crate) fn retire(&mut self, finding: &Finding) -> Result<()> {
-        let finding = Finding { gone: true, ..finding.clone() };
+        let finding = Finding { gone: true, not_shown: None, ..finding.clone() };
         self.disk.update(&finding)?;
         match finding.flaky {
             Some(_) => drop(self.flaky.insert(finding.id(), finding)),
@@ -162,27 +162,39 @@ impl Store {
         Ok(())
     }
 
-    /// Notes that a new build gives `fresh` on the `input` of `old`. The old evidence stands until new replaces it.
-    pub(crate) fn carry_over(&mut self, old: &Finding, fresh: Finding, input: &Input) -> Result<()> {
-        let (found_at_seconds, found_at_execs, on_seed) =
-            (old.found_at_seconds, old.found_at_execs, old.on_seed);
-        let mut finding =
-            Finding { found_at_seconds, found_at_execs, on_seed, setup: old.setup.clone(), ..fresh };
-        if finding.operation.is_some() && !old.gone {
-            (finding.stack, finding.bytes, finding.caused_by) =
-                (old.stack.clone(), old.bytes.clone(), old.caused_by);
-            finding.relations = old.relations.clone();
-            (finding.examined, finding.flow) = (old.examined, old.flow.clone());
-            finding.crashes_later |= old.crashes_later;
-            finding.flow.iter_mut().for_each(|flow| flow.stale = true);
-        }
-        self.disk.store(&finding, input)?;
-        if finding.id() != old.id() {
+    /// Notes why the current build neither shows `finding` nor proves that it is gone.
+    pub(crate) fn keep(&mut self, finding: &Finding, cause: String) -> Result<Finding> {
+        let finding = Finding { not_shown: Some(cause), ..finding.clone() };
+        self.disk.update(&finding)?;
+        self.hold(finding.clone());
+        Ok(finding)
+    }
+
+    /// Stores `new` with `input`, and then removes `old` unless the two have one id.
+    pub(crate) fn replace(&mut self, old: &Finding, new: Finding, input: &Input) -> Result<()> {
+        self.disk.store(&new, input)?;
+        if new.id() != old.id() {
             self.disk.remove(old)?;
             self.held.remove(&old.id());
         }
-        self.hold(finding);
+        self.hold(new);
         Ok(())
+    }
+
+    /// Frees `id` for a finding whose line has moved to its place. Gives the new discriminator of the one that had it.
+    pub(crate) fn vacate(&mut self, id: FindingId) -> Result<Option<u32>> {
+        let Some(Held { finding: old, .. }) = self.held.get(&id) else { return Ok(None) };
+        let (old, mut aside) = (old.clone(), old.clone());
+        // The operations of a macro are numbered from 0, so these ids are no guard's.
+        aside.discriminator = u32::MAX;
+        while self.held.contains_key(&aside.id()) {
+            aside.discriminator -= 1;
+        }
+        let discriminator = aside.discriminator;
+        self.disk.rename(&old, &aside)?;
+        self.held.remove(&id);
+        self.hold(aside);
+        Ok(Some(discriminator))
     }
 
     /// Takes in what the examination of `input` has shown. Older evidence stands, unless the code that it is about
@@ -199,6 +211,7 @@ impl Store {
         if is_own {
             (fresh.found_at_seconds, fresh.found_at_execs) = (old.found_at_seconds, old.found_at_execs);
             (fresh.on_seed, fresh.source) = (old.on_seed, fresh.source.or(revised.source));
+            (fresh.context, fresh.fingerprint) = (revised.context, revised.fingerprint);
             revised.preceded_by.inspect(|earlier| _ = fresh.note_predecessors(earlier));
             let severity = fresh.flow.as_ref().map(Flow::severity);
             let stands = |flow: &Flow| {

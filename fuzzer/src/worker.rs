@@ -4,10 +4,12 @@ use std::path::Path;
 
 use anyhow::Result;
 use brink_campaign::Input;
+use brink_executor::Ending;
 use brink_solver::Random;
 use rustc_hash::FxHashMap;
 
 use crate::origin::{self, Aims, Source};
+use crate::saving;
 use crate::seeds::Seed;
 use crate::stages::accuracy::AccuracyStage;
 use crate::stages::custom::CustomStage;
@@ -23,6 +25,9 @@ use crate::stages::trace::TraceStage;
 use crate::state::SharedState;
 use crate::tools::Tools;
 use crate::tuning::BLANK_LEN;
+
+/// A program that reads none of this many entries is taken never to read its input.
+const MOST_UNREAD: usize = 16;
 
 pub(crate) struct Worker<'s> {
     state: &'s SharedState<'s>,
@@ -108,7 +113,7 @@ impl<'s> Worker<'s> {
         if let Some((what, done, all)) =
             parts.iter().find(|(_, done, all)| done < all && !control.is_interrupted())
         {
-            notifier.warn_of_limitation(&format!(
+            notifier.warn_of_failure(&format!(
                 "the campaign ended after {done} of its {all} {what}, and so has searched nothing. Give it more time, or fewer inputs with `brink minimize`"
             ));
         }
@@ -122,24 +127,61 @@ impl<'s> Worker<'s> {
         Ok(())
     }
 
-    /// Traces the first entries, and warns if the twin reads none of them.
+    /// Whether the fast program reads any of the first entries. `None` if there is no telling.
+    fn reads_input(&mut self) -> Result<Option<bool>> {
+        let (SharedState { options, corpus, .. }, replayer) = (self.state, self.tools.runner.replayer()?);
+        let count = corpus.lock().len().min(MOST_UNREAD);
+        for index in 0..count {
+            let input = self.state.queue().get(index as _).input;
+            let replayed = replayer.replay(&input, u64::MAX)?;
+            if brink_identity::reads_input(
+                replayer,
+                &options.setup,
+                &options.layout().split(&input),
+                &replayed,
+            )? {
+                return Ok(Some(true));
+            } else if replayed.ending == Ending::Cancelled {
+                return Ok(None);
+            } else if replayed.ending == Ending::TimedOut {
+                break;
+            }
+        }
+        Ok((count > 0).then_some(false))
+    }
+
+    /// Traces the first entries, and warns if the twin reads none of them. If the fast program does not either, the
+    /// campaign has failed.
     pub(crate) fn check_taint(&mut self) -> Result<()> {
-        let (state, tools, mut has_traced) = (self.state, &mut self.tools, false);
+        let (state, mut has_traced) = (self.state, false);
         let mut trace = TraceStage::new(state);
         trace.is_urgent = true;
-        while !state.control.is_stopping() && run(&mut trace, tools)? {
+        while !state.control.is_stopping() && run(&mut trace, &mut self.tools)? {
             has_traced = true;
-            if tools.taint.iter().any(|taint| taint.twin.inner.has_read_input()) {
+            if self.tools.taint.iter().any(|taint| taint.twin.inner.has_read_input()) {
                 return Ok(());
             }
         }
-        if let Some(taint) = tools.taint.as_mut().filter(|_| has_traced && !state.control.is_stopping()) {
+        // The values of `rand` are an input too, which only the twin sees a program take.
+        let can_tell = !state.options.setup.feed.rand || has_traced && !state.control.is_stopping();
+        let is_unread = can_tell && self.reads_input()? == Some(false);
+        let mut cause = None;
+        if let Some(taint) = self.tools.taint.as_mut().filter(|_| has_traced && !state.control.is_stopping())
+        {
             let input = state.queue().get(0).input;
-            let fast = tools.runner.replayer()?.replay(&input, u64::MAX)?.ending;
-            let cause = taint.twin.inner.explain_no_taint(&input, fast)?;
-            if !state.control.is_stopping() {
-                state.notifier.warn_of_limitation(&cause);
-            }
+            let fast = self.tools.runner.replayer()?.replay(&input, u64::MAX)?.ending;
+            cause = Some(taint.twin.inner.explain_no_taint(&input, fast)?)
+                .filter(|_| !state.control.is_stopping());
+        }
+        if is_unread {
+            state.notifier.warn_of_failure(
+                cause
+                    .as_deref()
+                    .unwrap_or("the program never reads its input. Check its arguments, and the place of @@"),
+            );
+            saving::save_search(state)?;
+        } else if let Some(cause) = cause {
+            state.notifier.warn_of_limitation(&cause);
         }
         Ok(())
     }

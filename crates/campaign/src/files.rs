@@ -52,16 +52,33 @@ pub(crate) fn read_or_note<T: DeserializeOwned>(path: &Path, damage: &mut Vec<St
     read_json(path).map_err(|error| damage.push(format!("{error} ({})", error.root_cause()))).ok()?
 }
 
+/// As [`read_or_note`], for a file that must be there.
+pub(crate) fn read_required<T: DeserializeOwned>(path: &Path, damage: &mut Vec<String>) -> Option<T> {
+    // A running fuzzer may just have removed the whole folder.
+    if !path.exists() && path.parent().is_some_and(Path::is_dir) {
+        damage.push(format!("{} is missing; restore it, or move its folder away", path.display()));
+        return None;
+    }
+    read_or_note(path, damage)
+}
+
+/// The part of a manifest that every format has.
+#[derive(Deserialize)]
+pub(crate) struct Version {
+    pub(crate) format: u32,
+}
+
 /// Whether `folder` is an instance. One of a newer format is an error.
 pub(crate) fn is_instance(folder: &Path) -> Result<bool> {
-    #[derive(Deserialize)]
-    struct Version {
-        format: u32,
-    }
+    // Other fuzzers' instances have a queue too, but none of the rest.
+    let has_parts = || {
+        [QUEUE, FINDINGS, GUARDS, SEARCH, STATS].iter().filter(|part| folder.join(part).exists()).count() > 2
+            || folder.join(QUEUE).is_dir() && folder.join(FINDINGS).is_dir()
+    };
     let format = match read_json(&folder.join(MANIFEST)) {
         Ok(Some(Version { format })) => format,
-        Ok(None) => return Ok(false),
-        // A damaged manifest must not cost the findings beside it.
+        // A lost or damaged manifest must not cost the findings beside it.
+        Ok(None) => return Ok(has_parts()),
         Err(_) if folder.join(FINDINGS).is_dir() => FORMAT,
         Err(error) => return Err(error),
     };
@@ -116,7 +133,7 @@ pub(crate) fn read_findings(instance: &Path, damage: &mut Vec<String>) -> Result
         finding: Finding,
     }
     let read = |folder: PathBuf| {
-        let Stored { examined, mut finding } = read_or_note(&folder.join(FINDING), damage)?;
+        let Stored { examined, mut finding } = read_required(&folder.join(FINDING), damage)?;
         // Format 1 tells an examined finding by its stack.
         finding.examined = examined.unwrap_or(finding.operation.is_none() || !finding.stack.is_empty());
         Some((finding, folder))

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use brink_protocol::follow::{Role, Wrongness};
-use brink_protocol::{Idiom, Kind};
+use brink_protocol::{Idiom, Kind, Kinds};
 use serde::{Deserialize, Serialize};
 
 use crate::{FailingRange, FindingId, Flow, Inaccuracy, Operation, Place, PlaceId, Relations, Setup, Sink};
@@ -55,6 +55,31 @@ pub struct Flaky {
     pub count: u64,
 }
 
+/// The code on each side of an error's column, without blanks and comments. It runs on across lines.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Context {
+    /// The code before the column.
+    pub before: String,
+    /// The code from the column on.
+    pub after: String,
+}
+
+/// What the replay that showed an error was like. A run of a later build is compared with that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunFacts {
+    /// A hash of all the code that `brink-cc` had compiled.
+    pub build: u32,
+    /// How many of the program's source files had no guards.
+    pub plain_files: u32,
+    /// The program read its input.
+    pub read_input: bool,
+    /// The run came to its end, with no crash or hang.
+    pub finished: bool,
+    /// How many other errors of the run had the same operator and operands.
+    pub same_operands: u32,
+}
+
 /// An error of the program.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
@@ -66,6 +91,15 @@ pub struct Finding {
     /// The text of that line when the error was found, without blanks at its ends.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// The code around its column then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Context>,
+    /// The fingerprint that it had before the program was built anew, which it keeps through any edit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    /// What the replay of its input was like. Earlier releases did not store that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<RunFacts>,
     /// Tells it from others of its kind at its place: the operations of a macro, or crashes with other callers.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub discriminator: u32,
@@ -124,9 +158,12 @@ pub struct Finding {
     /// What the run on its input shows of other errors and guards.
     #[serde(default, skip_serializing_if = "Relations::is_empty")]
     pub relations: Relations,
-    /// The program has been built anew, and the input no longer gives this error here.
+    /// The program has been built anew, and a replay has proved that the error no longer occurs.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub gone: bool,
+    /// Why a replay on a new build has shown neither the error nor that it is gone, and what the user can do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub not_shown: Option<String>,
     /// A run on which it occurs went on, and crashed later.
     pub crashes_later: bool,
     /// For a float exception, whether it was the run's first.
@@ -219,6 +256,29 @@ impl Finding {
         known.extract_if(.., |place| !earlier.contains(place)).count() > 0 || is_first
     }
 
+    /// This finding as a new build shows it, where it is `fresh`. The old evidence stands until new replaces it.
+    pub fn carried_to(&self, fresh: Finding) -> Finding {
+        let mut finding = Finding {
+            found_at_seconds: self.found_at_seconds,
+            found_at_execs: self.found_at_execs,
+            on_seed: self.on_seed,
+            fingerprint: self.fingerprint.clone(),
+            source: fresh.source.or(self.source.clone()),
+            context: fresh.context.or(self.context.clone()),
+            setup: Setup { checks: self.setup.checks | Kinds::of(fresh.kind).into(), ..self.setup.clone() },
+            ..fresh
+        };
+        if finding.operation.is_some() && !self.gone {
+            (finding.stack, finding.bytes, finding.caused_by) =
+                (self.stack.clone(), self.bytes.clone(), self.caused_by);
+            finding.relations = self.relations.clone();
+            (finding.examined, finding.flow) = (self.examined, self.flow.clone());
+            finding.crashes_later |= self.crashes_later;
+            finding.flow.iter_mut().for_each(|flow| flow.stale = true);
+        }
+        finding
+    }
+
     /// Takes in the evidence of `other`, which is the same error on another witness. Gives whether that is the more
     /// severe witness, which this now describes. With `wins_ties`, one that is as severe counts as such.
     pub fn absorb(&mut self, mut other: Finding, wins_ties: bool) -> bool {
@@ -236,16 +296,19 @@ impl Finding {
             self.on_seed | other.on_seed,
             self.examined | other.examined,
         ];
+        let fingerprint = self.fingerprint.take().or(other.fingerprint.take());
         if leads {
             let (found_at_seconds, found_at_execs) = (self.found_at_seconds, self.found_at_execs);
             *self = Finding {
                 found_at_seconds,
                 found_at_execs,
                 source: other.source.or(self.source.take()),
+                context: other.context.or(self.context.take()),
                 preceded_by: self.preceded_by.take(),
                 ..other
             };
         }
+        self.fingerprint = fingerprint;
         (self.flow, self.crashes_later, self.on_seed, self.examined) =
             (flow, crashes_later, on_seed, examined);
         leads

@@ -101,6 +101,23 @@ impl Findings {
         self.store(finding, input)
     }
 
+    /// Moves the stored files of `old` to the id of `new`, which describes it from now on.
+    pub fn rename(&self, old: &Finding, new: &Finding) -> Result<()> {
+        let (from, to, description) = (self.folder_of(old), self.folder_of(new), json(new)?);
+        self.publish(&to, |staged| {
+            fs::create_dir(staged)?;
+            for entry in fs::read_dir(&from)? {
+                let name = entry?.file_name();
+                if name != FINDING && from.join(&name).is_file() {
+                    write_durably(&staged.join(&name), &fs::read(from.join(&name))?)?;
+                }
+            }
+            write_durably(&staged.join(FINDING), &description)?;
+            sync_folder(staged)
+        })?;
+        self.remove(old)
+    }
+
     /// Removes a finding that is now stored under another name.
     pub fn remove(&self, finding: &Finding) -> Result<()> {
         let (folder, staged) = (self.folder_of(finding), self.instance.join(STAGING).join("finding"));

@@ -11,6 +11,7 @@ mod files;
 mod finding;
 mod findings;
 mod flow;
+mod functions;
 mod guards;
 mod history;
 mod inaccuracy;
@@ -24,16 +25,17 @@ mod relations;
 mod setup;
 pub mod status;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 pub use afl::Pulse;
 pub use attempts::{Attempt, AttemptLog, AttemptOutcome, MovedField, Predicate};
 pub use call::{FailingRange, Symptom};
-pub use finding::{Finding, Flaky, FlakyCause};
+pub use finding::{Context, Finding, Flaky, FlakyCause, RunFacts};
 pub use findings::Findings;
 pub use flow::{Flow, Severity, Sink};
+pub use functions::FunctionSet;
 pub use guards::{Guard, Guards, Miss};
 pub use history::{Sample, history};
 pub use inaccuracy::{DEFAULT_ACCURACY_THRESHOLD, ErrorProfile, Inaccuracy};
@@ -94,13 +96,16 @@ pub struct SiteCounts {
 /// The hash of each of a program's files, by its path.
 pub type Build = BTreeMap<String, String>;
 
-/// The findings of another instance that no longer occur.
+/// What a new build has made of the findings of another instance.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GoneNote {
     /// The runs that the instance had made. Once it has made more, it speaks for itself.
     pub execs: u64,
-    /// The ids.
-    pub ids: Vec<FindingId>,
+    /// The ids of those that are gone.
+    pub ids: BTreeSet<FindingId>,
+    /// Those that still occur at another place or as another kind, by their old ids.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub moved: BTreeMap<FindingId, Finding>,
 }
 
 /// What a search knows that running its queue again would not tell.
@@ -113,8 +118,27 @@ pub struct SearchState {
     pub gone_from: BTreeMap<String, GoneNote>,
     /// What has kept the last start from doing its job.
     pub warnings: Vec<String>,
+    /// Those of the warnings after which a lack of findings means nothing. Earlier releases did not tell them apart.
+    pub failures: Option<Vec<String>>,
+    /// The functions of the build on which the findings were last confirmed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub functions: Option<FunctionSet>,
     /// How often each predicate that is still open has been tried, which gives its priority.
     pub attempts: BTreeMap<u64, u32>,
     /// For each other instance, the first number in its queue that has not been run here.
     pub synced: BTreeMap<String, usize>,
+}
+
+impl SearchState {
+    /// The warnings that fail a CI job. In a folder of an earlier release they are known by their words.
+    pub(crate) fn failures(&self) -> Vec<String> {
+        const WORDS: [&str; 4] = [
+            "program never reads",
+            "has searched nothing",
+            "only linked",
+            "crashes or hangs before it reads",
+        ];
+        let is_failure = |text: &&String| WORDS.iter().any(|words| text.contains(words));
+        self.failures.clone().unwrap_or_else(|| self.warnings.iter().filter(is_failure).cloned().collect())
+    }
 }

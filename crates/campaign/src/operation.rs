@@ -80,6 +80,22 @@ impl Operation {
         }
     }
 
+    /// A hash of the operator and the operands that holds if the operation moves, changes its sign or swaps its sides.
+    /// Of an integer it takes the low 32 bits.
+    pub fn signature(&self) -> u64 {
+        let bits = |number: &Number| match *number {
+            Number::Int(Int { negative: true, magnitude }) => u64::from((magnitude as u32).wrapping_neg()),
+            Number::Int(Int { magnitude, .. }) => u64::from(magnitude as u32),
+            Number::Float(float) => float.to_bits(),
+            Number::Extended(Int { magnitude, .. }, exponent) => magnitude as u64 ^ exponent as u64,
+        };
+        let mut operands = Vec::from_iter(self.operands.iter().map(bits));
+        if matches!(self.operator, Operator::Builtin(Action::Add | Action::Mul)) {
+            operands.sort_unstable();
+        }
+        twox_hash::XxHash64::oneshot(0, format!("{}{operands:?}", self.operator.name()).as_bytes())
+    }
+
     /// For a left shift that keeps all its bits, whether the shifted value is negative. If it is not, the shift just
     /// reaches the sign bit.
     pub fn lossless_shift(&self) -> Option<bool> {

@@ -1,12 +1,12 @@
 //! A whole campaign, read for a report. It may be running meanwhile.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
-use crate::files::{self, INPUT, REPRODUCER, SEARCH, STATS, read_or_note};
-use crate::{Build, Finding, FindingId, Guards, SearchState, Stats};
+use crate::files::{self, INPUT, MANIFEST, REPRODUCER, SEARCH, STATS, Version, read_or_note, read_required};
+use crate::{Build, Finding, FindingId, FunctionSet, GoneNote, Guards, SearchState, Stats};
 
 /// A finding and where its input is.
 #[derive(Clone, Debug)]
@@ -81,15 +81,19 @@ pub struct Campaign {
     pub warnings: Vec<String>,
     /// What is wrong with each file that could not be read.
     pub damage: Vec<String>,
-    /// How many of those files are findings.
-    pub damaged_findings: usize,
+    /// How many of those files describe a finding or an instance, so that findings or warnings may be lost.
+    pub lost_descriptions: usize,
+    /// The warnings of instances that have not done their job at all. A lack of findings then means nothing.
+    pub failures: Vec<String>,
+    /// The functions of the instances' builds, if each instance has stored them.
+    pub functions: Option<FunctionSet>,
 }
 
 /// Makes one of all the `findings` that have one id, and puts them in source order.
 fn join(mut findings: Vec<StoredFinding>) -> Vec<StoredFinding> {
     findings.sort_by(|StoredFinding { finding: a, .. }, StoredFinding { finding: b, .. }| {
-        (a.gone, a.flaky.is_some())
-            .cmp(&(b.gone, b.flaky.is_some()))
+        (a.gone, a.flaky.is_some(), a.not_shown.is_some())
+            .cmp(&(b.gone, b.flaky.is_some(), b.not_shown.is_some()))
             .then(a.found_at_seconds.total_cmp(&b.found_at_seconds))
     });
     let mut by_id: HashMap<FindingId, StoredFinding> = HashMap::new();
@@ -101,7 +105,7 @@ fn join(mut findings: Vec<StoredFinding>) -> Vec<StoredFinding> {
         let is_plainer =
             stored.finding.extremity.zip(known.finding.extremity).is_some_and(|(new, old)| new < old);
         let wins_ties = !known.finding.examined || is_plainer;
-        if stored.finding.gone {
+        if stored.finding.gone || stored.finding.not_shown.is_some() {
             continue;
         } else if let Some((all, more)) = known.finding.flaky.as_mut().zip(stored.finding.flaky) {
             all.count = all.count.saturating_add(more.count);
@@ -130,14 +134,12 @@ impl Campaign {
             "{} is not a folder; name the one that `brink fuzz` was given with -o",
             out.display()
         );
-        let (mut campaign, mut notes) =
-            (Campaign { folder: out.to_owned(), ..Campaign::default() }, Vec::new());
+        let functions = Some(FunctionSet::default());
+        let mut campaign = Campaign { folder: out.to_owned(), functions, ..Campaign::default() };
+        let mut notes = Vec::new();
         for instance in files::entries(out)?.into_iter().chain([out.to_owned()]) {
             if files::is_instance(&instance)? {
-                let state: SearchState =
-                    read_or_note(&instance.join(SEARCH), &mut campaign.damage).unwrap_or_default();
-                notes.extend(state.gone_from);
-                campaign.warnings.extend(state.warnings);
+                notes.extend(campaign.add_state(&instance));
                 campaign.instances.push(instance);
             }
         }
@@ -146,25 +148,57 @@ impl Campaign {
             "{} holds no Brink campaign; name the folder that `brink fuzz` was given with -o",
             out.display()
         );
-        campaign.warnings.sort();
-        campaign.warnings.dedup();
 
         let mut findings = Vec::new();
         for instance in campaign.instances.clone() {
             let (name, execs) = (name_of(&instance), campaign.add_totals(&instance));
+            if execs == 0 {
+                campaign.fail(format!(
+                    "{} has recorded no run, and so has searched nothing. Run its campaign again, or remove it",
+                    instance.display()
+                ));
+            }
             let notes = Vec::from_iter(notes.iter().filter(|(of, note)| *of == name && note.execs == execs));
             let before = campaign.damage.len();
             for (mut finding, folder) in files::read_findings(&instance, &mut campaign.damage)? {
-                finding.gone |= notes.iter().any(|(_, note)| note.ids.contains(&finding.id()));
+                let id = finding.id();
+                finding.gone |= notes.iter().any(|(_, note)| note.ids.contains(&id));
+                if let Some(moved) = notes.iter().find_map(|(_, note)| note.moved.get(&id)) {
+                    finding = Finding { gone: finding.gone, ..moved.clone() };
+                }
                 let input = folder.strip_prefix(out).unwrap_or(&folder).join(INPUT);
                 let reproducer = finding.call.is_some().then(|| input.with_file_name(REPRODUCER));
                 findings.push(StoredFinding { finding, input, reproducer });
             }
-            campaign.damaged_findings += campaign.damage.len() - before;
+            campaign.lost_descriptions += campaign.damage.len() - before;
         }
+        campaign.warnings.sort();
+        campaign.warnings.dedup();
         (campaign.flaky, campaign.findings) =
             join(findings).into_iter().partition(|stored| stored.finding.flaky.is_some());
         Ok(campaign)
+    }
+
+    fn fail(&mut self, warning: String) {
+        self.warnings.push(warning.clone());
+        self.failures.push(warning);
+    }
+
+    /// Adds what `instance` says of its last start, and gives its notes on other instances.
+    fn add_state(&mut self, instance: &Path) -> BTreeMap<String, GoneNote> {
+        let before = self.damage.len();
+        let version: Option<Version> = read_required(&instance.join(MANIFEST), &mut self.damage);
+        // The first release wrote no such file.
+        let read = if version.is_some_and(|it| it.format > 1) { read_required } else { read_or_note };
+        let state: SearchState = read(&instance.join(SEARCH), &mut self.damage).unwrap_or_default();
+        self.lost_descriptions += self.damage.len() - before;
+        state.failures().into_iter().for_each(|warning| self.fail(warning));
+        self.warnings.extend(state.warnings);
+        self.functions = self.functions.take().zip(state.functions).map(|(mut all, more)| {
+            all.extend(more);
+            all
+        });
+        state.gone_from
     }
 
     /// Adds the totals and the guards of `instance`, and gives its runs.

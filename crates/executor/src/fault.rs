@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use brink_accuracy::Loss;
-use brink_campaign::{Finding, FindingId, Inaccuracy, Operation, Place, PlaceId, Relations, Setup};
+use brink_campaign::{Finding, FindingId, Inaccuracy, Operation, Place, PlaceId, Relations, RunFacts, Setup};
 use brink_protocol::table::Site;
 use brink_protocol::{Idiom, Kind, Kinds, Operands};
+use rustc_hash::FxHashMap;
 
 use crate::program::{GuardId, Program, SiteId};
 
@@ -47,6 +48,8 @@ pub struct Fault {
     pub is_out_of_memory: bool,
     /// For a loss of digits, the result that shows it.
     pub inaccuracy: Option<Inaccuracy>,
+    /// For an error of a replay, what that run was like.
+    pub run: Option<RunFacts>,
 }
 
 impl Fault {
@@ -65,6 +68,7 @@ impl Fault {
             last_words: Vec::new(),
             is_out_of_memory: false,
             inaccuracy: None,
+            run: None,
         }
     }
 
@@ -137,6 +141,9 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             kind: fault.kind,
             place: fault.place.clone(),
             source: None,
+            context: None,
+            fingerprint: None,
+            run: fault.run,
             discriminator: fault.discriminator,
             signature: fault.signature.clone(),
             operation: firing.map(|firing| Operation::new(&firing.site, &firing.operands)),
@@ -158,6 +165,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             preceded_by: Some(earlier),
             relations: Relations::default(),
             gone: false,
+            not_shown: None,
             crashes_later: crashes && fault.signal.is_none(),
             first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
             follows: faults[..index].iter().find(|it| is_float(fault) && is_float(it)).map(Fault::id),
@@ -173,5 +181,20 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
     };
     let errors =
         faults.iter().map(|fault| (fault.place.id(), fault.firing.as_ref().map(|firing| &firing.site)));
-    faults.iter().zip(predecessors(errors)).enumerate().map(describe).collect()
+    let mut findings = Vec::from_iter(faults.iter().zip(predecessors(errors)).enumerate().map(describe));
+    count_same_operands(&mut findings);
+    findings
+}
+
+/// Notes in each of the `findings` of one run how many of the others have its operator and operands.
+fn count_same_operands(findings: &mut [Finding]) {
+    let signatures =
+        Vec::from_iter(findings.iter().map(|it| it.operation.as_ref().map(Operation::signature)));
+    let mut counts = FxHashMap::<u64, u32>::default();
+    signatures.iter().flatten().for_each(|&signature| *counts.entry(signature).or_default() += 1);
+    for (finding, signature) in findings.iter_mut().zip(signatures) {
+        if let (Some(run), Some(signature)) = (&mut finding.run, signature) {
+            run.same_operands = counts[&signature] - 1;
+        }
+    }
 }

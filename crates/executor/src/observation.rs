@@ -77,6 +77,8 @@ pub struct Replayed {
     pub faults: Vec<Fault>,
     /// How the run ended.
     pub ending: Ending,
+    /// The program read from its input, or is a harness and was handed it.
+    pub has_read_input: bool,
 }
 
 /// What one run did at all the guards.

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use brink_campaign::{FindingId, Place};
 use brink_protocol::coverage::{BLOCK, CONTEXT_BYTES};
 use brink_protocol::shared::{MAX_MODULES, MAX_SITES, Placement};
-use brink_protocol::table::{Function, ModuleTable, ParameterId, SIGNED, Site, SourceFile};
+use brink_protocol::table::{Function, ModuleTable, ParameterId, PlainFiles, SIGNED, Site, SourceFile};
 use brink_protocol::{Action, Checks, Kind, Kinds, Op, Parse, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -165,6 +165,16 @@ impl Program {
     pub fn is_users(&self, id: SiteId) -> bool {
         let (table, site) = self.find(id);
         site.line != 0 && !table.files[site.file as usize].is_system_header()
+    }
+
+    /// Whether the user has exempted any code from guards, or has built any without `brink-cc`.
+    pub fn has_unguarded_code(&self) -> bool {
+        let has_exempt = |table: &ModuleTable| {
+            let is_users = |function: &Function| !table.files[function.file as usize].is_system_header();
+            table.functions.iter().any(|function| function.is_exempt && is_users(function))
+                || table.omissions.iter().any(|omission| !omission.unchecked.is_empty())
+        };
+        PlainFiles::in_notes(&self.lacks).count > 0 || self.modules().any(has_exempt)
     }
 
     /// Whether any site has a guard for one of `checks`.

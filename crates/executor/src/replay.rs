@@ -1,13 +1,17 @@
 //! Running one input in a fresh process, and saying all that goes wrong.
 
+mod access;
+
 use std::sync::Arc;
 
 use anyhow::Result;
 use brink_accuracy::Judgement;
-use brink_campaign::Place;
+use brink_campaign::{Place, RunFacts};
 use brink_protocol::shared::mode;
+use brink_protocol::table::PlainFiles;
 use brink_protocol::{Checks, Kind, Kinds};
 
+pub(crate) use self::access::AccessWatch;
 use crate::command::Purpose;
 use crate::executor::Executor;
 use crate::fault::Fault;
@@ -22,6 +26,7 @@ pub struct Replayer {
     executor: Executor,
     checks: Checks,
     is_shown: bool,
+    access: AccessWatch,
     /// The twin that judges accuracy, or why it does not start. It is started when first needed.
     twin: Option<Result<Twin>>,
 }
@@ -31,7 +36,7 @@ impl Replayer {
     /// If the target `is_shown`, its standard error is passed on, and it runs in the current folder.
     pub fn start(target: Arc<Target>, checks: Checks, is_shown: bool) -> Result<Replayer> {
         let executor = Executor::start_for(target, checks, Purpose::Replay { is_shown })?;
-        Ok(Replayer { executor, checks, is_shown, twin: None })
+        Ok(Replayer { executor, checks, is_shown, access: AccessWatch::new(), twin: None })
     }
 
     /// Why accuracy was to be checked and has not been, if that is so.
@@ -80,7 +85,10 @@ impl Replay for Replayer {
     fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed> {
         self.executor.limit_fuel(fuel);
         self.executor.load_batch(&[input])?;
+        self.access.start(&self.executor.server.input.path, &self.executor.server.input.file);
         let stop = self.executor.run(0)?;
+        let server = &self.executor.server;
+        let has_read_input = server.is_harness() || self.access.has_seen_read(&server.input.file);
         self.executor.rearm_fired();
         let (mut faults, mut ending) = (self.executor.faults(stop), stop.ending);
         if let Some(fault) = faults.last_mut().filter(|fault| fault.is_approximate) {
@@ -96,7 +104,16 @@ impl Replay for Replayer {
             faults
                 .extend(losses.into_iter().filter_map(|loss| Fault::of_loss(loss, self.executor.program())));
         }
-        Ok(Replayed { faults, ending })
+        let program = self.executor.program();
+        let run = RunFacts {
+            build: program.build() as u32,
+            plain_files: PlainFiles::in_notes(&program.lacks).count,
+            read_input: has_read_input,
+            finished: ending == Ending::Finished,
+            same_operands: 0,
+        };
+        faults.iter_mut().for_each(|fault| fault.run = Some(run));
+        Ok(Replayed { faults, ending, has_read_input })
     }
 
     fn stack_at(&mut self, input: &[u8], GuardId { site, kind }: GuardId) -> Result<Vec<Place>> {

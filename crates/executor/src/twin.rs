@@ -7,12 +7,12 @@ use brink_accuracy::{Judge, Judgement};
 use brink_protocol::follow::FollowOptions;
 use brink_protocol::shared::{Execution, Followed, MAX_INPUT, Record};
 use brink_protocol::tape::{Entry, INPUT_TAG};
-use nix::sys::inotify::{AddWatchFlags, InitFlags, Inotify};
 
 use crate::command::Purpose;
 use crate::interface::{Cancel, Follow};
 use crate::observation::{Ending, FollowedRun};
 use crate::program::GuardId;
+use crate::replay::AccessWatch;
 use crate::server::Server;
 use crate::target::Target;
 use crate::trace::{Labelling, Tracer};
@@ -151,15 +151,10 @@ impl Follow for Twin {
 
     fn explain_no_taint(&mut self, input: &[u8], fast: Ending) -> Result<String> {
         self.server.load(&[input])?;
-        let watch = |inotify: Inotify| {
-            inotify
-                .add_watch(&self.server.input.path, AddWatchFlags::IN_ACCESS | AddWatchFlags::IN_OPEN)
-                .map(|_| inotify)
-        };
-        let watcher = Inotify::init(InitFlags::IN_NONBLOCK | InitFlags::IN_CLOEXEC).and_then(watch);
+        let access = AccessWatch::new();
+        access.start(&self.server.input.path, &self.server.input.file);
         let ending = self.server.run(0)?;
-        let is_read = !self.server.target.setup.feed.socket
-            && watcher.is_ok_and(|watcher| watcher.read_events().is_ok());
+        let is_read = access.has_seen_read(&self.server.input.file);
         Ok(match ending {
             _ if is_read => "the program reads its input in code that Brink did not build and has no model of, so there is no taint and no solver. Build that library or helper with brink-cc too".into(),
             Ending::Signalled(_) | Ending::TimedOut if ending == fast => "the program crashes or hangs before it reads its input. Check that it runs by hand, with these arguments".into(),

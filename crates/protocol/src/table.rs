@@ -21,6 +21,8 @@ pub struct ModuleTable {
     pub origin: Option<Origin>,
     /// The module's sites; the index is the number that the code passes to the runtime.
     pub sites: Vec<Site>,
+    /// The operations that have no site: reduction has dropped their guards, or the build has exempted them.
+    pub omissions: Vec<Omission>,
     /// The number of its edge counters.
     pub edges: u32,
     /// The number of guards before reduction, counting each kind of each operation.
@@ -49,13 +51,34 @@ pub struct Origin {
     pub hash: u64,
 }
 
-/// The names of a function.
+/// An arithmetic operation that has no guard.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Omission {
+    /// An index into [`ModuleTable::files`].
+    pub file: u32,
+    /// An index into [`ModuleTable::functions`].
+    pub function: u32,
+    /// The line, from 1; 0 if unknown.
+    pub line: u32,
+    /// The column, from 1; 0 if unknown.
+    pub column: u32,
+    /// The errors that it may have unseen, as under `no_sanitize` or `-fwrapv`. Empty if it provably has none.
+    pub unchecked: Kinds,
+}
+
+/// A function that the module defines.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Function {
     /// The function's name, with any namespace and class.
     pub name: String,
     /// For a C++ function, its name with the types of its parameters.
     pub signature: Option<String>,
+    /// An index into [`ModuleTable::files`].
+    pub file: u32,
+    /// The line on which it starts; 0 if unknown.
+    pub line: u32,
+    /// It has no guards at all: an attribute or an ignore list exempts it, or it lies in a system header.
+    pub is_exempt: bool,
 }
 
 /// A source file or header.
@@ -160,6 +183,40 @@ impl ModuleTable {
                     _ => matches!(ty.bits, 1..=128),
                 })
         };
-        (table.hash != 0 && table.sites.iter().all(valid)).then_some(table)
+        let has_file = |file: u32| (file as usize) < table.files.len();
+        let is_placed = |it: &Omission| has_file(it.file) && (it.function as usize) < table.functions.len();
+        (table.hash != 0
+            && table.sites.iter().all(valid)
+            && table.functions.iter().all(|function| has_file(function.file))
+            && table.omissions.iter().all(is_placed))
+        .then_some(table)
+    }
+}
+
+/// The end of a link's note on the source files that have no guards.
+pub const NO_GUARDS: &str = "no guards. Compile them from their sources with brink-cc";
+
+/// The source files of a program that were not compiled by `brink-cc`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct PlainFiles {
+    /// How many there are.
+    pub count: u32,
+    /// The names of the first few of each link, without folders.
+    pub names: Vec<String>,
+}
+
+impl PlainFiles {
+    /// Reads the `notes` of a program's links, such as "the files a.c, b.c and 3 more have no guards. …".
+    pub fn in_notes(notes: &[String]) -> PlainFiles {
+        let mut all = PlainFiles::default();
+        for note in notes {
+            let list = note.strip_suffix(NO_GUARDS).and_then(|start| start.strip_suffix(" have "));
+            let Some((_, list)) = list.and_then(|start| start.split_once("the files ")) else { continue };
+            let counted = list.strip_suffix(" more").and_then(|list| list.rsplit_once(" and "));
+            let (named, more) = counted.map_or((list, 0), |(named, more)| (named, more.parse().unwrap_or(0)));
+            all.count = all.count.saturating_add(more).saturating_add(named.split(", ").count() as u32);
+            all.names.extend(named.split(", ").map(|path| path.rsplit('/').next().unwrap_or(path).into()));
+        }
+        all
     }
 }

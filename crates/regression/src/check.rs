@@ -1,33 +1,24 @@
 //! Whether findings still occur in today's build.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
-use brink_campaign::{Finding, Input, Setup};
-use brink_executor::{Ending, InputLayout, Launch, Replay, Replayer, Target, findings_of};
+use brink_campaign::{Finding, FindingId, Input, Setup};
+use brink_executor::{InputLayout, Launch, Replay, Replayer, Target, findings_of};
+use brink_identity::{Doubt, Judge, Known, Sources, Verdict, plain_name};
+use brink_triage::Suppressions;
 
-use crate::case::{Sources, file_name};
 use crate::{Case, Today, nearby};
 
 /// What has become of a finding.
 pub enum Outcome {
-    /// The finding's own input still gives it.
-    Occurs(Finding),
-    /// Another input gives it.
-    OccursNearby(Finding, Input),
-    /// No input that was tried gives it. The run on its own input may end in another crash or hang.
-    Gone(Option<Finding>),
-    /// The run on its input wrote over Brink's memory, which may hide it.
-    Hidden,
-}
-
-impl Outcome {
-    /// Whether the finding has not been shown to be gone.
-    pub fn may_occur(&self) -> bool {
-        !matches!(self, Outcome::Gone(_))
-    }
+    /// What the run on its own input tells. If that has it gone, no other input that was tried gives it either.
+    Own(Verdict),
+    /// Its own input no longer gives it, but this one does.
+    OccursNearby(Box<Finding>, Input),
 }
 
 /// A finding, and what has become of it.
@@ -38,102 +29,142 @@ pub struct Checked<'c> {
     pub outcome: Outcome,
 }
 
+/// What a check goes by, apart from the findings and the program.
+pub struct Grounds<'a> {
+    /// What the campaign or the exported folder knows of the build that had the findings.
+    pub known: &'a Known,
+    /// The inputs of all its findings. One finding may occur on the input of another.
+    pub inputs: &'a [PathBuf],
+    /// The errors of today's build that the user accepts.
+    pub suppressions: &'a Suppressions,
+    /// The runs of the search around the inputs. With none, only a finding's own input is tried.
+    pub execs: u64,
+    /// Ends the check when it is set.
+    pub interrupt: &'a AtomicBool,
+}
+
+impl Grounds<'_> {
+    fn go_on(&self) -> Result<()> {
+        ensure!(!self.interrupt.load(Relaxed), "interrupted; run the command again");
+        Ok(())
+    }
+
+    /// Whether `error` is not to be taken for the finding of `case`. A suppressed finding is checked only if it is named,
+    /// and its own suppression then hides nothing.
+    fn accepts(&self, case: &Case, error: &Finding) -> bool {
+        let is_suppressed = |finding| self.suppressions.matching(finding).is_some();
+        case.has_neighbour(error) || is_suppressed(error) && !is_suppressed(&case.finding)
+    }
+}
+
 /// The findings that are run alike.
-struct Batch<'c> {
-    setup: Setup,
+struct Batch<'c, 'g> {
+    grounds: &'g Grounds<'g>,
+    judge: Judge,
     checked: Vec<Checked<'c>>,
-    sources: Sources,
+    /// The findings that seem to be gone, by each function that may hold their code.
+    open: HashMap<String, Vec<usize>>,
+    /// The errors of other inputs that have been compared with those.
+    noted: HashSet<FindingId>,
 }
 
-impl Batch<'_> {
-    fn open(&self) -> impl Iterator<Item = &Case> {
-        self.checked.iter().filter(|it| !it.outcome.may_occur()).map(|it| it.case)
+impl<'c> Batch<'c, '_> {
+    fn seems_gone(&self, index: usize) -> bool {
+        matches!(self.checked[index].outcome, Outcome::Own(Verdict::Gone(_)))
     }
 
-    /// Notes that another `input` than their own gives the error `seen`, for the findings that seemed to be gone.
-    fn note(&mut self, seen: &Finding, input: &Input) {
-        for checked in &mut self.checked {
-            if !checked.outcome.may_occur() && checked.case.is(seen, &mut self.sources) {
-                checked.outcome = Outcome::OccursNearby(seen.clone(), input.clone());
-            }
-        }
+    fn open_cases(&self) -> Vec<&'c Case> {
+        (0..self.checked.len())
+            .filter(|&index| self.seems_gone(index))
+            .map(|index| self.checked[index].case)
+            .collect()
     }
-}
 
-fn check_batch<'c>(
-    setup: Setup,
-    cases: &[&'c Case],
-    others: &[PathBuf],
-    execs: u64,
-    interrupt: &AtomicBool,
-) -> Result<Vec<Checked<'c>>> {
-    let target = Arc::new(Target::open(&setup)?);
-    let mut replayer = Replayer::start(target.clone(), setup.checks, false)?;
-    let mut batch = Batch { setup: setup.clone(), checked: Vec::new(), sources: Sources::default() };
-    let mut replay = |input: &Input, fuel: u64| {
-        ensure!(!interrupt.load(Relaxed), "interrupted; run the command again");
-        let run = replayer.replay(&InputLayout::of(setup.feed).join(input), fuel)?;
-        Ok((findings_of(&run.faults, &setup), run.ending))
-    };
-    for &case in cases {
-        let (mut seen, ending) = replay(&Input::read(&case.input)?, u64::MAX)?;
-        let outcome = match seen.iter().position(|it| case.is(it, &mut batch.sources)) {
-            Some(index) => Outcome::Occurs(seen.swap_remove(index)),
-            None if ending == Ending::Lost => Outcome::Hidden,
-            None => {
-                Outcome::Gone(seen.pop().filter(|last| last.signal.is_some() || last.operation.is_none()))
-            }
+    /// Notes that another `input` than their own gives `error`, for the findings that seemed to be gone.
+    fn note(&mut self, error: Finding, input: &Input) {
+        let Some(open) =
+            self.open.get(&plain_name(&error.place.function)).filter(|_| self.noted.insert(error.id()))
+        else {
+            return;
         };
-        batch.checked.push(Checked { case, outcome });
+        let error = self.judge.quote(error);
+        for &index in open {
+            let case = self.checked[index].case;
+            if self.seems_gone(index)
+                && !self.grounds.accepts(case, &error)
+                && self.judge.is_same(&case.finding, &error)
+            {
+                self.checked[index].outcome = Outcome::OccursNearby(error.clone().into(), input.clone());
+            }
+        }
     }
-    let program = target.program();
-    let is_built = |case: &&Case| {
-        let mut files = program.modules().flat_map(|module| &module.files);
-        case.finding.operation.is_none()
-            || files.any(|file| file_name(&file.name) == file_name(&case.finding.place.file))
-    };
-    ensure!(
-        cases.iter().any(is_built),
-        "{} has no guards from {}; name the program that has the findings, and build all of it with brink-cc",
-        setup.start.program(),
-        cases[0].finding.place.file
-    );
 
-    for input in others.iter().filter(|_| execs > 0).filter_map(|path| Input::read(path).ok()) {
-        if batch.open().next().is_some() {
-            replay(&input, nearby::FUEL)?.0.iter().for_each(|seen| batch.note(seen, &input));
+    /// Looks for the findings that seem to be gone on the `inputs` of the others, and then around their own.
+    fn search(&mut self, replayer: &mut Replayer, setup: &Setup, inputs: &[PathBuf]) -> Result<()> {
+        let mut focus = BTreeSet::new();
+        for index in Vec::from_iter((0..self.checked.len()).filter(|&index| self.seems_gone(index))) {
+            let functions = self.judge.functions_for(&self.checked[index].case.finding);
+            for name in BTreeSet::from_iter(functions.iter().map(|name| plain_name(name))) {
+                self.open.entry(name).or_default().push(index);
+            }
+            focus.extend(functions);
         }
+        if self.open.is_empty() {
+            return Ok(());
+        }
+        for input in inputs.iter().filter_map(|path| Input::read(path).ok()) {
+            self.grounds.go_on()?;
+            let faults = replayer.replay(&InputLayout::of(setup.feed).join(&input), nearby::FUEL)?.faults;
+            findings_of(&faults, setup).into_iter().for_each(|error| self.note(error, &input));
+        }
+        let (open, Grounds { execs, interrupt, .. }) = (self.open_cases(), self.grounds);
+        if !open.is_empty() {
+            for (error, input) in nearby::search(setup, &open, Vec::from_iter(focus), *execs, interrupt)? {
+                self.note(error, &input);
+            }
+        }
+        self.grounds.go_on()
     }
-    if execs > 0 && batch.open().next().is_some() {
-        for (seen, input) in nearby::search(&batch.setup, &Vec::from_iter(batch.open()), execs, interrupt)? {
-            batch.note(&seen, &input);
-        }
-        ensure!(!interrupt.load(Relaxed), "interrupted; run the command again");
+}
+
+fn check_batch<'c>(setup: &Setup, cases: &[&'c Case], grounds: &Grounds) -> Result<Vec<Checked<'c>>> {
+    let target = Arc::new(Target::open(setup)?);
+    let mut replayer = Replayer::start(target.clone(), setup.checks, false)?;
+    // All the runs come first, since any of them may load a library that holds the code of a finding.
+    let mut runs = Vec::new();
+    for case in cases {
+        grounds.go_on()?;
+        runs.push(match Input::read(&case.input) {
+            Ok(input) => Ok(brink_identity::replay(&mut replayer, setup, &input)?),
+            Err(error) => {
+                Err(format!("cannot read {}: {}. Restore it", case.input.display(), error.root_cause()))
+            }
+        });
+    }
+    let mut judge = Judge::new(&Launch::program(&target), grounds.known, Sources::default());
+    let mut checked = Vec::new();
+    for (&case, run) in cases.iter().zip(runs) {
+        let verdict = match run {
+            Ok(run) => judge.verdict(&case.finding, &run, &|error| grounds.accepts(case, error)),
+            Err(reason) => Verdict::NotShown(Doubt::NoRun(reason)),
+        };
+        checked.push(Checked { case, outcome: Outcome::Own(verdict) });
+    }
+    let mut batch = Batch { grounds, judge, checked, open: HashMap::new(), noted: HashSet::new() };
+    if grounds.execs > 0 {
+        // The input of one function's finding means nothing to another function.
+        let inputs = if cases[0].finding.call.is_some() { &[] } else { grounds.inputs };
+        batch.search(&mut replayer, setup, inputs)?;
     }
     Ok(batch.checked)
 }
 
-/// Tells whether each of `cases` still occurs: on its own input, on one of the `others`, or in a search of `execs` runs
-/// around its input. With no runs, only its own input is tried.
-pub fn check<'c>(
-    cases: &'c [Case],
-    others: &[PathBuf],
-    today: &Today,
-    execs: u64,
-    interrupt: &AtomicBool,
-) -> Result<Vec<Checked<'c>>> {
+/// Tells whether each of `cases` still occurs, is gone, or is not shown to be either.
+pub fn check<'c>(cases: &'c [Case], today: &Today, grounds: &Grounds) -> Result<Vec<Checked<'c>>> {
     let mut all = Vec::new();
     for (setup, indices) in today.batches(cases) {
         let batch = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
-        // The input of one function's finding means nothing to another function.
-        let others = if batch[0].finding.call.is_some() { &[] } else { others };
-        all.extend(indices.into_iter().zip(check_batch(
-            today.enter(&setup)?,
-            &batch,
-            others,
-            execs,
-            interrupt,
-        )?));
+        all.extend(indices.into_iter().zip(check_batch(&today.enter(&setup)?, &batch, grounds)?));
     }
     all.sort_by_key(|(index, _)| *index);
     Ok(all.into_iter().map(|(_, checked)| checked).collect())

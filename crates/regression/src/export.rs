@@ -7,12 +7,12 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use brink_campaign::{Finding, Input, Place, Relations, Setup};
-use brink_executor::{Fault, InputLayout, Replay, Replayer, Target, findings_of};
+use brink_executor::{Fault, InputLayout, Launch, Replay, Replayer, Target, findings_of};
+use brink_identity::{Identity, Judge, Known, Sources, Verdict, file_name, pair};
 use brink_triage::{Budget, inputs};
 
-use crate::case::{Sources, file_name};
 use crate::manifest::Manifest;
-use crate::{Case, Today};
+use crate::{Case, Expected, Today};
 
 /// The bytes of a longer input are not probed one by one.
 const MOST_PROBED: usize = 2048;
@@ -62,33 +62,33 @@ fn feeding_bytes(
     Ok(ranges)
 }
 
-/// Shrinks `input` while it shows the finding of `case`, and updates that. Gives whether it shows it at all.
+/// Shrinks `input` while it shows the finding of `case`, and updates that. Gives all the errors that the result has, or
+/// `None` if today's build does not show the finding.
 fn minimise(
     case: &mut Case,
     input: &mut Input,
-    replayer: &mut Replayer,
+    (replayer, judge): (&mut Replayer, &mut Judge),
     setup: &Setup,
     budget: &Budget,
-) -> Result<bool> {
-    let mut faults = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?.faults;
-    let sources = &mut Sources::default();
-    let Some(index) = findings_of(&faults, setup).iter().position(|seen| case.is(seen, sources)) else {
-        return Ok(false);
-    };
+) -> Result<Option<Vec<Finding>>> {
+    let mut run = brink_identity::replay(replayer, setup, input)?;
+    let Verdict::Occurs(seen) = judge.verdict(&case.finding, &run, &|_| false) else { return Ok(None) };
     // A function's input is its arguments, which have been made short already.
-    if case.finding.call.is_none() {
-        let id = faults[index].id();
-        faults.retain(|fault| fault.id() == id || fault.ends_run());
-        brink_triage::shrink_keeping(input, &faults, replayer, setup.feed, budget)?;
-        let faults = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?.faults;
-        for (fault, seen) in
-            faults.iter().zip(findings_of(&faults, setup)).filter(|(fault, _)| fault.id() == id)
-        {
-            (case.finding.operation, case.finding.bytes) =
-                (seen.operation, feeding_bytes(replayer, setup, input, fault)?);
+    if case.finding.call.is_some() {
+        return Ok(Some(run.errors));
+    }
+    run.faults.retain(|fault| fault.id() == seen.id() || fault.ends_run());
+    brink_triage::shrink_keeping(input, &run.faults, replayer, setup.feed, budget)?;
+    let faults = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?.faults;
+    let errors = findings_of(&faults, setup);
+    if let Some((fault, error)) = faults.iter().zip(&errors).find(|(fault, _)| fault.id() == seen.id()) {
+        case.finding.bytes = feeding_bytes(replayer, setup, input, fault)?;
+        (case.finding.run, case.finding.crashes_later) = (error.run, error.crashes_later);
+        if error.kind == case.finding.kind {
+            case.finding.operation.clone_from(&error.operation);
         }
     }
-    Ok(true)
+    Ok(Some(errors))
 }
 
 /// `finding` without what is particular to one checkout or one campaign. It is stored in `folder`.
@@ -110,6 +110,8 @@ fn portable(finding: Finding, folder: &Path) -> Finding {
         stack: finding.stack.iter().take(2).map(relative).collect(),
         setup,
         flow: None,
+        fingerprint: None,
+        not_shown: None,
         last_words: Vec::new(),
         caused_by: None,
         follows: None,
@@ -121,39 +123,62 @@ fn portable(finding: Finding, folder: &Path) -> Finding {
     }
 }
 
-/// Adds a minimised input for each of `cases` to `folder`, and tells `observer` of each. No file that is there is
-/// replaced, and a finding that is there is not added again.
+/// Where to export.
+pub struct Destination<'a> {
+    /// The folder.
+    pub folder: &'a Path,
+    /// The findings that are added are expected to occur, since they are not yet fixed.
+    pub expects: bool,
+}
+
+/// Adds a minimised input for each of `cases` to a folder, and tells `observer` of each. No file that is there is
+/// replaced, and a finding that is there is not added again. `known` is what their campaign knows.
 pub fn export(
     cases: &[Case],
-    folder: &Path,
+    known: &Known,
+    &Destination { folder, expects }: &Destination,
     today: &Today,
     budget: &Budget,
     observer: &mut dyn FnMut(&Case, Exported) -> Result<()>,
 ) -> Result<()> {
     let mut manifest = Manifest::read(folder)?;
+    manifest.known.extend(known.clone());
     manifest.write(folder)?;
     let folder = &folder.canonicalize()?;
+    let mut expected = Expected::read(folder)?;
     manifest.cases.retain(|case| folder.join(&case.input).exists());
+    let identities = |cases: &[Case]| Vec::from_iter(cases.iter().map(|case| Identity::of(&case.finding)));
+    let mut present = vec![None; cases.len()];
+    pair(&identities(cases), &identities(&manifest.cases), known.functions.as_ref(), &mut present);
+
     for (stored, indices) in today.batches(cases) {
         let setup = today.enter(&stored)?;
-        let mut replayer = Replayer::start(Arc::new(Target::open(&setup)?), setup.checks, false)?;
-        for mut case in indices.into_iter().map(|index| cases[index].clone()) {
-            let key = |it: &Case| (it.id, it.finding.source.clone());
-            if manifest.cases.iter().any(|known| key(known) == key(&case)) {
-                continue;
-            }
+        let target = Arc::new(Target::open(&setup)?);
+        let mut replayer = Replayer::start(target.clone(), setup.checks, false)?;
+        let mut judge = Judge::new(&Launch::program(&target), known, Sources::default());
+        for mut case in
+            indices.into_iter().filter(|&index| present[index].is_none()).map(|index| cases[index].clone())
+        {
             let mut input = Input::read(&case.input)?;
-            let occurs = minimise(&mut case, &mut input, &mut replayer, &setup, budget)?;
+            let errors = minimise(&mut case, &mut input, (&mut replayer, &mut judge), &setup, budget)?;
             ensure!(!budget.interrupt.load(Relaxed), "interrupted; run the command again for the rest");
-            let stem = name_of(&case.finding);
+            let (stem, occurs) = (name_of(&case.finding), errors.is_some());
             let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
             let is_free = |name: &String| fs::symlink_metadata(folder.join(name)).is_err();
             case.input = names.find(is_free).context("no name is free")?.into();
             inputs::store(&folder.join(&case.input), &input, false)?;
+
+            // The smaller input may have errors that the campaign has not seen.
+            let others = Vec::from_iter(errors.into_iter().flatten().map(|error| judge.quote(error)));
+            let others = others.iter().filter(|error| !judge.is_same(&case.finding, error)).map(Identity::of);
+            manifest.known.extend(Known { errors: Some(others.collect()), functions: None });
             case.finding.setup.start = stored.start.clone();
             case.finding = portable(case.finding, folder);
             manifest.cases.push(case.clone());
             manifest.write(folder)?;
+            if expected.set(&case.name(), expects && occurs) {
+                expected.save()?;
+            }
             observer(&case, Exported { len: input.bytes.len(), occurs })?;
         }
     }

@@ -5,13 +5,16 @@
 
 mod case;
 mod check;
+mod expected;
 mod export;
 mod manifest;
 mod nearby;
 mod program;
 
+pub use brink_identity::{Doubt, Known, Verdict};
 pub use case::Case;
-pub use check::{Checked, Outcome, check};
-pub use export::{Exported, export};
-pub use manifest::read_exported;
+pub use check::{Checked, Grounds, Outcome, check};
+pub use expected::Expected;
+pub use export::{Destination, Exported, export};
+pub use manifest::{Suite, read_exported};
 pub use program::Today;

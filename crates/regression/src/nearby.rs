@@ -13,11 +13,13 @@ use crate::Case;
 pub(crate) const FUEL: u64 = 1 << 16;
 /// The search of a slow program ends after this long for each thousand runs that it was given.
 const TIME_PER_THOUSAND: Duration = Duration::from_secs(1);
+/// Up to this many findings share the runs that were asked for. Each further one adds its share.
+const FINDINGS_PER_SEARCH: u64 = 20;
 /// The most feeding bytes of one input that are cleared in turn.
 const MOST_BYTES: usize = 16;
 
-/// `input`, and copies in which the bytes that feed `finding` are smaller. A new check refuses the input itself, and
-/// the solver starts best from one that passes.
+/// `input`, and copies in which the bytes that feed `finding` are smaller or larger. A new check refuses the input
+/// itself, and the solver starts best from one that passes. A type of the other sign needs larger values to wrap.
 fn starts(finding: &Finding, input: Input) -> Vec<Input> {
     let offsets = finding.bytes.iter().flat_map(|&[first, last]| first as usize..=last as usize);
     let offsets = Vec::from_iter(offsets.take_while(|&offset| offset < input.bytes.len()).take(MOST_BYTES));
@@ -32,13 +34,20 @@ fn starts(finding: &Finding, input: Input) -> Vec<Input> {
     // Each field of two, four or eight bytes becomes one in one of these, in either order of bytes.
     let ones =
         [2, 4, 8].into_iter().flat_map(|len| [0, len - 1].map(|at| cleared(&|index| index % len == at)));
-    Vec::from_iter(ones.chain([cleared(&|_| false)])).into_iter().chain([input]).collect()
+    let filled = [0x7f, 0xff].map(|byte| {
+        let mut copy = input.clone();
+        offsets.iter().for_each(|&offset| copy.bytes[offset] = if is_text { b'9' } else { byte });
+        copy
+    });
+    Vec::from_iter(ones.chain([cleared(&|_| false)]).chain(filled)).into_iter().chain([input]).collect()
 }
 
-/// The errors that a search of `execs` runs finds near `cases`, each with its input.
+/// The errors that a search of `execs` runs finds near `cases`, each with its input. It solves for the guards of the
+/// functions in `focus`.
 pub(crate) fn search(
     setup: &Setup,
     cases: &[&Case],
+    focus: Vec<String>,
     execs: u64,
     interrupt: &AtomicBool,
 ) -> Result<Vec<(Finding, Input)>> {
@@ -50,11 +59,13 @@ pub(crate) fn search(
             input.write(&seeds.join(format!("{number}-{variant}")))?;
         }
     }
+    // Many findings would otherwise spend all the runs on their starting points.
+    let execs = execs.max((execs / FINDINGS_PER_SEARCH).saturating_mul(cases.len() as u64));
     let options = Options {
         seeds: vec![seeds],
         execs: Some(execs),
         time: Some(TIME_PER_THOUSAND.mul_f64(1.0 + execs as f64 / 1000.0)),
-        focus: Some(cases.iter().map(|case| case.finding.place.function.clone()).collect()),
+        focus: Some(focus),
         max_len: cases
             .iter()
             .filter_map(|it| Some(it.input.metadata().ok()?.len() as usize))

@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use brink_campaign::{Setup, Start};
-use brink_protocol::Kinds;
 use tempfile::TempDir;
 
 use crate::Case;
@@ -34,7 +33,7 @@ impl Today {
         let mut batches = Vec::<(Setup, Vec<usize>)>::new();
         for (index, Case { finding, .. }) in cases.iter().enumerate() {
             let start = self.given.as_ref().unwrap_or(&finding.setup.start).clone();
-            let own = Setup { start, checks: Kinds::of(finding.kind).into(), ..finding.setup.clone() };
+            let own = Setup { start, checks: brink_identity::checks_for(finding), ..finding.setup.clone() };
             let is_alike =
                 |(setup, _): &&mut (Setup, _)| Setup { checks: own.checks, ..setup.clone() } == own;
             match batches.iter_mut().find(is_alike) {

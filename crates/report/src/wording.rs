@@ -186,6 +186,7 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
     let (stored, finding) = (reviewed.stored, &reviewed.stored.finding);
     let notes = [
         stored.finding.gone.then(|| GONE.to_owned()),
+        finding.not_shown.as_ref().map(|doubt| printable(&format!("not shown by the new build: {doubt}"))),
         reviewed.suppressed_by.as_ref().map(|rule| format!("suppressed by {rule}")),
         (reviewed.in_baseline == Some(true)).then(|| "also in the baseline".into()),
         (finding.first_exception == Some(true)).then(|| "the run's first exception".into()),

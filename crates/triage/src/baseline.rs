@@ -1,95 +1,66 @@
-//! Knowing a finding again after its line has shifted or its checkout has moved, with no need of the old source.
+//! Which of a campaign's findings an earlier campaign has too.
 
 use std::collections::HashMap;
 
-use brink_campaign::{Campaign, Finding, Operator};
+use brink_campaign::{Campaign, Finding};
+use brink_identity::{Identity, fingerprints, pair};
 
-/// What is compared of a finding.
-pub(crate) struct Identity {
-    /// All that must be equal: the kind, the operation, its type, the function, and the file's name without folders.
-    group: String,
-    file: String,
-    line: u32,
-    column: u32,
-    /// The source line without its blanks.
-    code: Option<String>,
-    /// The line shows the operator just once, so the column is not needed, and the indentation may change.
-    is_alone: bool,
+pub(crate) fn findings_in(campaign: &Campaign) -> Vec<&Finding> {
+    campaign.findings.iter().map(|stored| &stored.finding).collect()
 }
 
-impl Identity {
-    fn new(finding: &Finding) -> Identity {
-        let Finding { kind, place, source, operation, .. } = finding;
-        let (operator, ty) = operation.as_ref().map(|it| (&it.operator, it.ty.to_string())).unzip();
-        let (operation, ty) = (operator.map_or("", Operator::name), &ty.unwrap_or_default());
-        let name = place.file.rsplit('/').next().unwrap_or_default();
-        let group = [kind.name(), operation, ty, &place.function, name].join("\0");
-        let code = source.as_ref().map(|source| String::from_iter(source.split_whitespace()));
-        let written = operator.and_then(Operator::symbol).unwrap_or(operation);
-        let is_alone = code
-            .as_ref()
-            .is_some_and(|code| written.is_empty() || code.replace("->", ".").matches(written).count() == 1);
-        Identity { group, file: place.file.clone(), line: place.line, column: place.column, code, is_alone }
-    }
+/// For each finding of `campaign`, whether it is one of `baseline`. Each of those stands for one at most.
+pub(crate) fn known(campaign: &Campaign, baseline: &Campaign) -> Vec<bool> {
+    let (new, old) = (findings_in(campaign), findings_in(baseline));
+    // A finding that is gone must not take the place of one that still occurs.
+    let mut order = Vec::from_iter(0..new.len());
+    order.sort_by_key(|&index| new[index].gone);
+    let live = order.partition_point(|&index| !new[index].gone);
 
-    /// The identity of each finding of `campaign`, in its order.
-    pub(crate) fn all_of(campaign: &Campaign) -> Vec<Identity> {
-        campaign.findings.iter().map(|stored| Identity::new(&stored.finding)).collect()
+    // A resumed campaign has followed its findings through the edits, and has kept their fingerprints.
+    let mut names = HashMap::<String, usize>::from_iter(fingerprints(&old).into_iter().zip(0..));
+    let carried = |finding: &Finding| names.remove(finding.fingerprint.as_ref().filter(|_| !finding.gone)?);
+    let mut pairs = Vec::from_iter(order.iter().map(|&index| new[index]).map(carried));
+    let ours = Vec::from_iter(order.iter().map(|&index| Identity::of(new[index])));
+    let theirs = Vec::from_iter(old.into_iter().map(Identity::of));
+    for end in [live, new.len()] {
+        pair(&ours[..end], &theirs, campaign.functions.as_ref(), &mut pairs[..end]);
     }
-
-    /// Whether two of one group may be the same operation. Without both source lines, the column has to do.
-    fn reads_as(&self, other: &Identity) -> bool {
-        match (&self.code, &other.code) {
-            (Some(ours), Some(theirs)) => ours == theirs && (self.is_alone || self.column == other.column),
-            _ => self.column == other.column,
-        }
-    }
-}
-
-/// For each of `new`, whether it is one of `old`. Each of `old` stands for one at most.
-pub(crate) fn known(new: &[Identity], old: &[Identity]) -> Vec<bool> {
-    let mut unclaimed: HashMap<&str, Vec<&Identity>> = HashMap::new();
-    old.iter().for_each(|identity| unclaimed.entry(&identity.group).or_default().push(identity));
-    // The surest pairs are made first. An absolute name holds the checkout's folder, which may have changed.
-    let rounds: [fn(&Identity, &Identity) -> bool; 3] = [
-        |a, b| a.file == b.file && a.line == b.line,
-        |a, b| a.file == b.file,
-        |a, b| a.file.starts_with('/') || b.file.starts_with('/'),
-    ];
     let mut known = vec![false; new.len()];
-    for is_near in rounds {
-        for (identity, is_known) in new.iter().zip(&mut known).filter(|(_, is_known)| !**is_known) {
-            let Some(group) = unclaimed.get_mut(&*identity.group) else { continue };
-            let same = group.iter().position(|old| is_near(identity, old) && identity.reads_as(old));
-            *is_known = same.map(|index| group.remove(index)).is_some();
-        }
-    }
+    order.into_iter().zip(pairs).for_each(|(index, paired)| known[index] = paired.is_some());
     known
-}
-
-/// For each of `identities` a hash of all but its folder and line, and its number among those with that hash.
-pub(crate) fn fingerprints(identities: &[Identity]) -> Vec<String> {
-    let mut counts = HashMap::new();
-    let fingerprint = |Identity { group, column, code, is_alone, .. }: &Identity| {
-        let (column, code) = (if *is_alone { 0 } else { *column }, code.as_deref().unwrap_or_default());
-        let hash = twox_hash::XxHash64::oneshot(0, format!("{group}\0{column}\0{code}").as_bytes());
-        format!("{hash:016x}:{}", counts.entry(hash).and_modify(|count| *count += 1).or_insert(1))
-    };
-    identities.iter().map(fingerprint).collect()
 }
 
 #[cfg(test)]
 mod tests {
+    use brink_campaign::{FunctionSet, StoredFinding};
     use serde_json::json;
 
     use super::*;
     use crate::sample;
 
+    fn campaign(findings: &[Finding]) -> Campaign {
+        let stored = |finding: &Finding| StoredFinding {
+            finding: finding.clone(),
+            input: "i".into(),
+            reproducer: None,
+        };
+        Campaign { findings: findings.iter().map(stored).collect(), ..Campaign::default() }
+    }
+
+    fn known(new: &[Finding], old: &[Finding]) -> Vec<bool> {
+        super::known(&campaign(new), &campaign(old))
+    }
+
+    fn fingerprints(findings: &[Finding]) -> Vec<String> {
+        super::fingerprints(&Vec::from_iter(findings))
+    }
+
     /// A finding at the last `*` of `source`. A line that starts with `?` is not stored.
-    fn at(file: &str, line: u32, source: &str) -> Identity {
+    fn at(file: &str, line: u32, source: &str) -> Finding {
         let (column, source) =
             (source.rfind('*').unwrap() + 1, (!source.starts_with('?')).then(|| source.trim()));
-        Identity::new(&sample(json!({ "file": file, "line": line, "column": column, "source": source })))
+        sample(json!({ "file": file, "line": line, "column": column, "source": source }))
     }
 
     #[test]
@@ -103,10 +74,9 @@ mod tests {
     #[test]
     fn other_code_is_new_even_at_the_same_place() {
         let old = [at("a.c", 10, "n = w * h * d;")];
-        let first_product =
-            Identity::new(&sample(json!({ "file": "a.c", "column": 7, "source": "n = w * h * d;" })));
+        let first_product = sample(json!({ "file": "a.c", "column": 7, "source": "n = w * h * d;" }));
         let elsewhere = sample(json!({ "file": "a.c", "column": 11, "function": "other" }));
-        for new in [at("a.c", 10, "n = w * h * e;"), first_product, Identity::new(&elsewhere)] {
+        for new in [at("a.c", 10, "n = w * h * e;"), first_product, elsewhere] {
             let new = [new];
             assert!(known(&new, &old) == [false] && fingerprints(&new) != fingerprints(&old));
         }
@@ -127,6 +97,30 @@ mod tests {
         let new =
             [at("a.c", 11, "ww * h"), at("a.c", 12, "w * h"), at("a.c", 22, "? * h"), at("a.c", 30, "? * h")];
         assert_eq!(known(&new, &old), [false, true, true, false]);
+    }
+
+    #[test]
+    fn a_function_counts_as_renamed_only_if_the_old_name_is_no_more() {
+        let old = [at("a.c", 10, "n = w * h;")];
+        let mut new = campaign(&old);
+        new.findings[0].finding.place.function = "read".into();
+        let mut functions = FunctionSet::default();
+        for (function, is_known) in [("read", true), ("parse", false)] {
+            functions.insert("a.c", function);
+            new.functions = Some(functions.clone());
+            assert_eq!(super::known(&new, &campaign(&old)), [is_known]);
+        }
+    }
+
+    #[test]
+    fn a_carried_finding_keeps_its_name_and_one_that_is_gone_yields_its_own() {
+        let old = [at("a.c", 10, "n = w * h;")];
+        let fingerprint = fingerprints(&old).pop();
+        let edited = [Finding { fingerprint: fingerprint.clone(), ..at("b.c", 3, "size = h * w;") }];
+        assert!(known(&edited, &old) == [true] && fingerprints(&edited) == fingerprints(&old));
+
+        let back = [Finding { fingerprint, gone: true, ..old[0].clone() }, at("a.c", 12, "n = w * h;")];
+        assert!(known(&back, &old) == [false, true] && fingerprints(&back)[1] == fingerprints(&old)[0]);
     }
 
     #[test]

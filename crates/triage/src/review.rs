@@ -4,9 +4,9 @@ use anyhow::{Result, bail, ensure};
 use brink_campaign::{Campaign, FindingId, StoredFinding};
 use brink_protocol::Checks;
 
-use crate::baseline::{self, Identity};
 use crate::{
-    Compared, DEFAULT_THRESHOLD, Differences, Group, Judgement, Reason, Suppressions, Verdict, groups, judge,
+    Compared, DEFAULT_THRESHOLD, Differences, Group, Judgement, Reason, Suppressions, Verdict, baseline,
+    groups, judge,
 };
 
 /// Every verdict, the most severe first.
@@ -120,11 +120,11 @@ pub struct Review<'a> {
 impl<'a> Review<'a> {
     /// Reviews `campaign`.
     pub fn of(campaign: &'a Campaign, criteria: &Criteria) -> Result<Review<'a>> {
-        let identities = Identity::all_of(campaign);
-        let old = criteria.baseline.as_ref().map(Identity::all_of);
-        let known = old.as_ref().map(|old| baseline::known(&identities, old));
+        let old = criteria.baseline.as_ref();
+        let known = old.map(|old| baseline::known(campaign, old));
+        let fingerprints = brink_identity::fingerprints(&baseline::findings_in(campaign));
         let differences = Differences::stored(campaign)?;
-        let judged = judge(campaign, criteria.threshold).into_iter().zip(baseline::fingerprints(&identities));
+        let judged = judge(campaign, criteria.threshold).into_iter().zip(fingerprints);
         let review = |(index, (mut judgement, fingerprint)): (usize, (Judgement, String))| {
             let stored = &campaign.findings[index];
             let difference = differences.iter().find_map(|all| {
@@ -150,7 +150,7 @@ impl<'a> Review<'a> {
             }
         }
         let only_in_baseline =
-            old.zip(known).map(|(old, known)| old.len() - known.iter().filter(|&&is| is).count());
+            old.zip(known).map(|(old, known)| old.findings.len() - known.iter().filter(|&&is| is).count());
         Ok(Review { campaign, findings, groups, checks: criteria.checks, only_in_baseline, differences })
     }
 
@@ -199,14 +199,15 @@ impl<'a> Review<'a> {
     }
 
     /// Whether any of the findings at `indices` that still occurs, and is neither suppressed nor in the baseline, is
-    /// at least as severe as `verdict`. One that is unexamined or cannot be read may be.
+    /// at least as severe as `verdict`. One that is unexamined or cannot be read may be, and so may one that a
+    /// campaign has missed because it could not do its job.
     pub fn reaches(&self, indices: impl Iterator<Item = usize>, verdict: Verdict) -> bool {
         let counts =
             |reviewed: &Reviewed| reviewed.judgement.verdict <= verdict || !reviewed.stored.finding.examined;
         let mut open = indices
             .map(|index| &self.findings[index])
             .filter(|it| matches!(it.fold(), None | Some(Fold::Benign)));
-        open.any(counts) || self.campaign.damaged_findings > 0
+        open.any(counts) || self.campaign.lost_descriptions > 0 || !self.campaign.failures.is_empty()
     }
 
     /// How many of the findings that are shown have not been examined.

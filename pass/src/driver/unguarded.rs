@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use brink_protocol::section::{SITES_SECTION, TWIN_SECTION};
+use brink_protocol::table::NO_GUARDS;
 use object::{Object, ObjectSection, ObjectSymbol, SectionKind, SymbolKind};
 
 use super::job::Job;
@@ -47,8 +48,7 @@ pub(super) fn describe(job: &Job, linked: &[u8]) -> Vec<String> {
             }
         });
     }
-    let remedies =
-        ["no guards. Compile them from their sources with brink-cc", "no taint. brink-cc has said why"];
+    let remedies = [NO_GUARDS, "no taint. brink-cc has said why"];
     let sentence = |(names, remedy): (&BTreeSet<String>, &str)| {
         let named = Vec::from_iter(names.iter().take(MOST_NAMED).map(|name| name.escape_debug().to_string()))
             .join(", ");

@@ -32,6 +32,7 @@ mod sites;
 mod sizes;
 mod steps;
 mod tail_calls;
+mod unchecked;
 mod vectors;
 
 use anyhow::Result;
@@ -113,11 +114,13 @@ pub(crate) fn mark(
     for (function, checks) in guards.iter().filter(|(function, _)| functions.contains(function)) {
         let body = ir::instructions(*function);
         let flow = control_flow::ControlFlow::of(*function);
-        sites.enter(*function, &body);
-        if sites::is_users_code(*function) {
-            let node = Node::of(*function);
-            let is_exempt = node.function_attribute("disable_sanitizer_instrumentation").is_some()
-                || exemptions.covers(node.name(), &node.location().file);
+        let (node, is_users) = (Node::of(*function), sites::is_users_code(*function));
+        let is_exempt = !is_users
+            || node.function_attribute("disable_sanitizer_instrumentation").is_some()
+            || exemptions.covers(node.name(), &node.location().file);
+        sites.enter(*function, &body, is_exempt);
+        if is_users {
+            unchecked::note(&mut sites, &body, checks, rules);
             let mut ranges = ranges::Ranges::new(&flow);
             let mut guards = Vec::from_iter(
                 checks

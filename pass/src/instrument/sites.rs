@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::Result;
 use brink_protocol::follow::Step;
-use brink_protocol::table::{Function, ModuleTable, ParameterId, Site, SourceFile, is_system_path};
+use brink_protocol::table::{Function, ModuleTable, Omission, ParameterId, Site, SourceFile, is_system_path};
 use brink_protocol::{Action, Idiom, Kinds, Op};
 use inkwell::attributes::AttributeLoc;
 use inkwell::builder::Builder;
@@ -108,20 +108,29 @@ impl<'m, 'c> Sites<'m, 'c> {
         })
     }
 
-    /// Makes `function` the one that later sites lie in.
-    pub(super) fn enter(&mut self, function: FunctionValue<'c>, body: &[Node<'c>]) {
+    /// Makes `function` the one that later sites lie in. If it `is_exempt`, it gets no guards.
+    pub(super) fn enter(&mut self, function: FunctionValue<'c>, body: &[Node<'c>], is_exempt: bool) {
         let names = names_of(Node::of(function).name().trim_start_matches('\u{1}'));
         // A function that a macro defines has all its code at one place, and may share that with others.
         let mut places = body.iter().map(|at| at.position()).filter(|&(_, column)| column != 0);
         let is_from_macro = places.next().is_some_and(|first| places.all(|place| place == first));
         let hash = twox_hash::XxHash64::oneshot(0, names.name.as_bytes()) as u32;
         self.macro_salt = if is_from_macro { hash } else { 0 };
-        self.table.functions.push(names);
         self.stepped.clear();
         self.neighbours.clear();
         (self.function, self.context) = (Some(function), None);
         // The table lists a file even if it has no site, so that a crash there is known to be in the user's source.
-        self.file(&Node::of(function).location().file);
+        let start = Node::of(function).location();
+        let file = self.file(&start.file);
+        self.table.functions.push(Function { file, line: start.line, is_exempt, ..names });
+    }
+
+    /// Notes an operation of the current function that gets no guard, and the errors that it may have `unchecked`.
+    pub(super) fn omit(&mut self, &Location { ref file, line, column }: &Location, unchecked: Kinds) {
+        if line != 0 {
+            let (file, function) = (self.file(file), self.table.functions.len() as u32 - 1);
+            self.table.omissions.push(Omission { file, function, line, column, unchecked });
+        }
     }
 
     /// The calling context as it was on entry to the current function.
@@ -146,6 +155,7 @@ impl<'m, 'c> Sites<'m, 'c> {
     pub(super) fn add_guard(&mut self, guard: Probe<'c>, kinds: Kinds) -> Result<Option<u32>> {
         self.table.guards_before_reduction += (guard.kinds | kinds).len() as u32;
         if kinds.is_empty() {
+            self.omit(&guard.location, Kinds::NONE);
             return Ok(None);
         }
         let is_further_lane = guard.is_further_lane;
@@ -241,6 +251,7 @@ pub(super) fn names_of(symbol: &str) -> Function {
     Function {
         name: name.unwrap_or_else(|| symbol.to_owned()),
         signature: parsed.and_then(|parsed| parsed.demangle().ok()),
+        ..Function::default()
     }
 }
 

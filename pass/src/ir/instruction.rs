@@ -160,6 +160,13 @@ impl<'c> Node<'c> {
         self.attribute(u32::MAX, name)
     }
 
+    /// Whether this sum, difference or product has the flag `nsw`, as those of C's signed types do.
+    pub(crate) fn forbids_signed_wrap(self) -> bool {
+        // SAFETY: the flag is read only of the instructions that have it.
+        matches!(self.opcode(), Some(Opcode::LLVMAdd | Opcode::LLVMSub | Opcode::LLVMMul))
+            && unsafe { LLVMGetNSW(self.0) != 0 }
+    }
+
     fn metadata_kind(self, name: &str) -> u32 {
         let context = unsafe { LLVMGetTypeContext(LLVMTypeOf(self.0)) };
         unsafe { LLVMGetMDKindIDInContext(context, name.as_ptr().cast(), name.len() as u32) }

@@ -60,7 +60,7 @@ pub(crate) fn clang_checks(rules: Rules) -> String {
 /// A guard whose operands are the arguments of `holder`.
 pub(super) struct Pending<'c> {
     pub(super) op: Op,
-    kinds: Kinds,
+    pub(super) kinds: Kinds,
     pub(super) location: Location,
     /// The builtin that is guarded, if the operation is one.
     callee: Option<&'static str>,

@@ -1,14 +1,18 @@
 //! `brink check` and `brink export`.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use brink_campaign::{Campaign, Finding, Input};
-use brink_regression::{Case, Checked, Outcome, Today, read_exported};
+use brink_regression::{
+    Case, Checked, Destination, Doubt, Expected, Grounds, Known, Outcome, Suite, Today, Verdict,
+    read_exported,
+};
 use brink_report::{counted, position, printable};
-use brink_triage::{Budget, Group, Review, find_id};
+use brink_triage::{Budget, Criteria, Group, Review, find_id};
 use clap::{Args, value_parser};
 
 use crate::fuzz::interrupt_flag;
@@ -40,6 +44,10 @@ pub(crate) struct CheckArguments {
     /// A folder for the other inputs that still give a finding [default: a new temporary one]
     #[arg(short = 'o', long, value_name = "DIR")]
     save: Option<PathBuf>,
+    /// Record in the exported folder that the findings which still occur are expected to, and that those which are gone
+    /// are not
+    #[arg(long)]
+    record: bool,
 }
 
 #[derive(Args)]
@@ -51,6 +59,9 @@ pub(crate) struct ExportArguments {
     /// The folder to write. What it has already stays
     #[arg(short = 'o', long, value_name = "DIR")]
     output: PathBuf,
+    /// Record the added findings as known and not yet fixed, so that `brink check` passes while they occur
+    #[arg(long)]
+    expect: bool,
     /// Settle for the smallest input so far after this many runs for each
     #[arg(short = 'E', long, value_name = "N", default_value_t = 5000)]
     execs: u64,
@@ -63,11 +74,11 @@ pub(crate) struct ExportArguments {
 fn cases_of(
     campaign: &Campaign,
     ids: &[String],
-    criteria: CriteriaArguments,
+    criteria: &Criteria,
     pick: fn(&Group) -> Vec<usize>,
 ) -> Result<Vec<Case>> {
     campaign.damage.iter().for_each(|text| tell(&format!("brink: warning: passing over a file: {text}")));
-    let review = Review::of(campaign, &criteria.read()?)?;
+    let review = Review::of(campaign, criteria)?;
     let indices = if ids.is_empty() {
         review.shown_groups().iter().flat_map(pick).collect()
     } else {
@@ -80,8 +91,7 @@ fn cases_of(
 }
 
 /// Those of the `exported` cases that `ids` name, by id or by file, or else those that the criteria leave.
-fn choose(mut exported: Vec<Case>, ids: &[String], criteria: CriteriaArguments) -> Result<Vec<Case>> {
-    let criteria = criteria.read()?;
+fn choose(mut exported: Vec<Case>, ids: &[String], criteria: &Criteria) -> Result<Vec<Case>> {
     ensure!(criteria.baseline.is_none(), "an exported folder has no use for --baseline; leave that out");
     let is_wanted = |it: &Finding| {
         criteria.checks.selects(it.kind, it.is_undefined()) && criteria.suppressions.matching(it).is_none()
@@ -108,64 +118,193 @@ fn save(case: &Case, input: &Input, folder: &mut Option<PathBuf>) -> Result<Path
     brink_triage::inputs::store(&path, input, true).map(|()| path)
 }
 
-fn line(Checked { case, outcome }: &Checked, folder: &mut Option<PathBuf>) -> Result<String> {
+/// What a line of `brink check` says of a finding.
+#[derive(Clone, Copy, PartialEq)]
+enum State {
+    Occurs,
+    /// It occurs or may, and the exported folder expects that.
+    AsExpected,
+    NotShown,
+    Gone,
+}
+
+impl State {
+    fn of(outcome: &Outcome, is_expected: bool) -> State {
+        match outcome {
+            Outcome::Own(Verdict::Gone(_)) => State::Gone,
+            // An expected finding passes whether that error is it or not.
+            Outcome::Own(Verdict::NotShown(Doubt::CouldBe(_))) if is_expected => State::AsExpected,
+            Outcome::Own(Verdict::NotShown(_)) => State::NotShown,
+            _ if is_expected => State::AsExpected,
+            _ => State::Occurs,
+        }
+    }
+}
+
+/// How `now` differs from the `old` finding that it is.
+fn changes(old: &Finding, now: &Finding) -> String {
+    let name = |finding: &Finding| Path::new(&finding.place.file).file_name().map(OsString::from);
+    let kind = if now.kind == old.kind { String::new() } else { format!(" as {}", now.kind) };
+    if name(now) != name(old) {
+        format!("{kind}, now at {}", position(&now.place))
+    } else if now.place.line != old.place.line {
+        format!("{kind}, now at line {}", now.place.line)
+    } else {
+        kind
+    }
+}
+
+fn line(
+    Checked { case, outcome }: &Checked,
+    is_expected: bool,
+    folder: &mut Option<PathBuf>,
+) -> Result<String> {
     let old = &case.finding;
-    let moved = |now: &Finding| match now.place.line == old.place.line {
-        true => String::new(),
-        false => format!(", now at line {}", now.place.line),
-    };
     let state = match outcome {
-        Outcome::Occurs(now) => format!("still occurs{}", moved(now)),
+        Outcome::Own(Verdict::Occurs(now)) => format!("still occurs{}", changes(old, now)),
         Outcome::OccursNearby(now, input) => {
-            let operation = now.operation.as_ref().map(|it| format!(" as {it}")).unwrap_or_default();
+            let link = if now.kind == old.kind { " as" } else { ", with" };
+            let operation = now.operation.as_ref().map(|it| format!("{link} {it}")).unwrap_or_default();
             let path = save(case, input, folder)?;
-            format!("still occurs{}{operation}, on the nearby input {}", moved(now), path.display())
+            format!("still occurs{}{operation}, on the nearby input {}", changes(old, now), path.display())
         }
-        Outcome::Gone(None) => "gone".into(),
-        Outcome::Gone(Some(end)) => {
-            format!("gone, but its input ends in a {} at {}", end.kind, position(&end.place))
-        }
-        Outcome::Hidden => {
-            "may still occur: the run writes over Brink's memory. Run it under AddressSanitizer".into()
+        Outcome::Own(Verdict::NotShown(doubt)) => format!("not shown: {doubt}"),
+        Outcome::Own(Verdict::Gone(None)) => "gone".into(),
+        Outcome::Own(Verdict::Gone(Some(end))) => {
+            format!("gone, but its input ends in a known {} at {}", end.kind, position(&end.place))
         }
     };
-    Ok(printable(&format!("{}  {}: {}: {state}", case.id, position(&old.place), old.kind)))
+    let note = match State::of(outcome, is_expected) {
+        State::AsExpected => " (expected)",
+        State::Gone if is_expected => " (was expected to occur)",
+        _ => "",
+    };
+    Ok(printable(&format!("{}  {}: {}: {state}{note}", case.id, position(&old.place), old.kind)))
+}
+
+/// What `brink check` takes from a campaign or an exported folder.
+struct Folder {
+    cases: Vec<Case>,
+    known: Known,
+    /// The inputs of all its findings, chosen or not.
+    inputs: Vec<PathBuf>,
+    /// Only an exported folder has this.
+    expected: Option<Expected>,
+    /// It is a campaign that may lack findings, since it has lost files or could not do its job.
+    is_incomplete: bool,
+}
+
+impl Folder {
+    fn read(out: &Path, ids: &[String], criteria: &Criteria) -> Result<Folder> {
+        if let Some(Suite { cases, known, expected }) = read_exported(out)? {
+            let names = HashSet::<String>::from_iter(cases.iter().map(Case::name));
+            for name in expected.names().iter().filter(|name| !names.contains(*name)) {
+                let path = expected.path().display();
+                tell(&printable(&format!(
+                    "brink: warning: {path} names `{name:.200}`, which is no test; remove that line"
+                )));
+            }
+            let inputs = cases.iter().map(|case| case.input.clone()).collect();
+            let cases = choose(cases, ids, criteria)?;
+            return Ok(Folder { cases, known, inputs, expected: Some(expected), is_incomplete: false });
+        }
+        let campaign = Campaign::read(out)?;
+        campaign.failures.iter().for_each(|text| tell(&printable(&format!("brink: warning: {text}"))));
+        let inputs = campaign.findings.iter().map(|stored| std::path::absolute(out.join(&stored.input)));
+        let cases = cases_of(&campaign, ids, criteria, |group| group.all().collect())?;
+        let is_void = !campaign.failures.is_empty() && campaign.findings.is_empty();
+        Ok(Folder {
+            cases,
+            known: Known::of(&campaign),
+            inputs: inputs.collect::<Result<_, _>>()?,
+            expected: None,
+            is_incomplete: ids.is_empty() && (campaign.lost_descriptions > 0 || is_void),
+        })
+    }
+}
+
+/// Has the findings that occur `expected`, and those that are gone not. One that is not shown stays as it is.
+fn record(checked: &[Checked], expected: &mut Expected) -> Result<()> {
+    let mut changes = 0;
+    for Checked { case, outcome } in checked {
+        let state = State::of(outcome, false);
+        if state != State::NotShown && expected.set(&case.name(), state == State::Occurs) {
+            changes += 1;
+        }
+    }
+    if changes > 0 {
+        expected.save()?;
+    }
+    tell(&format!("Recorded {} in {}", counted(changes, "change"), expected.path().display()));
+    Ok(())
+}
+
+/// The last line: how many findings have each of the `states`.
+fn summary(states: &[State]) -> String {
+    let count = |state| states.iter().filter(|&&it| it == state).count();
+    let rare = [(State::NotShown, "not shown"), (State::AsExpected, "as expected")];
+    let rare = rare.into_iter().filter(|&(state, _)| count(state) > 0);
+    format!(
+        "{} checked: {} still there, {} gone{}",
+        counted(states.len(), "finding"),
+        count(State::Occurs),
+        count(State::Gone),
+        String::from_iter(rare.map(|(state, words)| format!(", {} {words}", count(state))))
+    )
 }
 
 pub(crate) fn check(arguments: CheckArguments) -> Result<Flagged> {
-    let CheckArguments { out, selection: Selection { ids, criteria, command }, execs, save } = arguments;
-    let (cases, others, has_damage) = match read_exported(&out)? {
-        Some(all) => {
-            let others = Vec::from_iter(all.iter().map(|case| case.input.clone()));
-            (choose(all, &ids, criteria)?, others, false)
-        }
-        None => {
-            let campaign = Campaign::read(&out)?;
-            let others = campaign.findings.iter().map(|stored| std::path::absolute(out.join(&stored.input)));
-            let cases = cases_of(&campaign, &ids, criteria, |group| group.all().collect())?;
-            (cases, others.collect::<Result<_, _>>()?, campaign.damaged_findings > 0 && ids.is_empty())
-        }
-    };
+    let CheckArguments { out, selection: Selection { ids, criteria, command }, execs, save, record: records } =
+        arguments;
+    let criteria = criteria.read()?;
+    let Folder { cases, known, inputs, mut expected, is_incomplete } = Folder::read(&out, &ids, &criteria)?;
+    ensure!(
+        expected.is_some() || !records,
+        "--record needs an exported folder; make one with `brink export`"
+    );
     let (mut folder, today) = (save.map(std::path::absolute).transpose()?, Today::new(command, compiler()?)?);
-    let checked = brink_regression::check(&cases, &others, &today, execs, &*interrupt_flag()?)?;
-    let lines = checked.iter().map(|it| line(it, &mut folder)).collect::<Result<Vec<_>>>()?;
+    let (suppressions, interrupt) = (&criteria.suppressions, &*interrupt_flag()?);
+    let grounds = Grounds { known: &known, inputs: &inputs, suppressions, execs, interrupt };
+    let checked = brink_regression::check(&cases, &today, &grounds)?;
+    if let Some(expected) = expected.as_mut().filter(|_| records) {
+        record(&checked, expected)?;
+    }
+
+    let is_expected =
+        |it: &Checked| expected.as_ref().is_some_and(|all| all.names().contains(&it.case.name()));
+    let lines =
+        checked.iter().map(|it| line(it, is_expected(it), &mut folder)).collect::<Result<Vec<_>>>()?;
     print(|out| lines.iter().try_for_each(|line| writeln!(out, "{line}")))?;
-    let left = checked.iter().filter(|it| it.outcome.may_occur()).count();
-    tell(&format!(
-        "{} checked: {left} still there, {} gone",
-        counted(cases.len(), "finding"),
-        cases.len() - left
-    ));
-    Ok(left > 0 || has_damage)
+    let states = Vec::from_iter(checked.iter().map(|it| State::of(&it.outcome, is_expected(it))));
+    tell(&summary(&states));
+    let fixed =
+        checked.iter().zip(&states).filter(|&(it, &state)| state == State::Gone && is_expected(it)).count();
+    if fixed > 0 {
+        tell(&format!(
+            "Gone, but still listed as expected: {}. To fail if they come back, run: brink check {} --record",
+            counted(fixed, "finding"),
+            out.display()
+        ));
+    }
+    let is_absent = |it: &Checked| matches!(it.outcome, Outcome::Own(Verdict::NotShown(Doubt::Absent(_))));
+    if let Some(first) = checked.first().filter(|_| checked.iter().all(is_absent)) {
+        let file = printable(&first.case.finding.place.file);
+        bail!(
+            "the program has no guards from {file}, or from any other file with a finding; name the one that has them"
+        );
+    }
+    Ok(is_incomplete || states.iter().any(|state| matches!(state, State::Occurs | State::NotShown)))
 }
 
 pub(crate) fn export(arguments: ExportArguments) -> Result<Flagged> {
-    let ExportArguments { out, selection: Selection { ids, criteria, command }, output, execs, time } =
+    let ExportArguments { out, selection: Selection { ids, criteria, command }, output, expect, execs, time } =
         arguments;
-    let cases = cases_of(&Campaign::read(&out)?, &ids, criteria, |group| vec![group.leader])?;
+    let campaign = Campaign::read(&out)?;
+    let cases = cases_of(&campaign, &ids, &criteria.read()?, |group| vec![group.leader])?;
+    let (known, destination) = (Known::of(&campaign), Destination { folder: &output, expects: expect });
     let (today, interrupt, mut added) = (Today::new(command, compiler()?)?, interrupt_flag()?, 0);
     let budget = Budget { execs, time: Some(time), interrupt: &interrupt };
-    brink_regression::export(&cases, &output, &today, &budget, &mut |case, exported| {
+    brink_regression::export(&cases, &known, &destination, &today, &budget, &mut |case, exported| {
         added += 1;
         let note = if exported.occurs {
             ""

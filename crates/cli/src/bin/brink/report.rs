@@ -36,7 +36,8 @@ pub(crate) struct Arguments {
     all: bool,
     #[command(flatten)]
     criteria: CriteriaArguments,
-    /// Exit with status 1 if there is any finding that is neither suppressed nor in the baseline
+    /// Exit with status 1 if there is any finding that is neither suppressed nor in the baseline, or if the campaign
+    /// could not do its job
     #[arg(long)]
     fail_on_findings: bool,
     /// The same, but only for a finding with this verdict or a more severe one, or that is not yet examined

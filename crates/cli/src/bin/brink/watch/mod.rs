@@ -62,6 +62,11 @@ fn warning_line(event: &Event<'_>) -> Option<String> {
         Event::Warning(text) => format!("brink: warning: {text}"),
         Event::Flaky(finding) => format!("brink: warning: {}", brink_report::flaky_line(finding)),
         Event::Gone(finding) => format!("brink: no longer occurs: {}", brink_report::headline(finding)),
+        Event::NotShown(finding) => format!(
+            "brink: warning: not shown by the new build, and so kept: {}: {}",
+            brink_report::headline(finding),
+            brink_report::printable(finding.not_shown.as_deref().unwrap_or_default())
+        ),
         Event::Checked { findings, gone } => format!(
             "brink: the program has changed; {gone} of its {findings} findings have stopped occurring"
         ),

@@ -1,0 +1,58 @@
+//! Replaying a finding's input on today's build.
+
+use anyhow::Result;
+use brink_campaign::{Finding, Input, Setup};
+use brink_executor::{Ending, Fault, InputLayout, Replay, Replayed, findings_of};
+use brink_protocol::shared::MAX_INPUT;
+use brink_protocol::{Checks, Kind, Kinds};
+
+/// An input that is not read is tried with this many bytes more, in case the program refuses it by its length.
+const PADDING: usize = 4096;
+
+/// What a finding's input does today.
+pub struct Run {
+    /// The errors in order, as the executor has them.
+    pub faults: Vec<Fault>,
+    /// The same as findings.
+    pub errors: Vec<Finding>,
+    /// How the run ended.
+    pub ending: Ending,
+    /// As [`reads_input`].
+    pub has_read_input: bool,
+}
+
+/// The guards that must be armed to see `finding` under any kind that an edit may give it.
+pub fn checks_for(finding: &Finding) -> Checks {
+    let kinds = Kinds::DEFAULT | Kinds::of(Kind::Truncation) | Kinds::of(finding.kind);
+    if finding.operation.is_some() { kinds.into() } else { Checks::NONE }
+}
+
+/// Whether the program heeds its input, given the run that it has `replayed` on `input`. One that reads a longer or a
+/// shorter copy does: it has refused this one by its length alone.
+pub fn reads_input(
+    replayer: &mut dyn Replay,
+    setup: &Setup,
+    input: &Input,
+    replayed: &Replayed,
+) -> Result<bool> {
+    if replayed.has_read_input || replayed.ending != Ending::Finished {
+        return Ok(replayed.has_read_input);
+    }
+    let (layout, len) = (InputLayout::of(setup.feed), input.bytes.len());
+    for len in [(len + PADDING).min(MAX_INPUT - layout.joined_len(0)), len / 2] {
+        let mut copy = input.clone();
+        copy.bytes.resize(len, 0);
+        if replayer.replay(&layout.join(&copy), u64::MAX)?.has_read_input {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// Runs `input` to its end. `replayer` has been started for `setup`, with at least the guards of [`checks_for`].
+pub fn replay(replayer: &mut dyn Replay, setup: &Setup, input: &Input) -> Result<Run> {
+    let replayed = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?;
+    let has_read_input = reads_input(replayer, setup, input, &replayed)?;
+    let Replayed { faults, ending, .. } = replayed;
+    Ok(Run { errors: findings_of(&faults, setup), faults, ending, has_read_input })
+}

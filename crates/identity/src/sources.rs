@@ -1,0 +1,120 @@
+//! Today's source files, and the text at a place in them.
+
+use std::collections::HashMap;
+use std::fs;
+
+use brink_campaign::{Context, Finding};
+
+/// A stored line has at most this many characters.
+const LONGEST_LINE: usize = 400;
+/// A context has this many bytes on each side.
+pub(crate) const REACH: usize = 64;
+/// A larger file is not read.
+const LARGEST_FILE: u64 = 64 << 20;
+
+/// `line` without its blanks.
+pub(crate) fn squeezed(line: &str) -> String {
+    line.split_whitespace().collect()
+}
+
+/// `text` with a blank in place of each byte of a comment.
+fn without_comments(text: &[u8]) -> Vec<u8> {
+    let (mut code, mut at) = (text.to_vec(), 0);
+    let find = |from: usize, end: &[u8]| {
+        let found = text[from..].windows(end.len()).position(|window| window == end);
+        found.map_or(text.len(), |offset| from + offset + end.len())
+    };
+    while at < text.len() {
+        at = match text[at..] {
+            [b'/', second @ (b'/' | b'*'), ..] => {
+                let end = find(at + 2, if second == b'/' { b"\n" } else { b"*/" });
+                code[at..end].fill(b' ');
+                end
+            }
+            // A literal ends with its line at the latest, so the apostrophe of `1'000` does no harm beyond it.
+            [quote @ (b'"' | b'\''), ..] => {
+                let mut end = at + 1;
+                while text.get(end).is_some_and(|&byte| byte != quote && byte != b'\n') {
+                    end += if text[end] == b'\\' { 2 } else { 1 };
+                }
+                end + 1
+            }
+            _ => at + 1,
+        };
+    }
+    code
+}
+
+/// One source file. It is empty if it cannot be read.
+pub(crate) struct Source {
+    text: Vec<u8>,
+    /// The same with its comments blanked.
+    code: Vec<u8>,
+    /// The offset of each line, and of the end.
+    starts: Vec<usize>,
+}
+
+impl Source {
+    pub(crate) fn new(text: Vec<u8>) -> Source {
+        let lengths = text.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::len);
+        let mut starts = vec![0];
+        lengths.for_each(|len| starts.push(starts[starts.len() - 1] + len));
+        Source { code: without_comments(&text), text, starts }
+    }
+
+    fn span(&self, line: u32) -> Option<std::ops::Range<usize>> {
+        Some(*self.starts.get((line as usize).checked_sub(1)?)?..*self.starts.get(line as usize)?)
+    }
+
+    /// The text of a line, as a finding stores it.
+    pub(crate) fn line(&self, line: u32) -> Option<String> {
+        Some(
+            String::from_utf8_lossy(&self.text[self.span(line)?]).trim().chars().take(LONGEST_LINE).collect(),
+        )
+    }
+
+    /// The code around a column.
+    pub(crate) fn context(&self, line: u32, column: u32) -> Option<Context> {
+        let span = self.span(line)?;
+        let (before, after) =
+            self.code.split_at(span.end.min(span.start + column.saturating_sub(1) as usize));
+        let is_code = |byte: &&u8| !byte.is_ascii_whitespace();
+        let shown = |&byte: &u8| if byte.is_ascii_graphic() { char::from(byte) } else { '?' };
+        let backwards = String::from_iter(before.iter().rev().filter(is_code).take(REACH).map(shown));
+        let after = after.iter().filter(is_code).take(REACH).map(shown).collect();
+        Some(Context { before: backwards.chars().rev().collect(), after })
+    }
+
+    /// The identifiers on a line, outside comments.
+    pub(crate) fn words(&self, line: u32) -> impl Iterator<Item = &str> {
+        let code = &self.code[self.span(line).unwrap_or_default()];
+        code.split(|&byte| byte != b'_' && !byte.is_ascii_alphanumeric())
+            .filter_map(|word| str::from_utf8(word).ok())
+    }
+}
+
+/// The source files that have been read, by path.
+#[derive(Default)]
+pub struct Sources(pub(crate) HashMap<String, Source>);
+
+impl Sources {
+    pub(crate) fn get(&mut self, path: &str) -> &Source {
+        if !self.0.contains_key(path) {
+            let is_fit = fs::metadata(path).is_ok_and(|data| data.is_file() && data.len() <= LARGEST_FILE);
+            let text = if is_fit { fs::read(path).unwrap_or_default() } else { Vec::new() };
+            self.0.insert(path.into(), Source::new(text));
+        }
+        &self.0[path]
+    }
+
+    /// The text of a line of the file at `path`, if that can be read.
+    pub fn line(&mut self, path: &str, line: u32) -> Option<String> {
+        self.get(path).line(line)
+    }
+
+    /// `error` of today's build, with its line and its context.
+    pub fn quote(&mut self, error: Finding) -> Finding {
+        let (source, line) = (self.get(&error.place.path), error.place.line);
+        Finding { source: source.line(line), context: source.context(line, error.place.column), ..error }
+    }
+}

@@ -128,6 +128,7 @@ impl Rechecker<'_> {
 
     /// Settles whether each of the instance's `own` findings still occurs. Gives how many have stopped to.
     fn check_own(&mut self, own: Vec<Finding>) -> Result<usize> {
+        let open = HashSet::<_>::from_iter(own.iter().map(Finding::id));
         let with_inputs =
             Vec::from_iter(own.into_iter().filter_map(|it| self.input_of(&it).map(|input| (it, input))));
         let (SharedState { store, notifier, .. }, mut gone) = (self.state, 0);
@@ -137,7 +138,8 @@ impl Rechecker<'_> {
             (stored.gone, !matches!(verdict, Verdict::Occurs(fresh) if fresh.id() == stored.id()))
         });
         let mut waiting = HashMap::<_, _>::from_iter(all.iter().map(|it| it.stored.id()).zip(0..));
-        let mut carried = HashSet::new();
+        let settled = Vec::from_iter(store.lock().current().map(Finding::id));
+        let mut carried = HashSet::<_>::from_iter(settled.into_iter().filter(|id| !open.contains(id)));
         for index in 0..all.len() {
             waiting.remove(&all[index].stored.id());
             let cause = match all[index].verdict.clone() {
@@ -151,7 +153,7 @@ impl Rechecker<'_> {
                     }
                     let Judged { stored, input, .. } = &all[index];
                     let finding = stored.carried_to(*fresh);
-                    store.lock().replace(stored, finding.clone(), input)?;
+                    store.lock().replace(stored, finding.clone())?;
                     self.examine(&finding, input);
                     continue;
                 }

@@ -44,9 +44,9 @@ impl Recorder<'_> {
     }
 
     /// `finding`, with when and how it was found.
-    fn dated(&self, finding: Finding, on_seed: bool) -> Finding {
+    fn dated(&self, finding: Finding, on_seed: bool, sources: &mut Sources) -> Finding {
         let (found_at_seconds, found_at_execs) = self.control.elapsed();
-        Sources::default().quote(Finding { found_at_seconds, found_at_execs, on_seed, ..finding })
+        sources.quote(Finding { found_at_seconds, found_at_execs, on_seed, ..finding })
     }
 
     /// Stores those of a replay's `faults` that are new, and has them examined. Gives whether there were any.
@@ -54,6 +54,7 @@ impl Recorder<'_> {
         let &Sighting { input: joined, parent, fuel, on_seed } = sighting;
         let (input, shared) = (self.options.layout().split(joined), Arc::<[u8]>::from(joined));
         let (mut any, mut ends_anew, mut known) = (false, false, Vec::new());
+        let mut sources = Sources::default();
         for finding in findings_of(faults, &self.options.setup) {
             let id = finding.id();
             finding.preceded_by.iter().for_each(|earlier| self.store.lock().note_predecessors(id, earlier));
@@ -64,7 +65,7 @@ impl Recorder<'_> {
                 fuel,
                 depth: 0,
             });
-            match (!self.is_known(id)).then(|| self.dated(finding, on_seed)) {
+            match (!self.is_known(id)).then(|| self.dated(finding, on_seed, &mut sources)) {
                 Some(finding) if self.store.lock().confirm(&finding, &input)? => {
                     self.instance.lock().show_to_afl(&finding, &input)?;
                     witness.into_iter().for_each(|witness| self.store.lock().examine(witness));
@@ -90,8 +91,10 @@ impl Recorder<'_> {
             if self.store.lock().count_flaky(finding.id()) {
                 continue;
             }
-            let finding =
-                Finding { flaky: Some(Flaky { cause, count: 1 }), ..self.dated(finding, sighting.on_seed) };
+            let finding = Finding {
+                flaky: Some(Flaky { cause, count: 1 }),
+                ..self.dated(finding, sighting.on_seed, &mut Sources::default())
+            };
             if self.store.lock().note_flaky(&finding, &self.options.layout().split(sighting.input))? {
                 self.notifier.tell_flaky(&finding, cause);
             }

@@ -170,11 +170,12 @@ impl Store {
         Ok(finding)
     }
 
-    /// Stores `new` with `input`, and then removes `old` unless the two have one id.
-    pub(crate) fn replace(&mut self, old: &Finding, new: Finding, input: &Input) -> Result<()> {
-        self.disk.store(&new, input)?;
-        if new.id() != old.id() {
-            self.disk.remove(old)?;
+    /// Has `new` take the place and the files of `old`. If its id is another, that must be free.
+    pub(crate) fn replace(&mut self, old: &Finding, new: Finding) -> Result<()> {
+        if new.id() == old.id() {
+            self.disk.update(&new)?;
+        } else {
+            self.disk.rename(old, &new)?;
             self.held.remove(&old.id());
         }
         self.hold(new);
@@ -191,9 +192,7 @@ impl Store {
             aside.discriminator -= 1;
         }
         let discriminator = aside.discriminator;
-        self.disk.rename(&old, &aside)?;
-        self.held.remove(&id);
-        self.hold(aside);
+        self.replace(&old, aside)?;
         Ok(Some(discriminator))
     }
 

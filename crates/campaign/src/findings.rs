@@ -104,6 +104,10 @@ impl Findings {
     /// Moves the stored files of `old` to the id of `new`, which describes it from now on.
     pub fn rename(&self, old: &Finding, new: &Finding) -> Result<()> {
         let (from, to, description) = (self.folder_of(old), self.folder_of(new), json(new)?);
+        // A folder of that name can only be what is left of a finding whose description is lost.
+        if to.exists() {
+            self.remove(new)?;
+        }
         self.publish(&to, |staged| {
             fs::create_dir(staged)?;
             for entry in fs::read_dir(&from)? {

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::ops::Range;
 
 use brink_campaign::{Context, Finding};
 
@@ -50,20 +51,28 @@ pub(crate) struct Source {
     text: Vec<u8>,
     /// The same with its comments blanked.
     code: Vec<u8>,
-    /// The offset of each line, and of the end.
-    starts: Vec<usize>,
+    /// The bytes of each line, by the number that the compiler gives it.
+    lines: HashMap<u32, Range<usize>>,
+}
+
+/// The number that the directive on `line` gives the next line, if it is a `#line` that names no other file.
+fn renumbering(line: &[u8]) -> Option<u32> {
+    let rest = line.trim_ascii_start().strip_prefix(b"#")?.trim_ascii_start().strip_prefix(b"line")?;
+    str::from_utf8(rest).ok()?.trim().parse().ok()
 }
 
 impl Source {
     pub(crate) fn new(text: Vec<u8>) -> Source {
-        let lengths = text.split_inclusive(|&byte| byte == b'\n').map(<[u8]>::len);
-        let mut starts = vec![0];
-        lengths.for_each(|len| starts.push(starts[starts.len() - 1] + len));
-        Source { code: without_comments(&text), text, starts }
+        let (mut lines, mut number, mut start) = (HashMap::new(), 1u32, 0);
+        for line in text.split_inclusive(|&byte| byte == b'\n') {
+            lines.insert(number, start..start + line.len());
+            (number, start) = (renumbering(line).unwrap_or(number.saturating_add(1)), start + line.len());
+        }
+        Source { code: without_comments(&text), text, lines }
     }
 
-    fn span(&self, line: u32) -> Option<std::ops::Range<usize>> {
-        Some(*self.starts.get((line as usize).checked_sub(1)?)?..*self.starts.get(line as usize)?)
+    fn span(&self, line: u32) -> Option<Range<usize>> {
+        self.lines.get(&line).cloned()
     }
 
     /// The text of a line, as a finding stores it.

@@ -1,5 +1,10 @@
 //! `brink check` and `brink export`.
 
+mod edits;
+mod expected;
+mod proof;
+mod released;
+
 use crate::sandbox::{Sandbox, text};
 
 /// A harness with two bugs, and a hash whose wraps are no bug.

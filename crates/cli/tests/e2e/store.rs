@@ -151,8 +151,10 @@ fn a_run_that_outlasts_the_time_is_cancelled_and_the_campaign_says_what_it_misse
     // The limit on a run is a day, so only a cancelled run lets this end.
     sandbox.ok("timeout 300 brink fuzz -i seeds -o out --time 1 -t 86400000 -- ./a");
     assert_told(&sandbox, "of its 3 seeds, and so has searched nothing");
+    assert_eq!(sandbox.run("brink report out --fail-on crash").status, 1);
     sandbox.write("long", "abc").ok("rm -r out; brink fuzz -i long -G 2 -o out -E 1 -- ./a");
     assert_told(&sandbox, "skipping the seed long");
+    sandbox.ok("brink report out --fail-on crash");
 }
 
 #[test]
@@ -174,7 +176,46 @@ fn a_campaign_with_no_guards_or_no_taint_gives_the_true_cause() {
             sandbox.run(&format!("rm -rf out; brink-cc {build} -o a; brink fuzz -o out -E 50 -- ./a")).err;
         assert!(log.contains(cause), "{log}");
         assert_told(&sandbox, cause);
+        // Without taint, havoc still searches.
+        let status = sandbox.run("brink report out --fail-on crash").status;
+        assert_eq!(status, i32::from(!cause.contains("did not build")), "{cause}");
     }
+}
+
+#[test]
+fn a_campaign_that_has_lost_a_description_or_searched_nothing_fails_the_gate() {
+    let sandbox = Sandbox::with_program("-O1", PRODUCT);
+    sandbox.ok("brink fuzz -o whole -s 1 -E 300 -- ./a; brink fuzz -o whole -S other -E 1 -- ./a");
+    sandbox.ok("brink report whole --fail-on crash");
+    for (lost, words) in [
+        ("findings/*/finding.json", "finding.json is missing"),
+        ("brink.json", "brink.json is missing"),
+        ("search.json", "search.json is missing"),
+        ("stats.json", "has recorded no run"),
+    ] {
+        sandbox.ok(&format!("rm -rf out; cp -r whole out; rm out/default/{lost}"));
+        assert_told(&sandbox, words);
+        assert_eq!(sandbox.run("brink report out --fail-on crash").status, 1, "{lost}");
+        sandbox.ok("brink fuzz -o out -s 1 -E 300 -- ./a; brink report out --fail-on crash");
+    }
+    sandbox.write("list", "src:*").ok("rm -r out; brink-cc -w -fsanitize-ignorelist=list a.c -o a");
+    sandbox.ok("brink fuzz -o out -E 20 -- ./a");
+    assert_told(&sandbox, "all its arithmetic is exempt");
+    assert_eq!(
+        [sandbox.run("brink report out --fail-on-findings").status, sandbox.run("brink check out").status],
+        [1; 2]
+    );
+}
+
+#[test]
+fn a_program_that_only_opens_its_input_is_told_that_it_never_reads_it() {
+    let sandbox = Sandbox::with_program(
+        "",
+        "int main(int count, char **words) { return !fopen(words[1], \"r\") * count; }",
+    );
+    sandbox.ok("brink fuzz -o out -E 20 -- ./a @@");
+    assert_told(&sandbox, "never reads its input");
+    assert_eq!(sandbox.run("brink report out --fail-on crash").status, 1);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use brink_campaign::Stats;
 use brink_executor::{Cancel, Launch};
 
 use crate::options::Options;
-use crate::tuning::IDLE_PAUSE;
+use crate::tuning::{IDLE_PAUSE, TWIN_SLOWDOWN};
 
 /// The totals of this start.
 #[derive(Default)]
@@ -26,7 +26,7 @@ pub(crate) struct Control<'a> {
     pub(crate) counters: Counters,
     options: &'a Options,
     target: &'a dyn Launch,
-    interrupt: &'a AtomicBool,
+    pub(crate) interrupt: &'a AtomicBool,
     is_over: AtomicBool,
     idle_workers: AtomicUsize,
 }
@@ -86,6 +86,13 @@ impl<'a> Control<'a> {
     pub(crate) fn runs_left(&self) -> u64 {
         let budget = if self.is_stopping() { 0 } else { self.options.execs.unwrap_or(u64::MAX) };
         budget.saturating_sub(self.counters.execs.load(Relaxed))
+    }
+
+    /// Charges `runs` of the twin to the budget, if they count. Nothing can come of what they cost beyond its end.
+    pub(crate) fn charge_twin(&self, runs: u64) {
+        if self.options.counts_twin {
+            self.counters.execs.fetch_add((runs * TWIN_SLOWDOWN).min(self.runs_left()), Relaxed);
+        }
     }
 
     /// The seconds and the runs over all starts.

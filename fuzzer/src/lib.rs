@@ -32,6 +32,9 @@ mod recorder;
 mod runner;
 mod saving;
 mod seeds;
+pub mod sets;
+mod solver_process;
+mod solvers;
 mod solving;
 mod stages;
 mod state;
@@ -54,6 +57,8 @@ use brink_protocol::Checks;
 pub use events::{Event, Progress};
 pub use mutators::numeric::Argument;
 pub use options::{Options, Part};
+pub use solvers::{SolverChoice, SolverCommand};
+pub use tuning::TWIN_SLOWDOWN;
 
 use crate::events::Notifier;
 use crate::seeds::Seed;
@@ -73,14 +78,16 @@ fn prepare(options: &Options, warn: &mut dyn FnMut(&str)) -> Result<(Arc<Target>
     Ok((target, TargetProfile::of(options, is_harness), seeds))
 }
 
-/// Checks that a campaign could start. Gives a hash of what it would start from: the build, seeds and dictionary.
+/// Checks that a campaign could start. Gives a hash of what it would start from: the build, solver, seeds and
+/// dictionary.
 pub fn check(options: &Options) -> Result<u64> {
     let (target, _, seeds) = prepare(options, &mut |_| {})?;
     let inputs = seeds
         .iter()
         .map(|seed| std::fs::read(&seed.path).unwrap_or_default())
         .chain(options.dictionary.clone());
-    Ok(inputs.fold(target.program().build(), |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes)))
+    let programs = target.program().build() ^ options.solver.check()?;
+    Ok(inputs.fold(programs, |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes)))
 }
 
 /// Runs or resumes a campaign until its budget is spent or `interrupt` is set.

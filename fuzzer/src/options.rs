@@ -6,9 +6,12 @@ use std::time::Duration;
 use brink_campaign::Setup;
 use brink_executor::InputLayout;
 use brink_scheduler::Schedule;
-use brink_solver::Solver;
 
 use crate::mutators::numeric::Argument;
+use crate::solvers::SolverChoice;
+
+/// The longest input, unless the user sets another length.
+pub(crate) const DEFAULT_MAX_LEN: usize = 1 << 20;
 
 /// What to fuzz, and how.
 #[derive(Clone)]
@@ -33,6 +36,8 @@ pub struct Options {
     pub time: Option<Duration>,
     /// Stop after this many runs. With one worker, the campaign then depends on `seed` alone.
     pub execs: Option<u64>,
+    /// Whether the search's runs of the twin count as runs too, at [`TWIN_SLOWDOWN`](crate::TWIN_SLOWDOWN) each.
+    pub counts_twin: bool,
     /// The seed of the random numbers.
     pub seed: u64,
     /// The longest input.
@@ -43,7 +48,7 @@ pub struct Options {
     /// examines nothing.
     pub focus: Option<Vec<String>>,
     /// The solver.
-    pub solver: &'static dyn Solver,
+    pub solver: SolverChoice,
     /// The order of work.
     pub schedule: Schedule,
     /// The parts of the search that are turned off.
@@ -67,6 +72,8 @@ pub enum Part {
     Probing,
     /// Havoc goes on from the inputs on which signed sums and products have been largest. Needs guard solving.
     Peaks,
+    /// The solver turns the branches after an error, to find a more severe witness.
+    Pursuit,
     /// A program makes many runs in one process, which is put back to its start after each.
     SnapshotRestore,
 }
@@ -80,6 +87,7 @@ impl Part {
         ("fields", Part::Fields),
         ("probing", Part::Probing),
         ("peaks", Part::Peaks),
+        ("pursuit", Part::Pursuit),
         ("rewinding", Part::SnapshotRestore),
     ];
 }
@@ -98,11 +106,12 @@ impl Options {
             workers: 1,
             time: None,
             execs: None,
+            counts_twin: false,
             seed: 0,
-            max_len: 1 << 20,
+            max_len: DEFAULT_MAX_LEN,
             arguments: None,
             focus: None,
-            solver: brink_solver::SOLVERS[0],
+            solver: SolverChoice::BuiltIn(brink_solver::SOLVERS[0]),
             schedule: Schedule::Auto,
             without: Vec::new(),
             logs_attempts: false,

@@ -5,8 +5,7 @@ use brink_campaign::AttemptLog;
 use brink_executor::{GuardId, Program, Trace};
 use brink_protocol::table::Site;
 use brink_protocol::{Kind, Operands};
-use brink_solver::{Answer, Field, Form, Goal, Objective, Problem, Random};
-use rand::RngExt;
+use brink_solver::{Answer, Field, Goal, Objective, Problem, Random};
 
 use crate::control::Control;
 use crate::corpus::Entry;
@@ -17,9 +16,9 @@ use crate::options::{Options, Part};
 use crate::runner::Runner;
 use crate::state::SharedState;
 use crate::taint::conditions::{Conditions, Restated};
-use crate::taint::{floats, parses};
+use crate::taint::fields;
 use crate::tools::Tools;
-use crate::tuning::{ATTEMPTS_PER_FIELDLESS, LEAST_WORK_PER_RUN, OVERTIME_FACTOR};
+use crate::tuning::{LEAST_WORK_PER_RUN, OVERTIME_FACTOR};
 use crate::{attempts, origin};
 
 /// How hard to try, as a [`Problem`] tells it.
@@ -112,31 +111,14 @@ impl<'s> Solving<'s> {
         if let Some(arguments) = &self.options.arguments {
             return arguments.iter().map(|argument| argument.field).collect();
         }
-        let rand_values = self.options.layout().rand_values();
-        let mut fields = Vec::from_iter(rand_values.map(|value| Field {
-            start: value.start,
-            len: value.len(),
-            form: Form::Rand,
-        }));
-        if !(attempt + 1).is_multiple_of(ATTEMPTS_PER_FIELDLESS) {
-            let floats = floats::recognise(trace, index, program, || attempt > 0 && rng.random());
-            if !floats.is_empty() {
-                self.floats.lock().add_fields(&floats);
-            }
-            for field in parses::fields(trace, index).into_iter().chain(floats) {
-                if !fields.iter().any(|known| known.overlaps(field)) {
-                    fields.push(field);
-                }
-            }
-        }
-        fields.sort();
-        fields
+        let note_floats = |floats: &[Field]| self.floats.lock().add_fields(floats);
+        fields::known((trace, index), attempt, program, self.options.layout(), rng, note_floats)
     }
 
     /// Has the solver work on the last of the conditions, from `entry`.
     pub(crate) fn solve(
         &self,
-        Tools { runner, rng, .. }: &mut Tools<'_>,
+        Tools { runner, solver, rng, .. }: &mut Tools<'_>,
         entry: &Entry,
         Conditions { all: conditions, watches, switches, restated }: Conditions<'_>,
         known_fields: &[Field],
@@ -175,18 +157,19 @@ impl<'s> Solving<'s> {
             is_fresh,
             budget,
         };
-        let outcome = brink_solver::solve(options.solver, &problem, &mut objective, rng);
+        let outcome = solver.solve(&problem, &mut objective, rng)?;
         if let Some(((index, _, kind), (distance, operands))) = guard.zip(objective.closest) {
             self.guards.lock().approach(GuardId { site: watches[index].site, kind }, distance, operands);
         }
         if let Some((log, &at)) = self.log.zip(watches.last()) {
-            let predicate = (at, program.place(at.site));
+            let place = (at, program.place(at.site));
+            let names = [solver.name(), method];
             log.add(&attempts::describe(
                 (options, self.control),
-                predicate,
+                place,
                 &problem,
                 &outcome,
-                method,
+                names,
                 objective.runs,
             ))?;
         }

@@ -5,8 +5,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Result;
 use brink_solver::Random;
 
-use crate::control::Counters;
+use crate::control::Control;
 use crate::runner::Runner;
+use crate::solvers::ActiveSolver;
 use crate::state::SharedState;
 use crate::taint::Taint;
 
@@ -14,13 +15,14 @@ pub(crate) struct Tools<'s> {
     pub(crate) runner: Runner<'s>,
     /// `None` if the twin does not work.
     pub(crate) taint: Option<Taint>,
+    pub(crate) solver: ActiveSolver<'s>,
     pub(crate) rng: Random,
-    counters: &'s Counters,
+    control: &'s Control<'s>,
     is_persistent: bool,
 }
 
 impl<'s> Tools<'s> {
-    /// Starts the fast program and the twin.
+    /// Starts the fast program, the twin and the solver.
     pub(crate) fn start(state: &'s SharedState<'s>, rng: Random) -> Result<Tools<'s>> {
         let runner = Runner::start(state)?;
         let warn = |error| {
@@ -30,18 +32,26 @@ impl<'s> Tools<'s> {
         Ok(Tools {
             runner,
             taint,
+            solver: state.options.solver.start(state.control.interrupt)?,
             rng,
-            counters: &state.control.counters,
+            control: &state.control,
             is_persistent: state.profile.is_persistent,
         })
     }
 
-    /// Adds the twin's latest runs, each on an input that spends about `fuel`, to the meter and the totals.
+    /// Adds the twin's latest runs, each on an input that spends about `fuel`, to the meter, the totals and the budget.
     pub(crate) fn count_twin_runs(&mut self, fuel: u64) {
-        let Some(Taint { twin, .. }) = &mut self.taint else { return };
-        let runs = std::mem::take(&mut twin.runs);
+        let runs = self.count_unbudgeted_twin_runs(fuel);
+        self.control.charge_twin(runs);
+    }
+
+    /// The same for runs that are no part of the search, and so never count against the budget. Gives their number.
+    pub(crate) fn count_unbudgeted_twin_runs(&mut self, fuel: u64) -> u64 {
+        let Some(Taint { twin, .. }) = &mut self.taint else { return 0 };
+        let (runs, counters) = (std::mem::take(&mut twin.runs), &self.control.counters);
         (0..runs).for_each(|_| self.runner.meter.count_twin_run(fuel, self.is_persistent));
-        self.counters.twin_execs.fetch_add(runs, Relaxed);
-        self.counters.lost_records.fetch_add(twin.inner.take_lost_records() as u64, Relaxed);
+        counters.twin_execs.fetch_add(runs, Relaxed);
+        counters.lost_records.fetch_add(twin.inner.take_lost_records() as u64, Relaxed);
+        runs
     }
 }

@@ -11,8 +11,8 @@ pub(crate) const PROCESS_COST: u64 = 250_000;
 pub(crate) const FUEL_COST: u64 = 250;
 /// Nanoseconds for a run inside a persistent process.
 pub(crate) const CALL_COST: u64 = 1_000;
-/// How much slower than the fast program the twin is.
-pub(crate) const TWIN_SLOWDOWN: u64 = 8;
+/// How much slower than the fast program the twin is. In an experiment a run of the twin costs this many runs.
+pub const TWIN_SLOWDOWN: u64 = 8;
 
 // The limits of a run.
 
@@ -154,13 +154,13 @@ pub(crate) const ENOUGH_SWITCHES: usize = 8;
 /// The most offsets of one operand. The last ones are kept, as a running sum depends on them most.
 pub(crate) const MOST_OFFSETS: usize = 4096;
 /// The runs for a first attempt. Most end far sooner, for want of a slope.
-pub(crate) const FIRST_BUDGET: usize = 400;
+const FIRST_BUDGET: usize = 400;
 /// A later attempt from a new input gets up to this many times the first budget.
-pub(crate) const FRESH_BUDGET_FACTOR: usize = 3;
+const FRESH_BUDGET_FACTOR: usize = 3;
 /// Later attempts spend all their runs, and get this many for each failure so far.
-pub(crate) const RETRY_BUDGET: usize = 150;
+const RETRY_BUDGET: usize = 150;
 /// The most runs for any attempt, so that a hopeless predicate holds up no other for long.
-pub(crate) const MOST_BUDGET: usize = 3000;
+const MOST_BUDGET: usize = 3000;
 /// An attempt or a turn of havoc ends after this many times the usual work of its runs, since its inputs may be slow.
 pub(crate) const OVERTIME_FACTOR: u64 = 2;
 /// The usual work of a run is at most this many times that of the fast program alone.
@@ -169,6 +169,12 @@ pub(crate) const OVERHEAD_FACTOR: u64 = 2;
 pub(crate) const LEAST_WORK_PER_RUN: u64 = 20;
 /// One attempt in this many ignores known fields, since a field may be something else in disguise.
 pub(crate) const ATTEMPTS_PER_FIELDLESS: u32 = 4;
+
+/// The runs for an attempt after `failures` others, from a start that `is_fresh` or has been tried.
+pub(crate) fn attempt_budget(failures: usize, is_fresh: bool) -> usize {
+    let for_a_new_start = if is_fresh { FIRST_BUDGET * (1 + failures).min(FRESH_BUDGET_FACTOR) } else { 0 };
+    for_a_new_start.max(RETRY_BUDGET * failures).min(MOST_BUDGET)
+}
 
 // Havoc.
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use brink_campaign::{Campaign, Finding, Input, Limits, Setup};
-use brink_fuzzer::{Event, Options};
+use brink_fuzzer::{Event, Options, SolverChoice};
 
 use crate::building::{Half, Tools};
 use crate::record::{CaseResult, Class, Witness};
@@ -89,7 +89,7 @@ impl Trial<'_> {
             execs: Some(runs),
             seed: self.plan.selection.seed,
             max_len: LONGEST_INPUT,
-            solver: self.plan.solver,
+            solver: SolverChoice::BuiltIn(self.plan.solver),
             ..Options::new(setup, out)
         };
         let is_done = AtomicBool::new(false);

@@ -16,6 +16,10 @@ const MOST_TRIALS: i64 = 1000;
 /// The most trials over all targets and configurations.
 const MOST_IN_ALL: usize = 100_000;
 const DEFAULT_TRIALS: u32 = 10;
+/// On sets the predicates are the sample, so one trial allows a test.
+const DEFAULT_TRIALS_ON_SETS: u32 = 1;
+/// The largest budget for one predicate of a set. Each run's distance is kept in memory.
+pub const MOST_RUNS_PER_PREDICATE: u64 = 10_000_000;
 
 /// Reads a number of seconds, or a time with units.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
@@ -29,7 +33,7 @@ pub fn duration(text: &str) -> Result<Duration, &'static str> {
 pub enum Budget {
     /// Time by the clock.
     Time(Duration),
-    /// Runs of the fast program, which makes a trial repeatable.
+    /// Runs, which makes a trial repeatable. The twin's runs count too. On a set, each predicate gets this many.
     Runs(u64),
 }
 
@@ -42,13 +46,15 @@ pub struct Line<T> {
     pub value: T,
 }
 
-/// A program to fuzz.
+/// A program to fuzz, or a set of its predicates.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Target {
     /// The target's name in the results.
     pub name: String,
-    /// The program and its arguments.
+    /// The program and its arguments. It is empty if a set's own command is to run.
     pub command: Line<Vec<String>>,
+    /// The folder of a set.
+    pub predicates: Option<Line<String>>,
     /// A folder of inputs to start from, or one such file.
     pub seeds: Option<Line<String>>,
     /// Options of `brink fuzz`.
@@ -100,7 +106,8 @@ struct Written {
 #[serde(deny_unknown_fields, expecting = "a table under [[target]]")]
 struct WrittenTarget {
     name: Spanned<String>,
-    command: Spanned<Value>,
+    command: Option<Spanned<Value>>,
+    predicates: Option<Spanned<String>>,
     seeds: Option<Spanned<String>>,
     options: Option<Spanned<Value>>,
 }
@@ -194,15 +201,49 @@ impl Source<'_> {
         }
     }
 
+    /// Refuses what has no meaning in an experiment on sets.
+    fn check_sets(&self, written: &Written) -> Result<()> {
+        let refuse = |span: Option<Range<usize>>, message: &str| {
+            span.map_or(Ok(()), |span| Err(self.error(span, message)))
+        };
+        let without_set = written.target.iter().find(|target| target.predicates.is_none());
+        refuse(
+            without_set.map(|target| target.name.span()),
+            "other targets have `predicates`; give this one a set too, or a file of its own",
+        )?;
+        refuse(
+            written.time.as_ref().map(Spanned::span),
+            "on sets the budget is in runs for each predicate; use `execs`",
+        )?;
+        let too_many = written.execs.as_ref().filter(|execs| *execs.get_ref() > MOST_RUNS_PER_PREDICATE);
+        refuse(
+            too_many.map(Spanned::span),
+            &format!("on sets, give `execs` up to {MOST_RUNS_PER_PREDICATE}"),
+        )?;
+        let seeds = written.target.iter().find_map(|target| target.seeds.as_ref());
+        refuse(seeds.map(Spanned::span), "a set has its own inputs; leave out `seeds`")?;
+        let program =
+            written.configuration.iter().find_map(|configuration| configuration.programs.values().next());
+        refuse(program.map(Spanned::span), "a set belongs to one build; leave out `programs`")
+    }
+
     fn target(&self, written: WrittenTarget) -> Result<Target> {
-        let command = self.words(&written.command)?;
-        if command.value.is_empty() {
-            return Err(self.error(written.command.span(), "the command is empty; name the program"));
+        let command = match &written.command {
+            Some(command) => self.words(command)?,
+            None if written.predicates.is_some() => Line::default(),
+            None => {
+                return Err(self
+                    .error(written.name.span(), "this target has no `command`; add that, or `predicates`"));
+            }
+        };
+        if let Some(empty) = written.command.filter(|_| command.value.is_empty()) {
+            return Err(self.error(empty.span(), "the command is empty; name the program"));
         }
         let options = self.options(written.options, &written.name)?;
         Ok(Target {
             name: written.name.into_inner(),
             command,
+            predicates: written.predicates.map(|folder| self.text(folder)),
             seeds: written.seeds.map(|seeds| self.text(seeds)),
             options,
         })
@@ -255,7 +296,12 @@ impl Experiment {
         })?;
 
         let budget = source.budget(&written)?;
+        let is_on_sets = written.target.iter().any(|target| target.predicates.is_some());
+        if is_on_sets {
+            source.check_sets(&written)?;
+        }
         let trials = match &written.trials {
+            None if is_on_sets => DEFAULT_TRIALS_ON_SETS,
             None => DEFAULT_TRIALS,
             Some(trials) if (1..=MOST_TRIALS).contains(trials.get_ref()) => *trials.get_ref() as u32,
             Some(trials) => {
@@ -281,6 +327,11 @@ impl Experiment {
             written.configuration.into_iter().map(|each| source.configuration(each, &targets));
         let (configurations, seed) = (configurations.collect::<Result<_>>()?, written.seed.unwrap_or(1));
         Ok(Experiment { path: path.into(), trials, budget, seed, targets, configurations })
+    }
+
+    /// Whether the targets are sets of predicates. Otherwise each trial is a campaign.
+    pub fn is_on_sets(&self) -> bool {
+        self.targets.iter().any(|target| target.predicates.is_some())
     }
 
     /// Where `line` is, to put before a message.

@@ -1,7 +1,9 @@
 //! What an experiment's trials show together.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
+use brink_fuzzer::sets::PredicateSet;
 use serde::Serialize;
 
 use crate::statistics::{self, Estimate};
@@ -59,8 +61,25 @@ pub struct Discovery {
 pub struct Results<'a> {
     /// The experiment.
     pub experiment: &'a Experiment,
-    /// One configuration's trials, by number.
+    /// The trials. Those of one configuration on one target are in order of number.
     pub trials: Vec<Trial>,
+    /// For each of those, the number of the earlier trial that it is identical to, if there is one.
+    pub(crate) same_as: Vec<Option<u32>>,
+    /// The set of each target that has one.
+    pub(crate) sets: BTreeMap<&'a str, Arc<PredicateSet>>,
+    /// Why trials have failed.
+    pub failures: Vec<String>,
+}
+
+impl<'a> Results<'a> {
+    pub(crate) fn new(experiment: &'a Experiment, trials: Vec<Trial>) -> Results<'a> {
+        let mut firsts = HashMap::new();
+        let same_as = Vec::from_iter(trials.iter().map(|trial| {
+            let key = (&trial.target, &trial.configuration, trial.fingerprint());
+            Some(*firsts.entry(key).or_insert(trial.number)).filter(|&first| first != trial.number)
+        }));
+        Results { experiment, trials, same_as, sets: BTreeMap::new(), failures: Vec::new() }
+    }
 }
 
 impl Results<'_> {
@@ -70,11 +89,21 @@ impl Results<'_> {
         targets.len() * configurations.len() * *trials as usize - self.trials.len()
     }
 
-    /// The trials of one configuration on one target.
+    /// The trials of one configuration on one target, each with the number of any earlier one that is identical.
+    pub(crate) fn ended(
+        &self,
+        target: &str,
+        configuration: &str,
+    ) -> impl Iterator<Item = (&Trial, Option<u32>)> {
+        let all = self.trials.iter().zip(self.same_as.iter().copied());
+        all.filter(move |(trial, _)| trial.target == target && trial.configuration == configuration)
+    }
+
+    /// The distinct trials of one configuration on one target. Identical trials are no further evidence.
     pub fn of(&self, target: &str, configuration: &str) -> Vec<&Trial> {
-        self.trials
-            .iter()
-            .filter(|trial| trial.target == target && trial.configuration == configuration)
+        self.ended(target, configuration)
+            .filter(|(_, same_as)| same_as.is_none())
+            .map(|(trial, _)| trial)
             .collect()
     }
 

@@ -1,25 +1,27 @@
-//! Running the trials of an experiment.
+//! Running the trials of an experiment, and keeping each that ends.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
-use brink_campaign::{AttemptLog, Campaign, Sample};
 use brink_cluster::shards::{Shard, SharedFolder};
 use brink_fuzzer::Options;
+use brink_fuzzer::sets::SetOptions;
 use nix::fcntl::{Flock, FlockArg};
 use rayon::prelude::*;
 
-use crate::file::{Budget, Configuration, Experiment, Line, Target};
-use crate::report;
+use crate::campaigns::{self, CAMPAIGN};
+use crate::file::Experiment;
+use crate::pairing::{Pairing, Work};
 use crate::results::Results;
-use crate::trial::{Found, Tally, Trial};
+use crate::trial::Trial;
+use crate::{report, sets};
 
 const TRIALS: &str = "trials";
 const RECORD: &str = "trial.json";
-const CAMPAIGN: &str = "out";
 /// The page in OUT.
 pub const PAGE: &str = "report.html";
 
@@ -27,7 +29,7 @@ pub const PAGE: &str = "report.html";
 pub struct Plan<'a> {
     /// The experiment.
     pub experiment: &'a Experiment,
-    /// The folder for the results.
+    /// The folder for the results, as an absolute path.
     pub out: PathBuf,
     /// The part of the trials to run here.
     pub shard: Shard,
@@ -35,6 +37,8 @@ pub struct Plan<'a> {
     pub jobs: usize,
     /// Reads the arguments of `brink fuzz`, and refuses those that the experiment sets itself.
     pub parse: fn(&[String]) -> Result<Options>,
+    /// Reads the options of `brink solve` that choose the solver.
+    pub parse_solver: fn(&[String]) -> Result<SetOptions>,
 }
 
 /// Something for the user to see.
@@ -43,75 +47,15 @@ pub enum Event<'a> {
     Started(usize, usize),
     /// A trial has ended.
     Ended(&'a Trial),
-    /// Something is amiss with the trials of this target and configuration, but they go on.
+    /// Something is amiss with the trials of this target and configuration. The other trials go on.
     Warning([&'a str; 2], &'a str),
 }
 
-/// One configuration on one target.
-struct Pairing<'a> {
-    names: [&'a str; 2],
-    options: Options,
-    /// A hash of all that its trials depend on but their seeds.
-    digest: String,
-}
-
-fn arguments(
-    seeds: Option<&Line<String>>,
-    options: &[&Line<Vec<String>>],
-    command: &[String],
-) -> Vec<String> {
-    let seeds = seeds.map(|seeds| format!("--seeds={}", seeds.value));
-    let options = options.iter().flat_map(|line| line.value.iter().cloned());
-    seeds.into_iter().chain(options).chain(["--".into()]).chain(command.iter().cloned()).collect()
-}
-
 impl<'a> Plan<'a> {
-    /// Checks that `words` could start a campaign. If not, `line` is at fault.
-    fn check<T>(&self, words: &[String], line: &Line<T>) -> Result<(Options, u64)> {
-        let checked = (self.parse)(words).and_then(|options| Ok((brink_fuzzer::check(&options)?, options)));
-        checked.map(|(hash, options)| (options, hash)).with_context(|| self.experiment.place(line))
-    }
-
-    /// Adds a target's lines one at a time, so that a mistake is put down to its own.
-    fn check_target(&self, Target { command, seeds, options, .. }: &Target) -> Result<()> {
-        let words = arguments(None, &[options], &command.value);
-        (self.parse)(&words).with_context(|| self.experiment.place(options))?;
-        self.check(&words, command)?;
-        let seeded =
-            seeds.as_ref().map(|line| self.check(&arguments(Some(line), &[options], &command.value), line));
-        seeded.transpose().map(drop)
-    }
-
-    fn pair(&self, target: &'a Target, configuration: &'a Configuration) -> Result<Pairing<'a>> {
-        let (options, mut command) =
-            ([&target.options, &configuration.options], target.command.value.clone());
-        let mut words = arguments(target.seeds.as_ref(), &options, &command);
-        let mut checked = self.check(&words, &configuration.options)?;
-        if let Some(program) = configuration.programs.get(&target.name) {
-            command[0].clone_from(&program.value);
-            words = arguments(target.seeds.as_ref(), &options, &command);
-            checked = self.check(&words, program)?;
-        }
-        let digest = twox_hash::XxHash64::oneshot(
-            checked.1,
-            format!("{words:?} {:?}", self.experiment.budget).as_bytes(),
-        );
-        Ok(Pairing {
-            names: [&target.name, &configuration.name],
-            options: checked.0,
-            digest: format!("{digest:016x}"),
-        })
-    }
-
     fn pairings(&self) -> Result<Vec<Pairing<'a>>> {
-        let mut pairings = Vec::new();
-        for target in &self.experiment.targets {
-            self.check_target(target)?;
-            for configuration in &self.experiment.configurations {
-                pairings.push(self.pair(target, configuration)?);
-            }
-        }
-        Ok(pairings)
+        let pair = if self.experiment.is_on_sets() { sets::pairings } else { campaigns::pairings };
+        let by_target = self.experiment.targets.iter().map(|target| pair(self, target));
+        Ok(by_target.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
     /// Refuses an experiment of which any trial could not start.
@@ -136,7 +80,7 @@ impl Job<'_> {
     }
 
     /// Takes its folder, and empties it. A trial that was cut off starts again, since a resumed one would not be like
-    /// the others.
+    /// the others. An earlier record goes with its campaign, and one of a set stays until a new one replaces it.
     fn claim(&self) -> Result<Flock<File>> {
         let cannot_write = || format!("cannot write in {}; free some space", self.folder.display());
         fs::create_dir_all(&self.folder).with_context(cannot_write)?;
@@ -147,53 +91,32 @@ impl Job<'_> {
         .map_err(|_| {
             anyhow!("another process is running {}; give each its own --shard", self.folder.display())
         })?;
-        fs::remove_file(self.folder.join(RECORD)).ok();
         if self.folder.join(CAMPAIGN).exists() {
+            fs::remove_file(self.folder.join(RECORD)).ok();
             fs::remove_dir_all(self.folder.join(CAMPAIGN)).with_context(cannot_write)?;
         }
         Ok(lock)
     }
 
-    fn run(
-        &self,
-        budget: Budget,
-        interrupt: &AtomicBool,
-        observer: &(dyn Fn(Event<'_>) + Sync),
-    ) -> Result<Trial> {
-        let (time, execs) = match budget {
-            Budget::Time(time) => (Some(time), None),
-            Budget::Runs(runs) => (None, Some(runs)),
-        };
-        let (Pairing { names, options, digest }, out) = (self.pairing, self.folder.join(CAMPAIGN));
-        let options = Options { out, time, execs, seed: self.seed, logs_attempts: true, ..options.clone() };
-        let coverage = Mutex::new(Vec::new());
-        let progress = brink_fuzzer::fuzz(&options, interrupt, &|event| match event {
-            brink_fuzzer::Event::Covered(sample) => {
-                coverage.lock().unwrap_or_else(PoisonError::into_inner).push(sample)
+    fn run(&self, interrupt: &AtomicBool, observer: &(dyn Fn(Event<'_>) + Sync)) -> Result<Trial> {
+        let Pairing { names, digest, work } = self.pairing;
+        let warn = |text: &str| {
+            if self.number == 1 {
+                observer(Event::Warning(*names, text));
             }
-            brink_fuzzer::Event::Warning(text) if self.number == 1 => observer(Event::Warning(*names, text)),
-            _ => {}
-        })?;
-        let stats = progress.stats;
+        };
+        let trial = match work {
+            Work::Campaign(options) => campaigns::run(options, &self.folder, self.seed, interrupt, &warn),
+            Work::Set(work) => sets::run(work, self.seed, interrupt),
+        };
+        let [target, configuration] = names.map(String::from);
         Ok(Trial {
-            target: names[0].into(),
-            configuration: names[1].into(),
+            target,
+            configuration,
             number: self.number,
             seed: self.seed,
             digest: digest.clone(),
-            end: Sample {
-                seconds: stats.seconds,
-                execs: stats.execs,
-                edges: stats.edges,
-                corpus: stats.corpus,
-            },
-            coverage: coverage.into_inner().unwrap_or_else(PoisonError::into_inner),
-            findings: Campaign::read(&options.out)?
-                .findings
-                .iter()
-                .map(|stored| Found::from(&stored.finding))
-                .collect(),
-            predicates: Tally::of(AttemptLog::read(&options.out.join(&options.name))?),
+            ..trial?
         })
     }
 }
@@ -218,6 +141,52 @@ fn jobs<'a>(experiment: &Experiment, pairings: &'a [Pairing<'a>], folder: &Path)
     (1..=experiment.trials).flat_map(round).collect()
 }
 
+/// Runs the `open` jobs, and stores each that ends. A trial that fails ends only the trials of its own target and
+/// configuration. Gives the cause of each such failure.
+fn run_jobs(
+    plan: &Plan<'_>,
+    mut open: Vec<&Job<'_>>,
+    store: &SharedFolder,
+    interrupt: &AtomicBool,
+    observer: &(dyn Fn(Event<'_>) + Sync),
+) -> Result<Vec<String>> {
+    let failures = Mutex::new(BTreeMap::new());
+    let failures = || failures.lock().unwrap_or_else(PoisonError::into_inner);
+    let work = |job: &&Job<'_>| -> Result<()> {
+        let names @ [target, configuration] = job.pairing.names;
+        let key = names.map(String::from);
+        if failures().contains_key(&key) {
+            return Ok(());
+        }
+        let _lock = job.claim()?;
+        match job.run(interrupt, observer) {
+            _ if interrupt.load(Relaxed) => {}
+            Ok(trial) => {
+                store.put(&job.folder.join(RECORD), &serde_json::to_vec(&trial)?)?;
+                observer(Event::Ended(&trial));
+            }
+            Err(error) => {
+                observer(Event::Warning(
+                    names,
+                    &format!("trial {} failed; its cause follows at the end", job.number),
+                ));
+                failures().insert(key, format!("{target}, {configuration}, trial {}: {error:#}", job.number));
+            }
+        }
+        Ok(())
+    };
+    let workers = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).build()?;
+    // The current folder belongs to the whole process, so only trials whose programs run in one folder run at once.
+    open.sort_by_key(|job| job.pairing.program_folder());
+    for group in open.chunk_by(|a, b| a.pairing.program_folder() == b.pairing.program_folder()) {
+        group[0].pairing.set().map(|set| set.enter()).transpose()?;
+        workers.install(|| {
+            group.iter().take_while(|_| !interrupt.load(Relaxed)).par_bridge().try_for_each(work)
+        })?;
+    }
+    Ok(failures().values().cloned().collect())
+}
+
 /// Runs each trial of `plan` that has not ended, until all have or `interrupt` is set, and writes the results.
 pub fn run<'a>(
     plan: &Plan<'a>,
@@ -229,21 +198,16 @@ pub fn run<'a>(
     let all = jobs(experiment, &pairings, store.jobs());
     let (open, done): (Vec<_>, Vec<_>) = plan.shard.of(&all).partition(|job| job.stored().is_none());
     observer(Event::Started(open.len(), done.len()));
+    let failures = run_jobs(plan, open, &store, interrupt, observer)?;
 
-    let work = |job: &&Job<'_>| -> Result<()> {
-        let (_lock, trial) = (job.claim()?, job.run(experiment.budget, interrupt, observer)?);
-        if !interrupt.load(Relaxed) {
-            store.put(&job.folder.join(RECORD), &serde_json::to_vec(&trial)?)?;
-            observer(Event::Ended(&trial));
-        }
-        Ok(())
-    };
-    let workers = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).build()?;
-    workers
-        .install(|| open.iter().take_while(|_| !interrupt.load(Relaxed)).par_bridge().try_for_each(work))?;
-
+    let sets =
+        pairings.iter().filter_map(|pairing| Some((pairing.names[0], pairing.set()?.clone()))).collect();
     store.in_turn(|| {
-        let results = Results { experiment, trials: all.iter().filter_map(Job::stored).collect() };
+        let results = Results {
+            sets,
+            failures,
+            ..Results::new(experiment, all.iter().filter_map(Job::stored).collect())
+        };
         for (name, bytes) in results.sheets()?.into_iter().chain([(PAGE, report::html(&results)?)]) {
             store.put(&store.out().join(name), &bytes)?;
         }

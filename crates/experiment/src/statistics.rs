@@ -67,6 +67,12 @@ pub(crate) fn mann_whitney(first: &[f64], second: &[f64]) -> (f64, f64) {
     (u, extreme.map(|(_, ways)| ways).sum::<f64>() / ways[count].iter().sum::<f64>())
 }
 
+/// The exact two-sided p-value of a sign test in which each side has this many `wins`. Ties do not count.
+pub(crate) fn sign_test(wins: [usize; 2]) -> f64 {
+    let fair = Binomial::new(0.5, (wins[0] + wins[1]) as u64);
+    fair.map_or(1.0, |fair| (2.0 * fair.cdf(wins[0].min(wins[1]) as u64)).min(1.0))
+}
+
 /// Holm's correction of `p_values` for being several.
 pub(crate) fn holm(p_values: &[f64]) -> Vec<f64> {
     let mut order = Vec::from_iter(0..p_values.len());
@@ -143,6 +149,14 @@ mod tests {
             mann_whitney(&sample(0), &sample(5)).1
         };
         assert!(p(30) < p(31) && p(31) < 1.2 * p(30) && p(30) < 0.05, "{} {}", p(30), p(31));
+    }
+
+    #[test]
+    fn the_sign_test_sums_both_tails() {
+        for (wins, p) in [([0, 0], 1.0), ([3, 3], 1.0), ([6, 0], 2.0 / 64.0), ([2, 8], 2.0 * 56.0 / 1024.0)] {
+            near(sign_test(wins), p);
+        }
+        near(sign_test([100, 0]).log2(), -99.0);
     }
 
     #[test]

@@ -3,7 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use brink_campaign::Sample;
+use brink_campaign::{Place, Predicate, Sample};
+use brink_fuzzer::sets::{FrozenPredicate, PredicateSet, Score};
 use rand::{RngExt, SeedableRng};
 
 use crate::*;
@@ -62,7 +63,7 @@ fn a_mistake_is_named_with_its_line() {
         ("[[target]]", "[target]", "e.toml:4: write [[target]]"),
         ("name = \"café 1\"", "name = '../x'", "e.toml:5: the name \"../x\" is not valid"),
         ("/a' -x", "/a -x", "e.toml:6: a quotation never ends"),
-        ("command =", "#", "e.toml:4: missing field `command`"),
+        ("command =", "#", "e.toml:5: this target has no `command`"),
         ("\"two\"", "\"One\"", "e.toml:12: line 9 has the name \"One\" too"),
         ("50]", "true]", "e.toml:13: this is neither a string nor a list of strings"),
         ("{ \"café 1\"", "{ other", "e.toml:14: no target is called \"other\""),
@@ -119,7 +120,7 @@ fn results(experiment: &Experiment) -> Results<'_> {
         trial("two", 1, vec![]),
         trial("two", 2, vec![]),
     ];
-    Results { experiment, trials }
+    Results::new(experiment, trials)
 }
 
 #[test]
@@ -145,15 +146,164 @@ fn trials_add_up_to_curves_times_rates_and_tests() {
         [(6, 12), (3, 8)]
     );
 
-    let sheets = results.sheets().unwrap().map(|(_, bytes)| String::from_utf8(bytes).unwrap());
-    let first_rows =
-        sheets.each_ref().map(|sheet| sheet.lines().nth(1).unwrap().strip_prefix("café 1,").unwrap());
+    let sheets = sheets(&results);
+    let first_rows = Vec::from_iter(
+        sheets.iter().map(|sheet| sheet.lines().nth(1).unwrap().strip_prefix("café 1,").unwrap()),
+    );
     let expected = [
-        "one,1,0,2.0,100,9,4,1",
+        "one,1,0,2.0,100,9,4,1,0,",
         "one,1,a,k,false,0.0,30",
         "one,1,0.0,1,5,0",
         "one,1,eq,4,1,5,50",
         "findings,one,two,6.0,0.1,0.1,1.0",
     ];
     assert_eq!(first_rows, expected);
+}
+
+fn sheets(results: &Results<'_>) -> Vec<String> {
+    results.sheets().unwrap().into_iter().map(|(_, bytes)| String::from_utf8(bytes).unwrap()).collect()
+}
+
+/// The report's lines, with single spaces between their words.
+fn lines(results: &Results<'_>) -> Vec<String> {
+    let mut out = Vec::new();
+    text(results, &mut out).unwrap();
+    String::from_utf8(out)
+        .unwrap()
+        .lines()
+        .map(|line| Vec::from_iter(line.split_whitespace()).join(" "))
+        .collect()
+}
+
+#[test]
+fn identical_trials_count_as_one() {
+    let experiment = parse(FILE.replace("trials = 3", "trials = 5")).unwrap();
+    let report = |runs_to_end: fn(u32) -> u64| {
+        let trial = |configuration: &str, edges, number: u32| Trial {
+            target: "café 1".into(),
+            configuration: configuration.into(),
+            number,
+            seed: number.into(),
+            end: Sample { seconds: number.into(), execs: runs_to_end(number), edges, corpus: 1 },
+            ..Trial::default()
+        };
+        let results = Results::new(
+            &experiment,
+            (1..=5).flat_map(|number| [trial("one", 9, number), trial("two", 5, number)]).collect(),
+        );
+        (lines(&results).join("\n"), sheets(&results).remove(0))
+    };
+    let (distinct, _) = report(u64::from);
+    assert!(
+        distinct.contains("one : two edges 1.00 25 0.008") && !distinct.contains("identical"),
+        "{distinct}"
+    );
+    let (same, sheet) = report(|_| 100);
+    assert!(same.contains("one : two edges 1.00 1 1.000"), "{same}");
+    assert!(same.contains("The 5 trials of two on café 1 are identical, and count as one."), "{same}");
+    assert!(sheet.ends_with("café 1,two,5,5,5.0,100,5,1,0,0,1\n"), "{sheet}");
+    assert!(report(|number| (number % 2).into()).0.contains("some are identical, so they count as 2"));
+}
+
+const ON_SETS: &str = r#"execs = 100
+
+[[target]]
+name = "a"
+predicates = "set"
+
+[[configuration]]
+name = "one"
+
+[[configuration]]
+name = "two"
+"#;
+
+#[test]
+fn what_has_no_meaning_on_a_set_is_refused() {
+    assert_eq!(parse(ON_SETS).map(|read| (read.is_on_sets(), read.trials)), Ok((true, 1)));
+    for (old, new, said) in [
+        ("execs = 100", "time = 5", "e.toml:1: on sets the budget is in runs"),
+        ("execs = 100", "execs = 10000001", "e.toml:1: on sets, give `execs` up to"),
+        ("\"set\"", "'set'\nseeds = 's'", "e.toml:6: a set has its own inputs"),
+        (
+            "\"set\"",
+            "'set'\n[[target]]\nname = 'b'\ncommand = 'b'",
+            "e.toml:7: other targets have `predicates`",
+        ),
+        ("\"two\"", "'two'\nprograms.a = 'b'", "e.toml:12: a set belongs to one build"),
+    ] {
+        let error = parse(ON_SETS.replace(old, new)).unwrap_err();
+        assert!(error.starts_with(said), "{new}: {error}");
+    }
+}
+
+/// Results on one set, whose first predicate is a guard. A trial has a character for each predicate: a digit for the
+/// runs to a solution, `-` for a miss, and `?` where the input did not reach it.
+fn on_a_set<'a>(experiment: &'a Experiment, trials: &[(&str, u32, &str)]) -> Results<'a> {
+    let frozen = |number: u32| {
+        let place = Place { file: "=a.c".into(), line: number, ..Place::default() };
+        let goal = if number == 1 { "fire" } else { "true" }.into();
+        let predicate = Predicate { place, kind: "k".into(), goal, context: 0, occurrence: 0 };
+        FrozenPredicate { number, predicate, site: String::new(), input: 0 }
+    };
+    let score = |(mark, predicate): (char, u32)| {
+        let runs = mark.to_digit(10).unwrap_or(92).into();
+        Score {
+            predicate,
+            reached: mark != '?',
+            solved: mark.is_ascii_digit(),
+            runs,
+            twin_runs: 1,
+            attempts: 1,
+        }
+    };
+    let trial = |&(configuration, number, marks): &(&str, u32, &str)| Trial {
+        target: "a".into(),
+        configuration: configuration.into(),
+        number,
+        scores: marks.chars().zip(1..).map(score).collect(),
+        ..Trial::default()
+    };
+    let predicates = (1..=trials[0].2.len() as u32).map(frozen).collect();
+    let set = PredicateSet { folder: "set".into(), setup: Default::default(), predicates };
+    Results {
+        sets: [("a", set.into())].into(),
+        ..Results::new(experiment, trials.iter().map(trial).collect())
+    }
+}
+
+#[test]
+fn solvers_are_compared_predicate_by_predicate() {
+    let experiment = parse(ON_SETS).unwrap();
+    let results = on_a_set(&experiment, &[("one", 1, "2222222-13-1"), ("two", 1, "-------422-?")]);
+    let shown = lines(&results);
+    for line in [
+        "The counts for a leave out 1 predicate that the frozen input no longer reaches.",
+        "one 9 1 8 7 10",
+        "two 3 0 3 1 10",
+        "(any solver) 10 1 9",
+        "(in the set) 11 1 10",
+        "one : two 7 : 1 0.070 0.070 1 : 1 1.000",
+    ] {
+        assert!(shown.iter().any(|shown| shown == line), "{line} is missing from {shown:#?}");
+    }
+    assert_eq!(results.scores()[0].1.curve(1), [(0.0, 0.0), (10.0, 1.0), (10.0, 2.0), (12.0, 3.0)]);
+    let sheets = sheets(&results);
+    assert_eq!(sheets[1].lines().nth(1), Some("a,one,1,1,true,true,2,1,1,10,'=a.c:1:0,k,fire"));
+    assert!(sheets[2].lines().nth(1).unwrap().starts_with("a,one,two,7,1,0.070"), "{}", sheets[2]);
+}
+
+#[test]
+fn a_predicate_counts_once_however_many_trials_there_are() {
+    let experiment = parse(format!("trials = 3\n{ON_SETS}")).unwrap();
+    let trials = [
+        ("one", 1, "11"),
+        ("one", 2, "1-"),
+        ("one", 3, "11"),
+        ("two", 1, "-1"),
+        ("two", 2, "-2"),
+        ("two", 3, "-3"),
+    ];
+    let shown = lines(&on_a_set(&experiment, &trials)).join("\n");
+    assert!(shown.contains("\none 1.5 1 0.5 1 9\n") && shown.contains("\none : two 1 : 1 1.000"), "{shown}");
 }

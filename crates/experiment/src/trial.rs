@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use brink_campaign::{Attempt, AttemptOutcome, Finding, Sample};
+use brink_fuzzer::sets::Score;
 use serde::{Deserialize, Serialize};
 
 /// A finding, and when a trial made it.
@@ -63,7 +64,7 @@ impl Tally {
     }
 }
 
-/// One campaign of an experiment that has run to its end.
+/// One campaign that has run to its end, or one solver's pass over a set.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Trial {
     /// The trial's target's name.
@@ -78,15 +79,31 @@ pub struct Trial {
     pub digest: String,
     /// The totals at its end.
     pub end: Sample,
+    /// The runs of the twin.
+    #[serde(default)]
+    pub twin_execs: u64,
     /// The totals whenever it gained an edge.
     pub coverage: Vec<Sample>,
     /// The trial's findings.
     pub findings: Vec<Found>,
     /// The solver's record, by kind of predicate.
     pub predicates: BTreeMap<String, Tally>,
+    /// On a set, the score of each predicate in the set's order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub scores: Vec<Score>,
 }
 
 impl Trial {
+    /// A hash of all that the trial has recorded, but for its seed and the clock. Identical trials have the same.
+    pub(crate) fn fingerprint(&self) -> u64 {
+        let samples =
+            Vec::from_iter(self.coverage.iter().chain([&self.end]).map(|at| (at.execs, at.edges, at.corpus)));
+        let findings =
+            Vec::from_iter(self.findings.iter().map(|found| (&found.place, &found.kind, found.execs)));
+        let record = format!("{:?}", (samples, findings, self.twin_execs, &self.predicates, &self.scores));
+        twox_hash::XxHash64::oneshot(0, record.as_bytes())
+    }
+
     /// The findings that the seeds do not give.
     pub fn new_findings(&self) -> impl Iterator<Item = &Found> {
         self.findings.iter().filter(|found| !found.on_seed)

@@ -51,6 +51,20 @@ impl Goal {
         }
     }
 
+    /// What logs call the kind of predicate and the goal, as in `signed-overflow` and `fire`.
+    pub fn names(self, site: &Site) -> (String, String) {
+        let operation = site.operation();
+        match self {
+            Goal::Fire(kind) => (kind.to_string(), "fire".into()),
+            Goal::Taken(taken) if site.op.left.is_float() => {
+                (format!("float-{operation}"), taken.to_string())
+            }
+            Goal::Taken(taken) => (operation, taken.to_string()),
+            Goal::Case(index) => (operation, format!("case {index}")),
+            Goal::Default => (operation, "default".into()),
+        }
+    }
+
     /// How far `operands` are from this outcome at `site`, on a logarithmic scale. Less is nearer.
     pub fn remoteness(self, site: &Site, operands: &Operands) -> u32 {
         self.gap(site, operands, false)
@@ -200,6 +214,13 @@ impl Condition<'_> {
     /// The gap for `operands`, or `None` if they tell nothing. `low` aims at the lower of two [`sides`](Self::sides).
     pub(crate) fn gap(&self, operands: &Operands, low: bool) -> Option<Gap> {
         self.goal.gap(self.site, operands, low)
+    }
+
+    /// How far `operands` are from the goal on its nearer side, or `None` if they tell nothing. It is zero if the goal
+    /// is met.
+    pub fn distance(&self, operands: &Operands) -> Option<f64> {
+        let gaps = (0..self.sides()).filter_map(|side| self.gap(operands, side == 1));
+        gaps.map(Gap::distance).min().map(|distance| distance.as_f64())
     }
 
     /// On how many sides of the valid values the goal lies.

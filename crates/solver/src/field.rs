@@ -79,6 +79,25 @@ impl Field {
         }
     }
 
+    /// A short name for the way in which it is read, such as `u16be`.
+    pub fn type_name(self) -> String {
+        let order = |big_endian| match (self.len, big_endian) {
+            (1, _) => "",
+            (_, true) => "be",
+            (_, false) => "le",
+        };
+        match self.form {
+            Form::Int { big_endian, signed } => {
+                format!("{}{}{}", if signed { "i" } else { "u" }, 8 * self.len, order(big_endian))
+            }
+            Form::Float { big_endian } => format!("f{}{}", 8 * self.len, order(big_endian)),
+            Form::Digits { radix, .. } => format!("base{radix}"),
+            Form::Real(_) => "real".into(),
+            Form::Rand => "rand".into(),
+            Form::Length(_) => "length".into(),
+        }
+    }
+
     /// Whether it is written as text.
     pub fn is_text(self) -> bool {
         matches!(self.form, Form::Digits { .. } | Form::Real(_))

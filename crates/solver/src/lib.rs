@@ -17,6 +17,7 @@ mod lattice;
 mod line;
 mod magic;
 mod numfuzz;
+mod outside;
 mod random;
 mod rounding;
 mod scatter;
@@ -28,6 +29,7 @@ mod text;
 pub use condition::{Condition, Goal};
 pub use field::{Field, Form};
 pub use numfuzz::mutate_float;
+pub use outside::{Channel, Outside};
 pub use search::{Halt, Objective, Problem, Search};
 
 /// The one random number generator of a campaign. Its output is the same on every platform and release.
@@ -85,12 +87,21 @@ pub fn solve(
     objective: &mut dyn Objective,
     rng: &mut Random,
 ) -> Outcome {
+    attempt(problem, objective, |search| solver.search(search, rng))
+}
+
+/// As [`solve`], with any `method` of search.
+fn attempt(
+    problem: &Problem<'_>,
+    objective: &mut dyn Objective,
+    mut method: impl FnMut(&mut Search<'_>) -> Result<(), Halt>,
+) -> Outcome {
     let mut search = Search::new(problem, objective);
     // Some errors lie both above and below the valid values. Attempts take turns at which side goes first.
     let sides = search.target().sides();
     let ending = (0..sides).try_for_each(|side| {
         search.aim_low((side + problem.attempt) % sides == 1);
-        solver.search(&mut search, rng)
+        method(&mut search)
     });
     let fields = std::mem::take(&mut search.moved);
     let is_wide =

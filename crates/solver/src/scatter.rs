@@ -76,7 +76,7 @@ fn through(search: &mut Search<'_>, side: usize, parts: Vec<Field>) -> Result<()
                 wires.iter().position(|wire| wire.flips == position).map(|index| wires.remove(index))
             {
                 let is_sign = ty.is_signed()
-                    && position + 1 == ty.bits.into()
+                    && position + 1 == u32::from(ty.bits)
                     && *layout.fields[wire.part].range().start() < 0;
                 values[wire.part] ^= if is_sign { -1 } else { 1 } << wire.bit;
             }

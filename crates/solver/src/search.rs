@@ -147,6 +147,10 @@ impl<'a> Search<'a> {
         )
     }
 
+    pub(crate) fn runs_left(&self) -> usize {
+        self.runs_left
+    }
+
     /// How many inputs it pays to run at once.
     pub(crate) fn batch_size(&self) -> usize {
         self.objective.batch_size()

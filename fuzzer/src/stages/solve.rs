@@ -21,7 +21,7 @@ use crate::solving::{Effort, Solving};
 use crate::state::SharedState;
 use crate::taint::{conditions, words};
 use crate::tools::Tools;
-use crate::tuning::{FIRST_BUDGET, FRESH_BUDGET_FACTOR, MOST_BUDGET, RETRY_BUDGET};
+use crate::tuning::attempt_budget;
 
 pub(crate) struct SolveStage<'s> {
     predicates: &'s Lock<Predicates>,
@@ -31,12 +31,6 @@ pub(crate) struct SolveStage<'s> {
     counters: &'s Counters,
     narrows_taint: bool,
     longest_input: usize,
-}
-
-/// The runs for an attempt after `failures` others, from a start that `is_fresh` or has been tried.
-fn budget(failures: usize, is_fresh: bool) -> usize {
-    let for_a_new_start = if is_fresh { FIRST_BUDGET * (1 + failures).min(FRESH_BUDGET_FACTOR) } else { 0 };
-    for_a_new_start.max(RETRY_BUDGET * failures).min(MOST_BUDGET)
 }
 
 impl<'s> SolveStage<'s> {
@@ -77,7 +71,7 @@ impl<'s> SolveStage<'s> {
 
         let (is_fresh, is_guard) = (start.is_fresh, ticket.tier == Tier::Guard);
         let effort =
-            Effort { method: "solve", attempt, is_fresh, budget: budget(attempt as usize, is_fresh) };
+            Effort { method: "solve", attempt, is_fresh, budget: attempt_budget(attempt as usize, is_fresh) };
         match self.solving.solve(tools, &entry, conditions, &fields, effort)? {
             // The lost digits may not reach a result, so the predicate stays, and other roots are sought.
             Answer::Solved(input) if goal == Goal::Fire(Kind::FloatInaccurate) => {
@@ -167,7 +161,7 @@ mod tests {
 
     #[test]
     fn the_budget_grows_with_failures_up_to_a_limit() {
-        assert_eq!([0, 1, 5, 30].map(|failures| budget(failures, true)), [400, 800, 1200, 3000]);
-        assert_eq!([1, 5].map(|failures| budget(failures, false)), [150, 750]);
+        assert_eq!([0, 1, 5, 30].map(|failures| attempt_budget(failures, true)), [400, 800, 1200, 3000]);
+        assert_eq!([1, 5].map(|failures| attempt_budget(failures, false)), [150, 750]);
     }
 }

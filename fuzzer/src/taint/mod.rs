@@ -1,7 +1,8 @@
 //! A worker's twin with its recent traces, and what can be read from those.
 
 pub(crate) mod conditions;
-pub(crate) mod floats;
+pub(crate) mod fields;
+mod floats;
 pub(crate) mod outcomes;
 pub(crate) mod parses;
 pub(crate) mod probing;
@@ -36,6 +37,10 @@ impl Tracer for CountedTwin {
 }
 
 impl CountedTwin {
+    pub(crate) fn new(inner: Box<dyn Follow>) -> CountedTwin {
+        CountedTwin { inner, runs: 0, horizon: u8::MAX }
+    }
+
     /// As [`Follow::follow`].
     pub(crate) fn follow(
         &mut self,
@@ -82,7 +87,7 @@ pub(crate) struct Taint {
 
 impl Taint {
     pub(crate) fn new(twin: Box<dyn Follow>) -> Taint {
-        Taint { twin: CountedTwin { inner: twin, runs: 0, horizon: u8::MAX }, traces: VecDeque::new() }
+        Taint { twin: CountedTwin::new(twin), traces: VecDeque::new() }
     }
 
     /// The trace of `entry`, from the cache or from a first run.

@@ -82,3 +82,26 @@ fn without_peaks_nothing_leads_to_a_sum_of_scrambled_samples() {
     sandbox.ok("brink fuzz -i seed -o out -s 1 -E 20000 --without probing,peaks -- ./a");
     assert_eq!(sandbox.found(), [""; 0]);
 }
+
+#[test]
+fn without_pursuit_no_branch_after_an_error_is_turned_for_its_sake() {
+    let source = "int main(void) { int in[2] = {0}; read(0, in, 8); int size = in[0] * 1000;
+        if (in[1] == 0x1234) free(malloc(size)); }";
+    let sandbox = Sandbox::with_program("", source);
+    sandbox.write("seed", "zzzzzzzz");
+    let pursues = |options| fuzz(&sandbox, options).1.iter().any(|attempt| attempt["purpose"] == "pursue");
+    assert_eq!(["-i seed", "-i seed --without pursuit"].map(pursues), [true, false]);
+}
+
+#[test]
+fn the_twin_counts_against_the_budget_on_request() {
+    let sandbox = Sandbox::with_program("", PROGRAM);
+    let spent = |options| {
+        fuzz(&sandbox, &format!("--solver magic --without havoc {options}"));
+        let stats = &sandbox.json("brink report out --format json")["stats"];
+        ["execs", "twin_execs"].map(|member| stats[member].as_u64().unwrap())
+    };
+    let [runs, twin_runs] = spent("");
+    assert!(twin_runs > 0);
+    assert_eq!(spent("--count-twin"), [runs + 8 * twin_runs, twin_runs]);
+}

@@ -1,5 +1,8 @@
 //! `brink compare`.
 
+mod outside;
+mod sets;
+
 use serde_json::json;
 
 use crate::ablations::PROGRAM;
@@ -7,7 +10,7 @@ use crate::sandbox::{Sandbox, repository};
 use crate::watching::contents;
 
 pub(crate) const EXPERIMENT: &str = r#"trials = 4
-execs = 120
+execs = 250
 
 [[target]]
 name = "a"
@@ -29,6 +32,11 @@ pub(crate) fn laboratory() -> Sandbox {
     sandbox
 }
 
+/// Whether a line of `report` starts with `row`, apart from the spaces that align its columns.
+fn has_row(report: &str, row: &str) -> bool {
+    report.lines().any(|line| Vec::from_iter(line.split_whitespace()).join(" ").starts_with(row))
+}
+
 #[test]
 fn shards_and_resumed_runs_add_up_to_one_result() {
     let sandbox = laboratory();
@@ -36,10 +44,13 @@ fn shards_and_resumed_runs_add_up_to_one_result() {
     assert!(compare("--shard 2/2").out.contains("4 trials yet to end"));
     let whole = compare("");
     assert!(whole.status == 0 && whole.err.contains("4 trials to run, 4 done before"), "{}", whole.err);
-    let rows =
-        Vec::from_iter(whole.out.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")));
-    for row in ["auto 4 1 (1 to 1) ", "chance 4 0 (0 to 0) ", "auto : chance findings 1.00 16 0.029 0.029"] {
-        assert!(rows.iter().any(|shown| shown.starts_with(row)), "{row} is missing from:\n{}", whole.out);
+    for row in [
+        "The 4 trials of auto on a are identical",
+        "auto 1 1 (1 to 1) ",
+        "chance 1 0 (0 to 0) ",
+        "auto : chance findings 1.00 1 1.000",
+    ] {
+        assert!(has_row(&whole.out, row), "{row} is missing from:\n{}", whole.out);
     }
     assert_eq!(
         sandbox.ok("grep -c '^a,auto,[1-4],a.c:6:.*,divide-by-zero,false,' results/findings.csv"),
@@ -59,7 +70,7 @@ fn shards_and_resumed_runs_add_up_to_one_result() {
     sandbox.write("lab/e.toml", format!("{EXPERIMENT}options = '--solver magic'"));
     sandbox.ok("rm results/trials/a/auto/1/trial.json");
     assert!(compare("").err.contains("5 trials to run, 3 done before"));
-    assert_eq!(sandbox.ok("cut -d, -f6 results/trials.csv | sort -u"), "120\nexecs\n");
+    assert_eq!(sandbox.ok("cut -d, -f6 results/trials.csv | sort -u"), "250\nexecs\n");
     sandbox.ok("sed -i s/100/101/ a.c; brink-cc -w a.c -o a");
     assert!(compare("--shard 1/8").err.contains("1 trials to run, 0 done before"));
 }
@@ -96,5 +107,6 @@ fn a_mistake_is_named_with_its_line_before_anything_runs() {
 fn the_manual_shows_the_real_experiment_and_solver() {
     let read = |name| std::fs::read_to_string(repository().join(name)).unwrap();
     assert!(read("docs/comparing.md").contains(&read("examples/wavinfo/solvers.toml")));
+    assert!(read("docs/comparing.md").contains(&read("examples/wavinfo/predicates.toml")));
     assert!(read("docs/writing-solvers.md").contains(&read("crates/solver/src/anneal.rs")));
 }

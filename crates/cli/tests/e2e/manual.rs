@@ -84,7 +84,15 @@ fn numerical_libraries() {
 
 #[test]
 fn comparing_solvers() {
-    follow("docs/comparing.md", "", &[], &["5 trials of 1500 runs each", "auto : angora"]);
+    let expected = ["5 trials of 1500 runs each", "auto : angora", "gd : random", "Solved at a cost of"];
+    follow("docs/comparing.md", "", &[], &expected);
+}
+
+#[test]
+fn writing_solvers() {
+    // The system's Python is the one for which `scripts/test` installs cmaes.
+    let preparation = "mkdir bin; ln -s /usr/bin/python3 bin; PATH=$PWD/bin:$PATH";
+    follow("docs/writing-solvers.md", preparation, &[], &["Solved at a cost of"]);
 }
 
 #[test]

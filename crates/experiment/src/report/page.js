@@ -2,9 +2,10 @@ const add = (parent, tag, textContent = "") =>
   parent.appendChild(Object.assign(document.createElement(tag), { textContent }));
 
 // A longer table starts folded.
-const MOST_OPEN_ROWS = 20;
+const MOST_OPEN_ROWS = 30;
 
 document.getElementById("summary").textContent = data.summary;
+for (const failure of data.failures) add(document.getElementById("failures"), "p", failure);
 document.querySelectorAll("section").forEach((section, index) => {
   const target = data.targets[index];
   section.querySelector("h2").textContent = target.name;

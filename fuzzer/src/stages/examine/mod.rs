@@ -24,7 +24,7 @@ use super::control_runs::ControlRuns;
 use crate::control::Control;
 use crate::locks::Lock;
 use crate::meter::Work;
-use crate::options::Options;
+use crate::options::{Options, Part};
 use crate::recorder::source_line;
 use crate::state::SharedState;
 use crate::store::{Store, Witness};
@@ -104,7 +104,8 @@ impl<'s> ExamineStage<'s> {
             (self.witnesses == Witnesses::Own || stored.stack.is_empty(), Kinds::FLOAT.has(guard.kind));
         let leads = is_own || finding.severity() > stored.severity();
         let wants_details = leads && !is_modular(&finding);
-        let may_pursue = !(is_settled(&finding) || is_settled(&stored) || is_modular(&finding) || is_float);
+        let may_pursue = self.options.has(Part::Pursuit)
+            && !(is_settled(&finding) || is_settled(&stored) || is_modular(&finding) || is_float);
         let sizes = |sink: &Sink| sink.role == Role::Size && sink.form < Wrongness::Modular;
         let is_size = finding.flow.iter().flat_map(|flow| &flow.sinks).any(sizes);
         let pursues = may_pursue && (1..=PURSUIT_DEPTH).contains(&witness.depth);
@@ -197,7 +198,7 @@ impl Stage for ExamineStage<'_> {
             twin.horizon = u8::MAX;
             twin.inner.outlast_search(false);
         }
-        tools.count_twin_runs(witness.fuel.min(AMPLE_FUEL) / 2);
+        tools.count_unbudgeted_twin_runs(witness.fuel.min(AMPLE_FUEL) / 2);
         examined.map(|runs| self.last = Some(runs))
     }
 

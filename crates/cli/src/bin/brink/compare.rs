@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow, ensure};
 use brink_experiment::{Event, Experiment, PAGE, Plan};
-use clap::Args;
+use clap::{Args, Command};
 
 use crate::options::BatchArguments;
-use crate::{Flagged, fuzz, print, tell};
+use crate::{Flagged, fuzz, print, sets, tell};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -21,12 +21,34 @@ pub(crate) struct Arguments {
     check: bool,
 }
 
+/// Reads options from an experiment's file. Of two alike, the later holds. A mistake is told with `remedy`.
+pub(crate) fn parse_options<'a, T: Args>(words: impl Iterator<Item = &'a str>, remedy: &str) -> Result<T> {
+    let parser = T::augment_args(Command::new("trial"))
+        .no_binary_name(true)
+        .args_override_self(true)
+        .disable_help_flag(true);
+    parser.try_get_matches_from(words).and_then(|matches| T::from_arg_matches(&matches)).map_err(|error| {
+        let message = error.to_string();
+        let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
+        anyhow!("{}; {remedy}", Vec::from_iter(cause.split_whitespace()).join(" "))
+    })
+}
+
 fn show(event: Event<'_>) {
     tell(&match event {
         Event::Started(open, done) => format!("{open} trials to run, {done} done before"),
         Event::Warning([target, configuration], text) => {
             format!("brink: warning: {target}, {configuration}: {text}")
         }
+        Event::Ended(trial) if !trial.scores.is_empty() => format!(
+            "{}, {}, trial {}: {} of {} predicates solved, {} runs",
+            trial.target,
+            trial.configuration,
+            trial.number,
+            trial.scores.iter().filter(|score| score.solved).count(),
+            trial.scores.len(),
+            trial.end.execs
+        ),
         Event::Ended(trial) => format!(
             "{}, {}, trial {}: {} findings, {} edges, {} runs",
             trial.target,
@@ -47,6 +69,7 @@ pub(crate) fn run(Arguments { file, batch, check }: Arguments) -> Result<Flagged
         shard: batch.shard,
         jobs: batch.jobs(),
         parse: fuzz::trial_options,
+        parse_solver: sets::trial_options,
     };
     std::env::set_current_dir(Path::new(".").join(&file).with_file_name(""))?;
     if check {
@@ -55,5 +78,10 @@ pub(crate) fn run(Arguments { file, batch, check }: Arguments) -> Result<Flagged
     let results = brink_experiment::run(&plan, &*fuzz::interrupt_flag()?, &show)?;
     print(|out| brink_experiment::text(&results, out))?;
     tell(&format!("The charts are in {}, with CSV files beside it", batch.out.join(PAGE).display()));
+    ensure!(
+        results.failures.is_empty(),
+        "{}\nThe trials that ended are kept, and the same command runs the others.",
+        results.failures.join("\n")
+    );
     Ok(false)
 }

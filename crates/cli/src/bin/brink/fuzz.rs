@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use brink_campaign::{Limits, Setup};
 use brink_executor::InputLayout;
 use brink_fuzzer::{Options, Part, dictionary};
@@ -15,12 +15,12 @@ use brink_libfuzzer::Companions;
 use brink_protocol::Checks;
 use brink_protocol::shared::MAX_INPUT;
 use brink_scheduler::Schedule;
-use brink_solver::{SOLVERS, Solver};
-use clap::{Args, Command, FromArgMatches, value_parser};
+use clap::{Args, value_parser};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 use crate::options::{self, ChecksArgument, DEFAULT_LIMITS, TargetArguments};
-use crate::{Flagged, tell, watch};
+use crate::solver::SolverArguments;
+use crate::{Flagged, compare, tell, watch};
 
 #[derive(Args)]
 pub(crate) struct Arguments {
@@ -63,14 +63,16 @@ pub(crate) struct SearchArguments {
     /// Stop after this many runs
     #[arg(short = 'E', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     execs: Option<u64>,
+    /// Count each run of the taint twin as 8 runs, as `brink compare` does
+    #[arg(long)]
+    count_twin: bool,
     /// The seed of the random numbers. With one worker and --execs, it decides the whole campaign
     #[arg(short = 's', long, value_name = "N")]
     seed: Option<u64>,
     #[command(flatten)]
     checks: ChecksArgument,
-    /// The method of solving
-    #[arg(long, value_name = "NAME", default_value = SOLVERS[0].name(), value_parser = options::solver())]
-    solver: &'static dyn Solver,
+    #[command(flatten)]
+    solver: SolverArguments,
     /// The order of work
     #[arg(long, value_name = "NAME", default_value = Schedule::NAMED[0].0, value_parser = options::one_of(Schedule::NAMED))]
     schedule: Schedule,
@@ -90,7 +92,8 @@ impl SearchArguments {
             time: self.time,
             execs: self.execs,
             seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
-            solver: self.solver,
+            counts_twin: self.count_twin,
+            solver: self.solver.choice(),
             schedule: self.schedule,
             without: self.without,
             logs_attempts: self.log_attempts,
@@ -137,16 +140,8 @@ impl Arguments {
 /// The options of a trial, from `words` that are arguments of this command. Of two alike, the later holds.
 pub(crate) fn trial_options(words: &[String]) -> Result<Options> {
     const OUT: &str = "the trial's folder";
-    let parser =
-        Arguments::augment_args(Command::new("fuzz")).args_override_self(true).disable_help_flag(true);
-    let all = ["fuzz", "-o", OUT].into_iter().chain(words.iter().map(String::as_str));
-    let arguments =
-        parser.try_get_matches_from(all).and_then(|matches| Arguments::from_arg_matches(&matches));
-    let arguments = arguments.map_err(|error| {
-        let message = error.to_string();
-        let cause = message.trim_start_matches("error: ").split("\n\n").next().unwrap_or_default();
-        anyhow!("{}; use the options of `brink fuzz`", Vec::from_iter(cause.split_whitespace()).join(" "))
-    })?;
+    let all = ["-o", OUT].into_iter().chain(words.iter().map(String::as_str));
+    let arguments: Arguments = compare::parse_options(all, "use the options of `brink fuzz`")?;
     let SearchArguments { out, jobs, time, execs, seed, .. } = &arguments.search;
     ensure!(
         out.as_os_str() == OUT && *jobs == 1 && time.is_none() && execs.is_none() && seed.is_none(),

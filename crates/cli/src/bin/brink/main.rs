@@ -16,7 +16,9 @@ mod options;
 mod regression;
 mod replay;
 mod report;
+mod sets;
 mod slurm;
+mod solver;
 mod status;
 mod watch;
 
@@ -51,6 +53,10 @@ enum Command {
     Juliet(juliet::Arguments),
     /// Compare solvers and options over repeated trials
     Compare(compare::Arguments),
+    /// Freeze a campaign's predicates, each with its input, as a set for `brink compare`
+    Predicates(sets::PredicatesArguments),
+    /// Give one predicate of a set to a solver, and show the distance of each run
+    Solve(sets::SolveArguments),
     /// Show how the instances of a campaign are doing
     Status(status::Arguments),
     /// Show a campaign's findings
@@ -119,6 +125,8 @@ fn main() -> ExitCode {
         Command::Function(arguments) => function::run(arguments),
         Command::Juliet(arguments) => juliet::run(arguments),
         Command::Compare(arguments) => compare::run(arguments),
+        Command::Predicates(arguments) => sets::predicates(arguments),
+        Command::Solve(arguments) => sets::solve(arguments),
         Command::Minimize(arguments) => minimize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Check(arguments) => regression::check(arguments),

@@ -1,0 +1,54 @@
+//! One configuration on one target, checked and ready to run.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use brink_fuzzer::sets::PredicateSet;
+use brink_fuzzer::{Options, TWIN_SLOWDOWN};
+
+use crate::file::Budget;
+use crate::sets::SetWork;
+
+/// What each trial does.
+pub(crate) enum Work {
+    Campaign(Box<Options>),
+    Set(SetWork),
+}
+
+pub(crate) struct Pairing<'a> {
+    /// The names of the target and the configuration.
+    pub(crate) names: [&'a str; 2],
+    /// A hash of all that its trials depend on but their seeds.
+    pub(crate) digest: String,
+    pub(crate) work: Work,
+}
+
+impl<'a> Pairing<'a> {
+    /// `words` are the options of its trials, and `files` is a hash of the files that they read.
+    pub(crate) fn new(
+        names: [&'a str; 2],
+        work: Work,
+        words: &[String],
+        budget: Budget,
+        files: u64,
+    ) -> Pairing<'a> {
+        let conditions = match budget {
+            Budget::Time(_) => format!("{words:?} {budget:?}"),
+            Budget::Runs(_) => format!("{words:?} {budget:?} {TWIN_SLOWDOWN}"),
+        };
+        let digest = format!("{:016x}", twox_hash::XxHash64::oneshot(files, conditions.as_bytes()));
+        Pairing { names, digest, work }
+    }
+
+    pub(crate) fn set(&self) -> Option<&Arc<PredicateSet>> {
+        match &self.work {
+            Work::Campaign(_) => None,
+            Work::Set(work) => Some(&work.set),
+        }
+    }
+
+    /// The folder in which its program runs, if that need not be the experiment's.
+    pub(crate) fn program_folder(&self) -> Option<&Path> {
+        self.set().map(|set| set.setup.start.folder.as_path())
+    }
+}

@@ -27,6 +27,15 @@ fn code_from(text: &str, mut at: usize) -> usize {
     }
 }
 
+/// Where the first statement of `code` ends. A loop's header is no statement, so its end is that of the first in its body.
+fn statement_end(code: &str) -> Option<usize> {
+    let mut depth = 0;
+    code.find(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        c == '}' || c == ';' && depth <= 0
+    })
+}
+
 /// The marked statements of a source file.
 pub(crate) fn marks(text: &str) -> Vec<Mark> {
     let line_of = |at: usize| 1 + text[..at].matches('\n').count() as u32;
@@ -34,7 +43,7 @@ pub(crate) fn marks(text: &str) -> Vec<Mark> {
         let before = text[..at].trim_end_matches("POTENTIAL ").trim_end();
         let comment = (before.ends_with("/*") || before.ends_with("//")).then(|| before.len() - 2)?;
         let start = code_from(text, comment);
-        let end = start + text[start..].find([';', '}'])?;
+        let end = start + statement_end(&text[start..])?;
         let is_source =
             SOURCE_VERBS.iter().any(|verb| text[at + label.len()..].trim_start().starts_with(verb));
         Some(Mark { lines: line_of(start)..=line_of(end), is_source })
@@ -53,6 +62,12 @@ mod tests {
         let expected = [Mark { lines: 2..=2, is_source: true }, Mark { lines: 7..=8, is_source: false }];
         assert_eq!(marks(text), expected);
         assert_eq!(marks(&text.replace('\n', "\r\n")), expected);
+    }
+
+    #[test]
+    fn a_mark_before_a_loop_reaches_into_its_body() {
+        let text = "/* FLAW: too far */\nfor (i = 0; i < len(s); i++)\n{\n  a[i] = s[i];\n}\nshow(a[0]);";
+        assert_eq!(marks(text), [Mark { lines: 2..=4, is_source: false }]);
     }
 
     #[test]

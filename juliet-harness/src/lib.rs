@@ -11,6 +11,7 @@ mod results;
 mod scoring;
 mod suite;
 mod table;
+mod telling;
 mod ubsan;
 mod weakness;
 

@@ -59,6 +59,9 @@ pub struct CaseResult {
     /// For any class but found, the reason.
     pub(crate) note: Option<String>,
     pub(crate) finding: Option<Witness>,
+    /// The finding's input gives the same error in the good build, and no other input was found that does not.
+    #[serde(default)]
+    pub(crate) also_in_good: bool,
     /// The runs until that finding, or all of them.
     pub(crate) bad_runs: u64,
     pub(crate) good_runs: u64,

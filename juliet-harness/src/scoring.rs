@@ -7,19 +7,21 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use brink_campaign::{Campaign, Finding, Input, Limits, Setup};
+use brink_campaign::{Campaign, Finding, Input, Limits, Operation, Setup};
 use brink_fuzzer::{Event, Options, SolverChoice};
+use brink_protocol::Kinds;
 
 use crate::building::{Half, Tools};
 use crate::record::{CaseResult, Class, Witness};
 use crate::suite::Case;
+use crate::telling::{self, Build};
 use crate::{Plan, flaws, ubsan, weakness};
 
 /// A case that is given a huge size then finds no memory, and ends at once.
 const LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 64 };
 const LONGEST_INPUT: usize = 256;
 
-fn text_of(file: &Path) -> String {
+pub(crate) fn text_of(file: &Path) -> String {
     String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into()
 }
 
@@ -67,6 +69,17 @@ struct Trial<'a> {
 }
 
 impl Trial<'_> {
+    fn setup(&self, half: Half) -> Setup {
+        let kinds = Kinds::from_iter(self.case.weakness.kinds.iter().copied());
+        let text: String = self.case.files.iter().map(|file| text_of(file)).collect();
+        let command = vec![self.folder.join(half.name()).into()];
+        Setup::new(command, kinds.into(), LIMITS, weakness::feed(self.case, &text))
+    }
+
+    fn campaign_folder(&self, half: Half) -> PathBuf {
+        self.folder.join(format!("{}-out", half.name()))
+    }
+
     /// Fuzzes one half for `runs`, or until a finding `suffices`. Gives the runs made, and the findings of the CWE's
     /// kinds with the paths of their inputs.
     fn search(
@@ -75,22 +88,13 @@ impl Trial<'_> {
         runs: u64,
         suffices: impl Fn(&Finding) -> bool + Sync,
     ) -> Result<(u64, Vec<(Finding, PathBuf)>)> {
-        let (kinds, text): (_, String) =
-            (self.case.weakness.kinds, self.case.files.iter().map(|file| text_of(file)).collect());
-        let command = vec![self.folder.join(half.name()).into()];
-        let setup = Setup::new(
-            command,
-            brink_protocol::Kinds::from_iter(kinds.iter().copied()).into(),
-            LIMITS,
-            weakness::feed(self.case, &text),
-        );
-        let out = self.folder.join(format!("{}-out", half.name()));
+        let kinds = self.case.weakness.kinds;
         let options = Options {
             execs: Some(runs),
             seed: self.plan.selection.seed,
             max_len: LONGEST_INPUT,
             solver: SolverChoice::BuiltIn(self.plan.solver),
-            ..Options::new(setup, out)
+            ..Options::new(self.setup(half), self.campaign_folder(half))
         };
         let is_done = AtomicBool::new(false);
         let progress = brink_fuzzer::fuzz(&options, &is_done, &|event| {
@@ -109,6 +113,34 @@ impl Trial<'_> {
         ))
     }
 
+    /// The queue of the good build's campaign. It has the inputs that the fix's check turns away.
+    fn good_queue(&self) -> Result<Vec<PathBuf>> {
+        let entries = fs::read_dir(self.campaign_folder(Half::Good).join("default/queue"))?;
+        let mut queue =
+            Vec::from_iter(entries.flatten().map(|entry| entry.path()).filter(|path| path.is_file()));
+        queue.sort();
+        Ok(queue)
+    }
+
+    /// Records `flaw`, with a witness that the good build passes if one can be found. `input` is its first witness.
+    fn record_flaw(&self, record: &mut CaseResult, flaw: &Finding, input: &Path) -> Result<()> {
+        (record.class, record.bad_runs, record.finding) =
+            (Class::Found, flaw.found_at_execs, Some(witness(flaw, input)?));
+        let mut good = Build::start(&self.setup(Half::Good))?;
+        if good.shows(flaw, input)?.is_none() {
+            return Ok(());
+        }
+        let mut bad = Build::start(&self.setup(Half::Bad))?;
+        match telling::first_telling([&mut bad, &mut good], flaw, self.good_queue()?)? {
+            Some((fault, input)) => {
+                let operation = fault.firing.map(|firing| Operation::new(&firing.site, &firing.operands));
+                record.finding = Some(witness(&Finding { operation, ..flaw.clone() }, &input)?);
+            }
+            None => record.also_in_good = true,
+        }
+        Ok(())
+    }
+
     fn search_bad(&self, record: &mut CaseResult) -> Result<()> {
         let flawed = flawed_statements(self.case);
         let is_flaw = |finding: &Finding| {
@@ -117,9 +149,7 @@ impl Trial<'_> {
         };
         let (runs, findings) = self.search(Half::Bad, self.plan.bad_runs, is_flaw)?;
         if let Some((finding, input)) = findings.iter().find(|(finding, _)| is_flaw(finding)) {
-            (record.class, record.bad_runs, record.finding) =
-                (Class::Found, finding.found_at_execs, Some(witness(finding, input)?));
-            return Ok(());
+            return self.record_flaw(record, finding, input);
         }
         let elsewhere: Vec<_> = findings.iter().map(|(finding, _)| finding.place.line.to_string()).collect();
         let (class, note) = match weakness::impossibility(self.case) {
@@ -156,7 +186,7 @@ impl Trial<'_> {
             }
         }
         // A program that cannot be started has not been built well.
-        if let Err(error) = self.search_bad(record).and_then(|()| self.search_good(record)) {
+        if let Err(error) = self.search_good(record).and_then(|()| self.search_bad(record)) {
             (record.class, record.note) = (Class::BuildFailed, Some(format!("{error:#}")));
         }
         Ok(())
@@ -180,6 +210,7 @@ pub(crate) fn score(case: &Case, plan: &Plan, tools: &Tools, kept: Option<PathBu
         class: Class::BuildFailed,
         note: None,
         finding: None,
+        also_in_good: false,
         bad_runs: 0,
         good_runs: 0,
         good_findings: Vec::new(),

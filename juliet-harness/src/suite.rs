@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use globset::{GlobBuilder, GlobSet};
 use walkdir::WalkDir;
 
-use crate::weakness::{WEAKNESSES, Weakness};
+use crate::weakness::{WEAKNESSES, Weakness, refusal};
 
 const SUPPORT: &str = "testcasesupport";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -26,9 +26,16 @@ pub(crate) struct Case {
     pub(crate) files: Vec<PathBuf>,
 }
 
+/// A case that is not about arithmetic.
+struct Uncovered {
+    /// The CWE in whose folder it lies.
+    number: u32,
+    name: String,
+}
+
 impl Case {
-    /// The case that the file `path` belongs to, as yet without files.
-    fn of(path: &Path) -> Option<Case> {
+    /// The case that the file `path` belongs to, as yet without files, or its name if the case is not covered.
+    fn of(path: &Path) -> Option<Result<Case, Uncovered>> {
         let is_code = ["c", "cpp", "h"].iter().any(|known| path.extension().is_some_and(|own| own == *known));
         let (title, rest) = path.file_stem()?.to_str().filter(|_| is_code)?.split_once("__")?;
         let number: u32 = title.to_ascii_uppercase().strip_prefix("CWE")?.split('_').next()?.parse().ok()?;
@@ -39,11 +46,13 @@ impl Case {
         let at = words.iter().rposition(is_flow)?;
         let (family, flow) = (words[..at].join("_"), &words[at][..2]);
         let folder = path.parent()?.file_name()?.to_string_lossy();
-        Some(Case {
-            name: format!("{title}__{family}_{flow}"),
-            weakness: WEAKNESSES
-                .iter()
-                .find(|weakness| weakness.number == number && weakness.covers(&family))?,
+        let name = format!("{title}__{family}_{flow}");
+        let Some(weakness) = Weakness::of(number, &family) else {
+            return Some(Err(Uncovered { number, name }));
+        };
+        Some(Ok(Case {
+            name,
+            weakness,
             family,
             flow: flow.parse().ok()?,
             subset: if folder.to_ascii_uppercase().starts_with("CWE") {
@@ -52,7 +61,7 @@ impl Case {
                 folder.into()
             },
             files: Vec::new(),
-        })
+        }))
     }
 
     pub(crate) fn is_cxx(&self) -> bool {
@@ -79,6 +88,7 @@ pub(crate) struct Suite {
     pub(crate) support: PathBuf,
     /// In order of name.
     cases: Vec<Case>,
+    uncovered: Vec<Uncovered>,
 }
 
 fn globs(patterns: &[String]) -> Result<GlobSet> {
@@ -87,10 +97,6 @@ fn globs(patterns: &[String]) -> Result<GlobSet> {
         built.with_context(|| format!("`{pattern}` is no valid pattern; use *, ?, [...] and {{a,b}}"))
     };
     Ok(GlobSet::new(patterns.iter().map(glob).collect::<Result<Vec<_>>>()?)?)
-}
-
-fn known_cwes() -> String {
-    WEAKNESSES.iter().map(|weakness| weakness.number.to_string()).collect::<Vec<_>>().join(", ")
 }
 
 impl Suite {
@@ -111,7 +117,7 @@ impl Suite {
             .find(|support| support.join("io.c").is_file())
             .with_context(expected)?;
 
-        let mut cases = BTreeMap::new();
+        let (mut cases, mut uncovered) = (BTreeMap::new(), Vec::new());
         for entry in WalkDir::new(&root).follow_links(true).max_depth(6).sort_by_file_name() {
             let entry = match entry {
                 Err(error) if error.loop_ancestor().is_some() => continue,
@@ -119,36 +125,40 @@ impl Suite {
                     format!("cannot read all of {}; check its permissions and links", folder.display())
                 })?,
             };
-            if let Some(case) = Case::of(entry.path()).filter(|_| entry.file_type().is_file()) {
-                ensure!(
-                    entry.metadata().is_ok_and(|data| data.len() <= LARGEST_FILE),
-                    "{} is over the limit of {} MiB, and so no file of the suite's; move it away",
-                    entry.path().display(),
-                    LARGEST_FILE >> 20
-                );
-                let case = cases.entry(case.name.clone()).or_insert(case);
-                let twice = case.files.iter().find(|file| file.parent() != entry.path().parent());
-                ensure!(
-                    twice.is_none(),
-                    "the case {} is in two folders, one of them {}; name a folder with one copy of the suite",
-                    case.name,
-                    entry.path().parent().unwrap_or(&root).display()
-                );
-                case.files.push(entry.into_path());
-            }
+            let case = match Case::of(entry.path()).filter(|_| entry.file_type().is_file()) {
+                Some(Ok(case)) => case,
+                Some(Err(other)) => {
+                    uncovered.push(other);
+                    continue;
+                }
+                None => continue,
+            };
+            ensure!(
+                entry.metadata().is_ok_and(|data| data.len() <= LARGEST_FILE),
+                "{} is over the limit of {} MiB, and so no file of the suite's; move it away",
+                entry.path().display(),
+                LARGEST_FILE >> 20
+            );
+            let case = cases.entry(case.name.clone()).or_insert(case);
+            let twice = case.files.iter().find(|file| file.parent() != entry.path().parent());
+            ensure!(
+                twice.is_none(),
+                "the case {} is in two folders, one of them {}; name a folder with one copy of the suite",
+                case.name,
+                entry.path().parent().unwrap_or(&root).display()
+            );
+            case.files.push(entry.into_path());
         }
-        ensure!(!cases.is_empty(), "{}. It has no case of CWE {}", expected(), known_cwes());
-        Ok(Suite { support, cases: cases.into_values().collect() })
+        if cases.is_empty() {
+            bail!(uncovered.first().map_or_else(expected, |other| refusal(other.number)));
+        }
+        Ok(Suite { support, cases: cases.into_values().collect(), uncovered })
     }
 
     /// The cases of `selection`, in order of name.
     pub(crate) fn select(&self, selection: &Selection) -> Result<Vec<&Case>> {
         for &cwe in &selection.cwes {
-            ensure!(
-                WEAKNESSES.iter().any(|known| known.number == cwe),
-                "CWE{cwe} is not about arithmetic; choose from {}",
-                known_cwes()
-            );
+            ensure!(WEAKNESSES.iter().any(|known| known.number == cwe), refusal(cwe));
             ensure!(
                 self.cases.iter().any(|case| case.weakness.number == cwe),
                 "the folder has no case of CWE{cwe}; take it out of --cwe"
@@ -161,6 +171,12 @@ impl Suite {
                 && !unwanted.is_match(&case.name)
         };
         let mut cases: Vec<&Case> = self.cases.iter().filter(counts).collect();
+        if cases.is_empty()
+            && !self.cases.iter().any(|case| wanted.is_match(&case.name))
+            && let Some(other) = self.uncovered.iter().find(|other| wanted.is_match(&other.name))
+        {
+            bail!(refusal(other.number));
+        }
         ensure!(
             !cases.is_empty(),
             "no case is selected; a pattern must match a whole name, such as {}, so start and end it with *",
@@ -179,8 +195,15 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_overrun_counts_by_the_cause_that_its_family_names() {
+        let cwe = |family| Weakness::of(122, family).map(|weakness| weakness.number);
+        let families = ["c_CWE129_fgets", "CWE131_loop", "cpp_CWE193_char_cpy", "c_CWE805_char_loop"];
+        assert_eq!(families.map(cwe), [Some(122), Some(131), Some(193), None]);
+    }
+
+    #[test]
     fn files_belong_to_the_case_named_up_to_the_flow_number() {
-        let name = |file: &str| Case::of(&Path::new("s01").join(file)).map(|case| case.name);
+        let name = |file: &str| Case::of(&Path::new("s01").join(file))?.ok().map(|case| case.name);
         for ending in ["54.c", "54a.c", "54e.cpp", "54_bad.cpp", "54_goodG2B.cpp", "54.h"] {
             assert_eq!(name(&format!("CWE190_X__int64_t_add_{ending}")).unwrap(), "CWE190_X__int64_t_add_54");
         }

@@ -106,6 +106,12 @@ pub fn table(results: &Results) -> Vec<String> {
         places
     });
     lines.extend(tally("Real errors in good builds, each confirmed by UBSan:", real));
+    let shared = records.iter().filter(|record| record.also_in_good);
+    let family = |record: &CaseResult| format!("CWE{} {}", record.cwe, record.family);
+    lines.extend(tally(
+        "Found only by an input that gives the same error in the good build:",
+        shared.map(family),
+    ));
     let complaints: Vec<_> = records.iter().filter_map(CaseResult::complaint).collect();
     lines.extend((!complaints.is_empty()).then(String::new));
     lines.extend(complaints.iter().take(MOST_COMPLAINTS).cloned());

@@ -17,26 +17,53 @@ pub(crate) struct Weakness {
 const OVERFLOWS: &str = "signed-integer-overflow,unsigned-integer-overflow,implicit-integer-truncation";
 const SIGN_CHANGES: &str = "implicit-integer-sign-change";
 
-/// A CWE of overruns, under which the suite files its cases of unchecked indices.
+/// A CWE whose flaws show as overruns.
 const fn overrun(number: u32) -> Weakness {
     Weakness { number, kinds: &[OutOfBounds], ubsan: "array-bounds" }
 }
 
+/// The wrong sizes of buffers. The suite has no folder for them, and names them in families of overruns.
+const WRONG_SIZES: [u32; 2] = [131, 193];
+/// Unchecked indices. They count under the overrun in whose folder they lie.
+const UNCHECKED_INDICES: [u32; 2] = [129, 839];
+
 impl Weakness {
-    /// Whether the cases of `family` are about numbers. Most overruns are of strings, and the others name their cause.
-    pub(crate) fn covers(&self, family: &str) -> bool {
-        self.kinds != [OutOfBounds] || ["CWE129", "CWE839"].iter().any(|cause| family.contains(cause))
+    /// What the cases of `family` in the folder of the CWE `filed` count as. `None` if they are not about numbers, as
+    /// most overruns are not.
+    pub(crate) fn of(filed: u32, family: &str) -> Option<&'static Weakness> {
+        let numbered = |number: u32| WEAKNESSES.iter().find(|weakness| weakness.number == number);
+        let is_named = |cause: &u32| family.to_ascii_uppercase().contains(&format!("CWE{cause}"));
+        match numbered(filed)? {
+            own if own.kinds != [OutOfBounds] || UNCHECKED_INDICES.iter().any(is_named) => Some(own),
+            _ => WRONG_SIZES.into_iter().find(is_named).and_then(numbered),
+        }
     }
 }
 
-pub(crate) static WEAKNESSES: [Weakness; 14] = [
+/// Why cases of the CWE `number` are not run, and which are.
+pub(crate) fn refusal(number: u32) -> String {
+    let known = Vec::from_iter(WEAKNESSES.iter().map(|weakness| weakness.number.to_string())).join(", ");
+    if UNCHECKED_INDICES.contains(&number) {
+        format!("CWE{number} has no folder of its own; select its cases with --match '*CWE{number}*'")
+    } else if WEAKNESSES.iter().any(|weakness| weakness.number == number) {
+        format!(
+            "these cases of CWE{number} are not covered; choose those whose names have CWE129, CWE131, CWE193 or CWE839"
+        )
+    } else {
+        format!("CWE{number} is not covered; choose from {known}")
+    }
+}
+
+pub(crate) static WEAKNESSES: [Weakness; 16] = [
     overrun(121),
     overrun(122),
     overrun(124),
     overrun(126),
     overrun(127),
+    overrun(131),
     Weakness { number: 190, kinds: &[SignedOverflow, UnsignedOverflow], ubsan: OVERFLOWS },
     Weakness { number: 191, kinds: &[SignedUnderflow, UnsignedUnderflow], ubsan: OVERFLOWS },
+    overrun(193),
     Weakness { number: 194, kinds: &[NegativeSize], ubsan: SIGN_CHANGES },
     Weakness { number: 195, kinds: &[NegativeSize], ubsan: SIGN_CHANGES },
     Weakness { number: 196, kinds: &[SignConversion], ubsan: SIGN_CHANGES },

@@ -82,11 +82,14 @@ fn a_suite_reads_the_same_however_it_was_saved() {
 #[test]
 fn mistakes_are_named() {
     let sandbox = with_suite();
-    sandbox.write("other/notes.txt", "mine");
+    sandbox.write("other/notes.txt", "mine").write("suite/testcases/CWE134_Format/CWE134_Format__a_01.c", "");
     for (arguments, told) in [
         ("other -o out", "testcasesupport/io.c"),
         ("missing -o out", "is not a Juliet folder"),
-        ("suite -o out --cwe 134", "choose from 121, 122"),
+        ("suite -o out --cwe 134", "CWE134 is not covered; choose from 121, 122"),
+        ("suite -o out --match 'CWE134*'", "CWE134 is not covered"),
+        ("suite/testcases/CWE134_Format -o out", "CWE134 is not covered"),
+        ("suite -o out --cwe 129", "--match '*CWE129*'"),
         ("suite -o out --cwe 191", "no case of CWE191"),
         ("suite -o out --match fgets", "start and end it with *"),
         ("suite -o out --shard 0/2", "K from 1 to N"),
@@ -99,4 +102,40 @@ fn mistakes_are_named() {
         sandbox.run("truncate -s 1G suite/testcases/CWE190_X__large_01.c; brink juliet suite -o out").err;
     assert!(said.contains("large_01.c is over the limit of 1 MiB"), "{said}");
     assert_eq!(sandbox.ok("ls . other"), ".:\nother\nsuite\n\nother:\nnotes.txt\n");
+}
+
+/// The result of a case in the file `name`, whose halves have these bodies.
+fn score(name: &str, bad: &str, good: &str, options: &str) -> Value {
+    let sandbox = with_suite();
+    let source = format!(
+        "#include <math.h>\n#include \"std_testcase.h\"\n#ifdef OMITGOOD\nstatic void bad(void) {{\n{bad}\n}}\n\
+         #else\nstatic void good(void) {{\n{good}\n}}\n#endif\nMAIN\n"
+    );
+    sandbox
+        .write(&format!("suite/testcases/{name}"), source)
+        .ok(&format!("brink juliet suite -o out {options}"));
+    cases(&sandbox, "out").remove(0)
+}
+
+#[test]
+fn a_buffer_that_is_one_too_short_counts_under_its_own_cwe() {
+    let body = |len| {
+        format!(
+            "char *data = malloc({len});\n/* FLAW: no room */\nfor (int i = 0; i <= 10; i++) {{\ndata[i] = 0;\n}}"
+        )
+    };
+    let case = score("CWE122_Heap__c_CWE193_loop_01.c", &body(10), &body(11), "--cwe 193 --good-runs 10");
+    assert!(case["cwe"] == 193 && case["class"] == "found" && case["good_findings"][0].is_null(), "{case}");
+}
+
+#[test]
+fn a_witness_that_the_good_build_passes_is_preferred() {
+    let (read, cast) = ("double x = 0; scanf(\"%lf\", &x);\n", "\nshow((int)sqrt(x));");
+    let bad = format!("{read}/* FLAW: any value */{cast}");
+    // A NaN, an infinity and a large number all pass this check.
+    let case = score("CWE681_Cast__root_01.c", &bad, &format!("{read}if (!(x < 0)){cast}"), "--cwe 681");
+    assert!(text(&case["finding"]["input"]).starts_with('-') && case["also_in_good"] == false, "{case}");
+    let unmended =
+        score("CWE681_Cast__root_01.c", &bad, &format!("{read}{cast}"), "--cwe 681 --good-runs 50");
+    assert!(unmended["class"] == "found" && unmended["also_in_good"] == true, "{unmended}");
 }

@@ -110,13 +110,14 @@ impl Rechecker<'_> {
             };
             // A run may have loaded another library.
             let program = state.target.program();
-            judge.take_if(|(sites, _)| *sites != program.site_count());
-            let (_, judge) = judge.get_or_insert_with(|| {
-                (program.site_count(), Judge::new(&program, known, Sources::default()))
-            });
+            judge.take_if(|judge: &mut Judge| !judge.is_for(&program));
+            let judge = judge.get_or_insert_with(|| Judge::new(&program, known, Sources::default()));
             let verdict = match run {
                 Ok(run) if run.ending == Ending::Cancelled => break,
-                Ok(run) => judge.verdict(&stored, &run, &|_| false),
+                Ok(run) => {
+                    let evidence = judge.study(&run);
+                    judge.verdict(&stored, &evidence, &|_| false)
+                }
                 Err(doubt) => Verdict::NotShown(doubt),
             };
             stored.fingerprint =

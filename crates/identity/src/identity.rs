@@ -2,9 +2,10 @@
 
 use brink_campaign::{Context, Finding, Operation, Operator};
 use brink_protocol::Kind;
+use rapidfuzz::distance::levenshtein;
 use serde::{Deserialize, Serialize};
 
-use crate::names::{file_name, is_same_file, plain_name};
+use crate::names::{file_name, is_lambda, is_same_file, plain_name};
 use crate::sources::{REACH, squeezed};
 
 /// What a wrong integer result is called, depending on the types that it is computed and stored in.
@@ -34,6 +35,14 @@ impl Text {
         Some((before.rsplit_once(ends)?.1, after.split_once(ends)?.0))
     }
 
+    /// The keys of which two texts share one if they [read alike](Self::reads_as).
+    pub(crate) fn keys(&self) -> impl Iterator<Item = String> {
+        self.code
+            .clone()
+            .into_iter()
+            .chain(self.statement().map(|(before, after)| format!("{before} {after}")))
+    }
+
     /// Whether the two have one line or one statement.
     pub(crate) fn reads_as(&self, other: &Text) -> bool {
         self.code.is_some() && self.code == other.code
@@ -43,8 +52,9 @@ impl Text {
     /// How alike the two contexts are: 128 for equal ones, and less for each character that differs.
     pub(crate) fn closeness(&self, other: &Text) -> Option<usize> {
         let (ours, theirs) = (self.context.as_ref()?, other.context.as_ref()?);
-        let edits = strsim::levenshtein(&ours.before, &theirs.before)
-            + strsim::levenshtein(&ours.after, &theirs.after);
+        let distance =
+            |a: &str, b: &str| if a == b { 0 } else { levenshtein::distance(a.bytes(), b.bytes()) };
+        let edits = distance(&ours.before, &theirs.before) + distance(&ours.after, &theirs.after);
         Some((2 * REACH).saturating_sub(edits))
     }
 }
@@ -85,6 +95,8 @@ pub struct Identity {
     pub(crate) text: Text,
     /// The line shows the operator just once, so the column is not needed, and the indentation may change.
     pub(crate) is_alone: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_in_lambda: bool,
 }
 
 impl Identity {
@@ -107,6 +119,7 @@ impl Identity {
             column: place.column,
             discriminator: finding.discriminator,
             is_alone: code.as_ref().is_some_and(shows_once),
+            is_in_lambda: is_lambda(&place.function),
             text: Text { code, context: finding.context.clone() },
         }
     }
@@ -115,6 +128,11 @@ impl Identity {
     pub fn portable(self) -> Identity {
         let file = if self.file.starts_with('/') { file_name(&self.file).into() } else { self.file };
         Identity { file, ..self }
+    }
+
+    /// The keys that an error shares with this one if it is the [`Same`](Likeness::Same) and both have their text.
+    pub(crate) fn text_keys(&self) -> impl Iterator<Item = String> {
+        self.text.keys().map(|text| format!("{}\n{text}", self.function))
     }
 
     /// Whether `new` is this error or what a change of type makes of it. An overflow and an underflow in one type are two.

@@ -43,14 +43,36 @@ impl Home {
     }
 }
 
+/// The points of one body, with their texts.
+struct Texts {
+    points: Vec<(Point, Text)>,
+    /// Their indices by [`Text::keys`].
+    by_key: HashMap<String, Vec<usize>>,
+}
+
+impl Texts {
+    /// The points at which `old` may stand. If it `is_intact`, only those that read as it does.
+    fn candidates(&self, old: &Identity, is_intact: bool) -> Vec<&(Point, Text)> {
+        if !is_intact {
+            return self.points.iter().collect();
+        }
+        old.text
+            .keys()
+            .filter_map(|key| self.by_key.get(&key))
+            .flatten()
+            .map(|&at| &self.points[at])
+            .collect()
+    }
+}
+
 /// Today's build and its sources, beside the functions of the old build.
 pub(crate) struct Locator {
     pub(crate) code: Code,
     pub(crate) sources: Sources,
     /// The bodies that the old build did not have. `None` if its functions are not known.
     pub(crate) new_bodies: Option<BTreeSet<usize>>,
-    /// The points of each body that has been looked at, with their texts.
-    texts: HashMap<usize, Rc<[(Point, Text)]>>,
+    /// Those of each body that has been looked at.
+    texts: HashMap<usize, Rc<Texts>>,
 }
 
 impl Locator {
@@ -64,9 +86,17 @@ impl Locator {
         Locator { code, sources, new_bodies, texts: HashMap::new() }
     }
 
-    fn texts(&mut self, index: usize) -> Rc<[(Point, Text)]> {
+    fn texts(&mut self, index: usize) -> Rc<Texts> {
         let (body, sources) = (&self.code.bodies[index], &mut self.sources);
-        let read = || body.points.iter().map(|&point| (point, body.text_at(point, sources))).collect();
+        let read = || {
+            let points =
+                Vec::from_iter(body.points.iter().map(|&point| (point, body.text_at(point, sources))));
+            let mut by_key = HashMap::<_, Vec<_>>::new();
+            for (at, (_, text)) in points.iter().enumerate() {
+                text.keys().for_each(|key| by_key.entry(key).or_default().push(at));
+            }
+            Rc::new(Texts { points, by_key })
+        };
         self.texts.entry(index).or_insert_with(read).clone()
     }
 
@@ -78,13 +108,14 @@ impl Locator {
             .find(|&index| self.code.bodies[index].file.name == error.file)
     }
 
-    /// How many lines of a body have an operation that reads as `old`.
-    fn copies_in(&mut self, index: usize, old: &Identity) -> usize {
+    /// The lines of a body that have an operation which reads as `like`, in order. For a crash any point will do.
+    pub(crate) fn copies_in(&mut self, index: usize, like: &Identity) -> Vec<u32> {
         let texts = self.texts(index);
-        let alike = texts.iter().filter(|(point, text)| {
-            (point.is_arithmetic || old.operation.is_empty()) && old.text.reads_as(text)
-        });
-        BTreeSet::from_iter(alike.map(|(point, _)| point.line)).len()
+        let alike =
+            like.text.keys().filter_map(|key| texts.by_key.get(&key)).flatten().map(|&at| texts.points[at].0);
+        let lines =
+            alike.filter(|point| point.is_arithmetic || like.operation.is_empty()).map(|point| point.line);
+        Vec::from_iter(BTreeSet::from_iter(lines))
     }
 
     /// The bodies that may have the code of `old`, whose function has vanished from its file.
@@ -98,8 +129,9 @@ impl Locator {
             return &heirs & &namesakes;
         }
         heirs.extend(caller.iter().flat_map(|caller| self.code.named(&plain_name(&caller.function))));
-        let with_text =
-            BTreeSet::from_iter(heirs.iter().copied().filter(|&index| self.copies_in(index, old) > 0));
+        let with_text = BTreeSet::from_iter(
+            heirs.iter().copied().filter(|&index| !self.copies_in(index, old).is_empty()),
+        );
         if with_text.is_empty() { heirs } else { with_text }
     }
 
@@ -126,12 +158,12 @@ impl Locator {
         let own = BTreeSet::from_iter(self.code.named(&old.function).into_iter().filter(is_own));
         let has_vanished = own.is_empty();
         let bodies = if has_vanished { self.heirs(old, caller) } else { own };
-        let is_intact = bodies.iter().any(|&index| self.copies_in(index, old) >= twins.max(1));
+        let is_intact = bodies.iter().any(|&index| self.copies_in(index, old).len() >= twins.max(1));
         let mut closest = 0;
         for &index in &bodies {
             // An intact line needs a score only to be told from an edited twin, so only its own points are compared.
             let texts = self.texts(index);
-            let compared = texts.iter().filter(|(_, text)| !is_intact || old.text.reads_as(text));
+            let compared = texts.candidates(old, is_intact).into_iter();
             closest = compared.filter_map(|(_, text)| old.text.closeness(text)).fold(closest, usize::max);
         }
         let closest = closest + usize::from(is_intact);
@@ -150,11 +182,20 @@ impl Locator {
                 || !home.is_intact && home.is_near(old, text)
         };
         let texts = self.texts(index);
-        texts
-            .iter()
-            .filter(|(point, text)| point.is_arithmetic && is_near(text))
-            .map(|&(point, _)| point)
-            .collect()
+        let near = texts
+            .candidates(old, home.is_intact)
+            .into_iter()
+            .filter(|(point, text)| point.is_arithmetic && is_near(text));
+        near.map(|&(point, _)| point).collect()
+    }
+
+    /// The full names of the functions in which the operation of `old` may stand.
+    pub(crate) fn likely_functions(&mut self, old: &Identity, home: &Home) -> BTreeSet<String> {
+        let mut bodies = &home.bodies | &home.helpers;
+        if home.has_vanished && !old.operation.is_empty() {
+            bodies.retain(|&index| !self.near_points(index, old, home).is_empty());
+        }
+        bodies.into_iter().flat_map(|index| &self.code.bodies[index].full_names).cloned().collect()
     }
 
     /// Why the guard of `finding` may be missing from its `home`, if it may.

@@ -17,6 +17,13 @@ pub(crate) fn is_same_file(a: &str, b: &str) -> bool {
             || Path::new(b).ends_with(a))
 }
 
+/// What follows the name of a function in that of a lambda inside it.
+const LAMBDA_MARKS: [&str; 3] = ["::{lambda", "::$_", "::'lambda"];
+
+pub(crate) fn is_lambda(function: &str) -> bool {
+    LAMBDA_MARKS.iter().any(|mark| function.contains(mark))
+}
+
 /// A function's name without return type, parameters and template arguments. A lambda has the name of the function
 /// that holds it: `Image::area<int>(int)::{lambda()#1}::operator()` becomes `Image::area`.
 pub fn plain_name(function: &str) -> String {
@@ -29,7 +36,7 @@ pub fn plain_name(function: &str) -> String {
             _ => {}
         }
     }
-    let end = ["::{lambda", "::$_", "::'lambda"].iter().filter_map(|mark| plain.find(mark)).min();
+    let end = LAMBDA_MARKS.iter().filter_map(|mark| plain.find(mark)).min();
     let outer = plain[..end.unwrap_or(plain.len())].trim_end_matches(" const");
     let start = outer[..outer.find("operator").unwrap_or(outer.len())].rfind(' ').map_or(0, |at| at + 1);
     outer[start..].trim_start_matches("::").to_owned()

@@ -62,7 +62,13 @@ fn renumbering(line: &[u8]) -> Option<u32> {
 }
 
 impl Source {
-    pub(crate) fn new(text: Vec<u8>) -> Source {
+    pub(crate) fn new(mut text: Vec<u8>) -> Source {
+        // The compiler takes a lone carriage return for a line break.
+        for at in 0..text.len() {
+            if text[at] == b'\r' && text.get(at + 1) != Some(&b'\n') {
+                text[at] = b'\n';
+            }
+        }
         let (mut lines, mut number, mut start) = (HashMap::new(), 1u32, 0);
         for line in text.split_inclusive(|&byte| byte == b'\n') {
             lines.insert(number, start..start + line.len());

@@ -94,6 +94,13 @@ fn crash() -> Value {
     json!({ "kind": "crash", "operation": "", "type": "", "operands": [], "signal": "SIGSEGV" })
 }
 
+impl Judge {
+    fn tell(&mut self, finding: &Finding, run: &Run) -> Verdict {
+        let evidence = self.study(run);
+        self.verdict(finding, &evidence, &|_| false)
+    }
+}
+
 fn name(verdict: Verdict) -> String {
     let told = match verdict {
         Verdict::NotShown(doubt) => format!("{doubt:?}"),
@@ -107,7 +114,7 @@ fn verdict(from: &str, to: &str, errors: &[(u32, Value)]) -> String {
     assert!(OLD.contains(from));
     let (old, new) = (Build::of(OLD), Build::of(&OLD.replace(from, to)));
     let errors = errors.iter().map(|(number, changes)| new.error(*number, changes.clone())).collect();
-    name(new.judge(&old, 2).verdict(&old.error(0, json!({})), &run(errors), &|_| false))
+    name(new.judge(&old, 2).tell(&old.error(0, json!({})), &run(errors)))
 }
 
 #[test]
@@ -158,10 +165,7 @@ fn a_known_error_that_takes_on_its_operands_could_be_it() {
     let (old, new) = (Build::of(OLD), Build::of(&OLD.replace("w * h", "(long)w * h")));
     let mut finding = old.error(0, json!({}));
     finding.run.as_mut().unwrap().same_operands = 1;
-    assert_eq!(
-        name(new.judge(&old, 2).verdict(&finding, &run(vec![new.error(1, its_operands())]), &|_| false)),
-        "Gone"
-    );
+    assert_eq!(name(new.judge(&old, 2).tell(&finding, &run(vec![new.error(1, its_operands())]))), "Gone");
 }
 
 #[test]
@@ -171,6 +175,14 @@ fn two_lines_that_read_alike_are_told_apart_by_the_code_around_them() {
     let mut judge = new.judge(&old, 2);
     let mut is_same = |a, b| judge.is_same(&old.error(a, json!({})), &new.error(b, json!({})));
     assert_eq!([is_same(0, 0), is_same(0, 1), is_same(1, 0), is_same(1, 1)], [true, false, false, true]);
+}
+
+#[test]
+fn lines_that_read_alike_with_their_surroundings_are_told_apart_by_their_order() {
+    let text = format!("area() {{|{}}}", "  total_of_the_rows = width * height;|".repeat(9));
+    let (old, new) = (Build::of(&text), Build::of(&format!("|{text}")));
+    let (mut judge, finding) = (new.judge(&old, 9), old.error(4, json!({})));
+    assert_eq!(Vec::from_iter((0..9).filter(|&at| judge.is_same(&finding, &new.error(at, json!({}))))), [4]);
 }
 
 #[test]
@@ -197,7 +209,7 @@ fn a_crash_passes_only_if_it_is_known_and_the_input_had_one_before() {
             [Identity::of(&finding), Identity::of(&old.error(if is_known { 1 } else { 2 }, crash()))];
         let mut judge =
             Judge::new(&new.program, &Known { errors: Some(errors.into()), functions: None }, new.sources());
-        name(judge.verdict(&finding, &run(vec![new.error(1, crash())]), &|_| false))
+        name(judge.tell(&finding, &run(vec![new.error(1, crash())])))
     };
     assert_eq!(
         [after(false, true), after(true, true), after(false, false)],
@@ -212,8 +224,7 @@ fn a_clean_run_proves_nothing_without_input_guards_or_a_change() {
     assert_eq!(verdict("area", "area", &[]), "Unchanged");
 
     let (old, mut new) = (Build::of(OLD), Build::of(&OLD[OLD.find("rows").unwrap()..]));
-    let after =
-        |new: &Build, run: Run| name(new.judge(&old, 2).verdict(&old.error(0, json!({})), &run, &|_| false));
+    let after = |new: &Build, run: Run| name(new.judge(&old, 2).tell(&old.error(0, json!({})), &run));
     assert_eq!(after(&new, run(Vec::new())), "Gone");
     assert_eq!(after(&new, Run { has_read_input: false, ..run(Vec::new()) }), "Unread");
     assert_eq!(after(&new, Run { ending: Ending::Lost, ..run(Vec::new()) }), "Lost");

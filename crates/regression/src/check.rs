@@ -1,6 +1,7 @@
 //! Whether findings still occur in today's build.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -112,7 +113,10 @@ impl<'c> Batch<'c, '_> {
         if self.open.is_empty() {
             return Ok(());
         }
-        for input in inputs.iter().filter_map(|path| Input::read(path).ok()) {
+        let mut tried = HashSet::new();
+        for input in
+            inputs.iter().filter_map(|path| Input::read(path).ok()).filter(|it| tried.insert(digest(it)))
+        {
             self.grounds.go_on()?;
             let faults = replayer.replay(&InputLayout::of(setup.feed).join(&input), nearby::FUEL)?.faults;
             findings_of(&faults, setup).into_iter().for_each(|error| self.note(error, &input));
@@ -127,29 +131,62 @@ impl<'c> Batch<'c, '_> {
     }
 }
 
+/// The indices of `cases`, with those together whose inputs are equal. One run serves them all.
+fn by_input(cases: &[&Case]) -> Vec<Vec<usize>> {
+    let (mut groups, mut numbers) = (Vec::<Vec<usize>>::new(), HashMap::new());
+    for (index, case) in cases.iter().enumerate() {
+        let contents = Input::read(&case.input).map(|input| digest(&input)).map_err(|_| &case.input);
+        let number = *numbers.entry(contents).or_insert(groups.len());
+        groups.resize(groups.len().max(number + 1), Vec::new());
+        groups[number].push(index);
+    }
+    groups
+}
+
+fn digest(input: &Input) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::new().hash_one((&input.bytes, &input.rand))
+}
+
+fn in_order<'c>(mut numbered: Vec<(usize, Checked<'c>)>) -> Vec<Checked<'c>> {
+    numbered.sort_by_key(|(index, _)| *index);
+    numbered.into_iter().map(|(_, checked)| checked).collect()
+}
+
 fn check_batch<'c>(setup: &Setup, cases: &[&'c Case], grounds: &Grounds) -> Result<Vec<Checked<'c>>> {
     let target = Arc::new(Target::open(setup)?);
     let mut replayer = Replayer::start(target.clone(), setup.checks, false)?;
-    // All the runs come first, since any of them may load a library that holds the code of a finding.
-    let mut runs = Vec::new();
-    for case in cases {
-        grounds.go_on()?;
-        runs.push(match Input::read(&case.input) {
-            Ok(input) => Ok(brink_identity::replay(&mut replayer, setup, &input)?),
-            Err(error) => {
-                Err(format!("cannot read {}: {}. Restore it", case.input.display(), error.root_cause()))
-            }
-        });
-    }
     let mut judge = Judge::new(&Launch::program(&target), grounds.known, Sources::default());
+    let groups = by_input(cases);
     let mut checked = Vec::new();
-    for (&case, run) in cases.iter().zip(runs) {
-        let verdict = match run {
-            Ok(run) => judge.verdict(&case.finding, &run, &|error| grounds.accepts(case, error)),
-            Err(reason) => Verdict::NotShown(Doubt::NoRun(reason)),
-        };
-        checked.push(Checked { case, outcome: Outcome::Own(verdict) });
+    // A run may load a library that holds the code of an earlier finding. All are then judged again.
+    while checked.len() < cases.len() {
+        for indices in &groups {
+            grounds.go_on()?;
+            let path = &cases[indices[0]].input;
+            let run = match Input::read(path) {
+                Ok(input) => Ok(brink_identity::replay(&mut replayer, setup, &input)?),
+                Err(error) => {
+                    Err(format!("cannot read {}: {}. Restore it", path.display(), error.root_cause()))
+                }
+            };
+            if !judge.is_for(&Launch::program(&target)) {
+                judge = Judge::new(&Launch::program(&target), grounds.known, Sources::default());
+                checked.clear();
+                break;
+            }
+            let evidence = run.map(|run| judge.study(&run));
+            for (index, case) in indices.iter().map(|&index| (index, cases[index])) {
+                let verdict = match &evidence {
+                    Ok(evidence) => {
+                        judge.verdict(&case.finding, evidence, &|error| grounds.accepts(case, error))
+                    }
+                    Err(reason) => Verdict::NotShown(Doubt::NoRun(reason.clone())),
+                };
+                checked.push((index, Checked { case, outcome: Outcome::Own(verdict) }));
+            }
+        }
     }
+    let checked = in_order(checked);
     let mut batch = Batch { grounds, judge, checked, open: HashMap::new(), noted: HashSet::new() };
     if grounds.execs > 0 {
         // The input of one function's finding means nothing to another function.
@@ -166,6 +203,5 @@ pub fn check<'c>(cases: &'c [Case], today: &Today, grounds: &Grounds) -> Result<
         let batch = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
         all.extend(indices.into_iter().zip(check_batch(&today.enter(&setup)?, &batch, grounds)?));
     }
-    all.sort_by_key(|(index, _)| *index);
-    Ok(all.into_iter().map(|(_, checked)| checked).collect())
+    Ok(in_order(all))
 }

@@ -62,17 +62,29 @@ fn feeding_bytes(
     Ok(ranges)
 }
 
+/// Today's build, started for the findings that are run alike.
+struct Bench<'k> {
+    target: Arc<Target>,
+    replayer: Replayer,
+    judge: Judge,
+    known: &'k Known,
+}
+
 /// Shrinks `input` while it shows the finding of `case`, and updates that. Gives all the errors that the result has, or
 /// `None` if today's build does not show the finding.
 fn minimise(
     case: &mut Case,
     input: &mut Input,
-    (replayer, judge): (&mut Replayer, &mut Judge),
+    Bench { target, replayer, judge, known }: &mut Bench,
     setup: &Setup,
     budget: &Budget,
 ) -> Result<Option<Vec<Finding>>> {
     let mut run = brink_identity::replay(replayer, setup, input)?;
-    let Verdict::Occurs(seen) = judge.verdict(&case.finding, &run, &|_| false) else { return Ok(None) };
+    if !judge.is_for(&Launch::program(target)) {
+        *judge = Judge::new(&Launch::program(target), known, Sources::default());
+    }
+    let evidence = judge.study(&run);
+    let Verdict::Occurs(seen) = judge.verdict(&case.finding, &evidence, &|_| false) else { return Ok(None) };
     // A function's input is its arguments, which have been made short already.
     if case.finding.call.is_some() {
         return Ok(Some(run.errors));
@@ -154,13 +166,14 @@ pub fn export(
     for (stored, indices) in today.batches(cases) {
         let setup = today.enter(&stored)?;
         let target = Arc::new(Target::open(&setup)?);
-        let mut replayer = Replayer::start(target.clone(), setup.checks, false)?;
-        let mut judge = Judge::new(&Launch::program(&target), known, Sources::default());
+        let replayer = Replayer::start(target.clone(), setup.checks, false)?;
+        let judge = Judge::new(&Launch::program(&target), known, Sources::default());
+        let mut bench = Bench { target, replayer, judge, known };
         for mut case in
             indices.into_iter().filter(|&index| present[index].is_none()).map(|index| cases[index].clone())
         {
             let mut input = Input::read(&case.input)?;
-            let errors = minimise(&mut case, &mut input, (&mut replayer, &mut judge), &setup, budget)?;
+            let errors = minimise(&mut case, &mut input, &mut bench, &setup, budget)?;
             ensure!(!budget.interrupt.load(Relaxed), "interrupted; run the command again for the rest");
             let (stem, occurs) = (name_of(&case.finding), errors.is_some());
             let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
@@ -169,8 +182,9 @@ pub fn export(
             inputs::store(&folder.join(&case.input), &input, false)?;
 
             // The smaller input may have errors that the campaign has not seen.
-            let others = Vec::from_iter(errors.into_iter().flatten().map(|error| judge.quote(error)));
-            let others = others.iter().filter(|error| !judge.is_same(&case.finding, error)).map(Identity::of);
+            let others = Vec::from_iter(errors.into_iter().flatten().map(|error| bench.judge.quote(error)));
+            let others =
+                others.iter().filter(|error| !bench.judge.is_same(&case.finding, error)).map(Identity::of);
             manifest.known.extend(Known { errors: Some(others.collect()), functions: None });
             case.finding.setup.start = stored.start.clone();
             case.finding = portable(case.finding, folder);

@@ -39,7 +39,14 @@ fn starts(finding: &Finding, input: Input) -> Vec<Input> {
         offsets.iter().for_each(|&offset| copy.bytes[offset] = if is_text { b'9' } else { byte });
         copy
     });
-    Vec::from_iter(ones.chain([cleared(&|_| false)]).chain(filled)).into_iter().chain([input]).collect()
+    // One of these has the sign bit of each field turned, whatever its length and its order of bytes.
+    let turned = offsets.iter().filter(|_| !is_text).map(|&offset| {
+        let mut copy = input.clone();
+        copy.bytes[offset] ^= 0x80;
+        copy
+    });
+    let copies = Vec::from_iter(ones.chain([cleared(&|_| false)]).chain(filled).chain(turned));
+    copies.into_iter().chain([input]).collect()
 }
 
 /// The errors that a search of `execs` runs finds near `cases`, each with its input. It solves for the guards of the

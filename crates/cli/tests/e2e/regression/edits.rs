@@ -100,6 +100,7 @@ fn a_bug_whose_types_have_changed_still_occurs() {
                     "unsigned times(unsigned a, unsigned b) { return a * b; }\nstatic int area",
                 ),
             ],
+            &[("int size = w * h", "unsigned size = [](unsigned x, unsigned y) { return x * y; }(w, h)")],
             &[("int size = w * h;", "long wide = (long)w * h;\n  int size = wide;")],
             &[("w * h", "(double)w * h")],
         ],

@@ -57,7 +57,7 @@ use brink_protocol::Checks;
 pub use events::{Event, Progress};
 pub use mutators::numeric::Argument;
 pub use options::{Options, Part};
-pub use solvers::{SolverChoice, SolverCommand};
+pub use solvers::{SolverChoice, SolverCommand, digest_of_command};
 pub use tuning::TWIN_SLOWDOWN;
 
 use crate::events::Notifier;

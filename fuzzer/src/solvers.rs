@@ -1,6 +1,6 @@
 //! The choice between a built-in solver and an outside one, and a worker's instance of either.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -9,8 +9,8 @@ use brink_solver::{Answer, Objective, Outcome, Outside, Problem, Random, Solver}
 
 use crate::solver_process::SolverProcess;
 
-/// A larger file, such as an interpreter or a model, counts in a digest by its size and its time of change.
-const LARGEST_HASHED_FILE: u64 = 1 << 20;
+/// A larger file, such as a model, counts in a digest by its size and its time of change.
+const LARGEST_HASHED_FILE: u64 = 64 << 20;
 
 /// How to start an outside solver.
 #[derive(Clone, Debug)]
@@ -27,23 +27,20 @@ impl SolverCommand {
     fn blame(&self) -> String {
         format!("the solver `{}` failed", self.words.join(" "))
     }
+}
 
-    /// A hash of the files that the command names, so that editing a script changes it.
-    fn digest(&self) -> u64 {
-        let contents = |word: &String| {
-            let path = self.folder.join(word);
-            let data = path.metadata().ok().filter(|data| data.is_file())?;
-            if data.len() <= LARGEST_HASHED_FILE {
-                std::fs::read(path).ok()
-            } else {
-                Some(format!("{} {:?}", data.len(), data.modified().ok()).into_bytes())
-            }
-        };
-        self.words
-            .iter()
-            .filter_map(contents)
-            .fold(0, |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes))
-    }
+/// A hash of the files that a command's `words` name from `folder`, so that editing a script changes it.
+pub fn digest_of_command(words: &[String], folder: &Path) -> u64 {
+    let contents = |word: &String| {
+        let path = folder.join(word);
+        let data = path.metadata().ok().filter(|data| data.is_file())?;
+        if data.len() <= LARGEST_HASHED_FILE {
+            std::fs::read(path).ok()
+        } else {
+            Some(format!("{} {:?}", data.len(), data.modified().ok()).into_bytes())
+        }
+    };
+    words.iter().filter_map(contents).fold(0, |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes))
 }
 
 /// The method of solving.
@@ -61,7 +58,7 @@ impl SolverChoice {
         self.start(&AtomicBool::new(false))?;
         Ok(match self {
             SolverChoice::BuiltIn(_) => 0,
-            SolverChoice::Outside(command) => command.digest(),
+            SolverChoice::Outside(command) => digest_of_command(&command.words, &command.folder),
         })
     }
 

@@ -1,16 +1,20 @@
 //! Trials that are whole campaigns.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use brink_campaign::{AttemptLog, Campaign, Sample};
 use brink_fuzzer::{Event, Options};
 
 use crate::file::{Budget, Configuration, Line, Target};
+use crate::judging::Judge;
 use crate::pairing::{Pairing, Work};
+use crate::peers::Peer;
 use crate::running::Plan;
+use crate::saved;
 use crate::trial::{Found, Tally, Trial};
 
 /// The campaign in a trial's folder.
@@ -62,10 +66,44 @@ fn pair<'a>(plan: &Plan<'a>, target: &'a Target, configuration: &'a Configuratio
     Ok(Pairing::new(names, Work::Campaign(options.into()), &words, budget, files))
 }
 
+/// The other `fuzzer` of `configuration` on `target`.
+fn pair_peer<'a>(
+    plan: &Plan<'a>,
+    (target, configuration): (&'a Target, &'a Configuration),
+    fuzzer: &Line<Vec<String>>,
+    time: Duration,
+) -> Result<Pairing<'a>> {
+    let (mut command, program) = (target.command.value.clone(), configuration.programs.get(&target.name));
+    if let Some(program) = program {
+        command[0].clone_from(&program.value);
+    }
+    let seeds = target.seeds.as_ref().map(|seeds| PathBuf::from(&seeds.value));
+    let peer = Peer { template: fuzzer.value.clone(), command, seeds, restarts: configuration.restart, time };
+    peer.check().with_context(|| plan.experiment.place(fuzzer))?;
+
+    let mut words = peer.words(Path::new(""), 0)?;
+    let seeds = peer.seeds.iter().flat_map(|seeds| saved::inputs_in(seeds));
+    words.extend(seeds.map(|seed| seed.to_string_lossy().into()).chain([peer.restarts.to_string()]));
+    let (names, files) =
+        ([&*target.name, &*configuration.name], brink_fuzzer::digest_of_command(&words, Path::new(".")));
+    Ok(Pairing::new(names, Work::Peer(peer), &words, Budget::Time(time), files))
+}
+
 /// Each configuration on `target`.
 pub(crate) fn pairings<'a>(plan: &Plan<'a>, target: &'a Target) -> Result<Vec<Pairing<'a>>> {
     check_target(plan, target)?;
-    plan.experiment.configurations.iter().map(|configuration| pair(plan, target, configuration)).collect()
+    let configurations = plan.experiment.configurations.iter();
+    let (Some(command), Budget::Time(time)) = (&target.judge, plan.experiment.budget) else {
+        return configurations.map(|configuration| pair(plan, target, configuration)).collect();
+    };
+    let seeds = target.seeds.as_ref().map(|seeds| PathBuf::from(&seeds.value));
+    let judge = Judge { brink: plan.brink.clone(), command: command.value.clone(), seeds, time };
+    let files = judge.check().with_context(|| plan.experiment.place(command))?;
+    let pair_any = |configuration: &'a Configuration| match &configuration.fuzzer {
+        Some(fuzzer) => pair_peer(plan, (target, configuration), fuzzer, time),
+        None => pair(plan, target, configuration),
+    };
+    configurations.map(|configuration| Ok(pair_any(configuration)?.judged_by(judge.clone(), files))).collect()
 }
 
 /// Runs a campaign in the trial's `folder`. The trial that it gives has no names yet.

@@ -11,6 +11,8 @@ use anyhow::{Context, Error, Result, anyhow, ensure};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
+use crate::bugs::{Bug, Lines};
+
 const MOST_BYTES: u64 = 1 << 20;
 const MOST_TRIALS: i64 = 1000;
 /// The most trials over all targets and configurations.
@@ -59,6 +61,10 @@ pub struct Target {
     pub seeds: Option<Line<String>>,
     /// Options of `brink fuzz`.
     pub options: Line<Vec<String>>,
+    /// A build by plain clang and its arguments, on which the inputs of every trial are scored.
+    pub judge: Option<Line<Vec<String>>>,
+    /// The bugs that the judge is to look for.
+    pub bugs: Vec<Bug>,
 }
 
 /// A way to fuzz.
@@ -68,6 +74,10 @@ pub struct Configuration {
     pub name: String,
     /// Options of `brink fuzz`. They overrule a target's.
     pub options: Line<Vec<String>>,
+    /// The command of another fuzzer, which runs in Brink's place.
+    pub fuzzer: Option<Line<Vec<String>>>,
+    /// Whether that is started again if it ends early.
+    pub restart: bool,
     /// For a target's name, another build of its program.
     pub programs: BTreeMap<String, Line<String>>,
 }
@@ -110,6 +120,9 @@ struct WrittenTarget {
     predicates: Option<Spanned<String>>,
     seeds: Option<Spanned<String>>,
     options: Option<Spanned<Value>>,
+    judge: Option<Spanned<Value>>,
+    #[serde(default)]
+    bugs: BTreeMap<String, Spanned<Value>>,
 }
 
 #[derive(Deserialize)]
@@ -117,6 +130,8 @@ struct WrittenTarget {
 struct WrittenConfiguration {
     name: Spanned<String>,
     options: Option<Spanned<Value>>,
+    fuzzer: Option<Spanned<Value>>,
+    restart: Option<Spanned<bool>>,
     #[serde(default)]
     programs: BTreeMap<String, Spanned<String>>,
 }
@@ -201,44 +216,103 @@ impl Source<'_> {
         }
     }
 
+    /// An error with `message`, if there is a `span` to blame.
+    fn refuse(&self, span: Option<Range<usize>>, message: &str) -> Result<()> {
+        span.map_or(Ok(()), |span| Err(self.error(span, message)))
+    }
+
+    /// Refuses judges, bugs and other fuzzers that lack what they need.
+    fn check_judges(&self, written: &Written) -> Result<()> {
+        let judge = written.target.iter().find_map(|target| target.judge.as_ref());
+        self.refuse(
+            judge.filter(|_| written.time.is_none()).map(Spanned::span),
+            "a judge knows only when an input was saved; use `time` as the budget",
+        )?;
+        let unjudged = || written.target.iter().filter(|target| target.judge.is_none());
+        let bug = unjudged().find_map(|target| target.bugs.values().next());
+        self.refuse(bug.map(Spanned::span), "only a judge can tell a known bug; give this target a `judge`")?;
+        for WrittenConfiguration { fuzzer, options, restart, .. } in &written.configuration {
+            if fuzzer.is_some() {
+                self.refuse(
+                    unjudged().next().map(|target| target.name.span()),
+                    "another fuzzer is to run on this target; give it a `judge`",
+                )?;
+                self.refuse(
+                    options.as_ref().map(Spanned::span),
+                    "`options` are Brink's; put these in `fuzzer`",
+                )?;
+            } else {
+                self.refuse(
+                    restart.as_ref().map(Spanned::span),
+                    "`restart` is for another `fuzzer`; leave it out",
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The words of a command, which must have some.
+    fn command(&self, written: Option<&Spanned<Value>>) -> Result<Option<Line<Vec<String>>>> {
+        let Some(written) = written else { return Ok(None) };
+        let command = self.words(written)?;
+        self.refuse(
+            command.value.is_empty().then(|| written.span()),
+            "the command is empty; name the program",
+        )?;
+        Ok(Some(command))
+    }
+
+    fn bug(&self, name: String, written: &Spanned<Value>) -> Result<Bug> {
+        let listed =
+            written.get_ref().as_array().map_or(std::slice::from_ref(written.get_ref()), Vec::as_slice);
+        let places: Option<Vec<_>> = listed.iter().map(|place| Lines::parse(place.as_str()?)).collect();
+        let remedy = "write a bug's place as \"file.c:12\" or \"file.c:12-15\", or give a list of those";
+        Ok(Bug {
+            name,
+            places: places
+                .filter(|places| !places.is_empty())
+                .ok_or_else(|| self.error(written.span(), remedy))?,
+        })
+    }
+
     /// Refuses what has no meaning in an experiment on sets.
     fn check_sets(&self, written: &Written) -> Result<()> {
-        let refuse = |span: Option<Range<usize>>, message: &str| {
-            span.map_or(Ok(()), |span| Err(self.error(span, message)))
-        };
         let without_set = written.target.iter().find(|target| target.predicates.is_none());
-        refuse(
+        self.refuse(
             without_set.map(|target| target.name.span()),
             "other targets have `predicates`; give this one a set too, or a file of its own",
         )?;
-        refuse(
+        self.refuse(
             written.time.as_ref().map(Spanned::span),
             "on sets the budget is in runs for each predicate; use `execs`",
         )?;
         let too_many = written.execs.as_ref().filter(|execs| *execs.get_ref() > MOST_RUNS_PER_PREDICATE);
-        refuse(
+        self.refuse(
             too_many.map(Spanned::span),
             &format!("on sets, give `execs` up to {MOST_RUNS_PER_PREDICATE}"),
         )?;
         let seeds = written.target.iter().find_map(|target| target.seeds.as_ref());
-        refuse(seeds.map(Spanned::span), "a set has its own inputs; leave out `seeds`")?;
+        self.refuse(seeds.map(Spanned::span), "a set has its own inputs; leave out `seeds`")?;
+        let judge = written.target.iter().find_map(|target| target.judge.as_ref());
+        let fuzzer = written.configuration.iter().find_map(|configuration| configuration.fuzzer.as_ref());
+        self.refuse(
+            judge.or(fuzzer).map(Spanned::span),
+            "a set compares only solvers; leave out `judge` and `fuzzer`",
+        )?;
         let program =
             written.configuration.iter().find_map(|configuration| configuration.programs.values().next());
-        refuse(program.map(Spanned::span), "a set belongs to one build; leave out `programs`")
+        self.refuse(program.map(Spanned::span), "a set belongs to one build; leave out `programs`")
     }
 
     fn target(&self, written: WrittenTarget) -> Result<Target> {
-        let command = match &written.command {
-            Some(command) => self.words(command)?,
+        let command = match self.command(written.command.as_ref())? {
+            Some(command) => command,
             None if written.predicates.is_some() => Line::default(),
             None => {
                 return Err(self
                     .error(written.name.span(), "this target has no `command`; add that, or `predicates`"));
             }
         };
-        if let Some(empty) = written.command.filter(|_| command.value.is_empty()) {
-            return Err(self.error(empty.span(), "the command is empty; name the program"));
-        }
         let options = self.options(written.options, &written.name)?;
         Ok(Target {
             name: written.name.into_inner(),
@@ -246,6 +320,12 @@ impl Source<'_> {
             predicates: written.predicates.map(|folder| self.text(folder)),
             seeds: written.seeds.map(|seeds| self.text(seeds)),
             options,
+            judge: self.command(written.judge.as_ref())?,
+            bugs: written
+                .bugs
+                .into_iter()
+                .map(|(name, places)| self.bug(name, &places))
+                .collect::<Result<_>>()?,
         })
     }
 
@@ -260,7 +340,9 @@ impl Source<'_> {
         let options = self.options(written.options, &written.name)?;
         let programs =
             written.programs.into_iter().map(|(name, program)| (name, self.text(program))).collect();
-        Ok(Configuration { name: written.name.into_inner(), options, programs })
+        let (fuzzer, restart) =
+            (self.command(written.fuzzer.as_ref())?, written.restart.is_some_and(Spanned::into_inner));
+        Ok(Configuration { name: written.name.into_inner(), options, fuzzer, restart, programs })
     }
 }
 
@@ -300,6 +382,7 @@ impl Experiment {
         if is_on_sets {
             source.check_sets(&written)?;
         }
+        source.check_judges(&written)?;
         let trials = match &written.trials {
             None if is_on_sets => DEFAULT_TRIALS_ON_SETS,
             None => DEFAULT_TRIALS,

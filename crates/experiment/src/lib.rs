@@ -1,13 +1,18 @@
-//! `brink compare`: an experiment's file, the running of its trials, their statistics, and the report on them.
+//! `brink compare`: an experiment's file, the running and judging of its trials, their statistics, and the report on them.
 
 #![forbid(unsafe_code)]
 
+mod bugs;
 mod campaigns;
 mod file;
+mod judge;
+mod judging;
 mod pairing;
+mod peers;
 mod report;
 mod results;
 mod running;
+mod saved;
 mod sets;
 mod sheets;
 mod statistics;
@@ -15,7 +20,9 @@ mod statistics;
 mod tests;
 mod trial;
 
+pub use bugs::Bug;
 pub use file::{Budget, Configuration, Experiment, Line, MOST_RUNS_PER_PREDICATE, Target, duration};
+pub use judge::{Gain, Judgement, judge};
 pub use report::{text, transcript_json, transcript_text};
 pub use results::{Contrast, Discovery, Measure, Results};
 pub use running::{Event, PAGE, Plan, run};

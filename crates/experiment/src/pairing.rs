@@ -7,11 +7,14 @@ use brink_fuzzer::sets::PredicateSet;
 use brink_fuzzer::{Options, TWIN_SLOWDOWN};
 
 use crate::file::Budget;
+use crate::judging::Judge;
+use crate::peers::Peer;
 use crate::sets::SetWork;
 
 /// What each trial does.
 pub(crate) enum Work {
     Campaign(Box<Options>),
+    Peer(Peer),
     Set(SetWork),
 }
 
@@ -21,6 +24,11 @@ pub(crate) struct Pairing<'a> {
     /// A hash of all that its trials depend on but their seeds.
     pub(crate) digest: String,
     pub(crate) work: Work,
+    pub(crate) judge: Option<Judge>,
+}
+
+fn digest(files: u64, conditions: &str) -> String {
+    format!("{:016x}", twox_hash::XxHash64::oneshot(files, conditions.as_bytes()))
 }
 
 impl<'a> Pairing<'a> {
@@ -36,13 +44,18 @@ impl<'a> Pairing<'a> {
             Budget::Time(_) => format!("{words:?} {budget:?}"),
             Budget::Runs(_) => format!("{words:?} {budget:?} {TWIN_SLOWDOWN}"),
         };
-        let digest = format!("{:016x}", twox_hash::XxHash64::oneshot(files, conditions.as_bytes()));
-        Pairing { names, digest, work }
+        Pairing { names, digest: digest(files, &conditions), work, judge: None }
+    }
+
+    /// The same, scored by `judge`. `files` is a hash of the judge's files.
+    pub(crate) fn judged_by(self, judge: Judge, files: u64) -> Pairing<'a> {
+        let digest = digest(files, &format!("{} {:?}", self.digest, judge.command));
+        Pairing { digest, judge: Some(judge), ..self }
     }
 
     pub(crate) fn set(&self) -> Option<&Arc<PredicateSet>> {
         match &self.work {
-            Work::Campaign(_) => None,
+            Work::Campaign(_) | Work::Peer(_) => None,
             Work::Set(work) => Some(&work.set),
         }
     }

@@ -7,7 +7,7 @@ use brink_fuzzer::sets::PredicateSet;
 use serde::Serialize;
 
 use crate::statistics::{self, Estimate};
-use crate::{Budget, Experiment, Found, Tally, Trial};
+use crate::{Budget, Experiment, Found, Tally, Target, Trial};
 
 /// The moments at which a curve is drawn, after its start.
 const CURVE_STEPS: u32 = 100;
@@ -18,13 +18,36 @@ const CURVE_STEPS: u32 = 100;
 pub enum Measure {
     /// Findings that the seeds do not give.
     Findings,
+    /// The lines on which the judge sees undefined behaviour that the seeds do not give.
+    Lines,
+    /// The known bugs that it sees, likewise.
+    Bugs,
+    /// The places at which it sees a crash, likewise.
+    Crashes,
     /// Plain edges.
     Edges,
 }
 
 impl Measure {
-    /// Each measure and its name.
-    pub const NAMED: [(&str, Measure); 2] = [("findings", Measure::Findings), ("edges", Measure::Edges)];
+    /// What reports call it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Measure::Findings => "findings",
+            Measure::Lines => "lines of undefined behaviour",
+            Measure::Bugs => "known bugs",
+            Measure::Crashes => "crashes",
+            Measure::Edges => "edges",
+        }
+    }
+
+    /// The measures that apply to `target`.
+    pub fn all_for(target: &Target) -> Vec<Measure> {
+        match (&target.judge, target.bugs.is_empty()) {
+            (None, _) => vec![Measure::Findings, Measure::Edges],
+            (Some(_), true) => vec![Measure::Lines, Measure::Crashes, Measure::Edges],
+            (Some(_), false) => vec![Measure::Lines, Measure::Bugs, Measure::Crashes, Measure::Edges],
+        }
+    }
 }
 
 /// Two configurations on one target, by one measure at the end of their trials.
@@ -117,18 +140,38 @@ impl Results<'_> {
         if matches!(self.experiment.budget, Budget::Time(_)) { seconds } else { execs as f64 }
     }
 
+    /// The known bugs that `trial` has triggered, those of its seeds included.
+    pub(crate) fn bugs(&self, trial: &Trial) -> Vec<Found> {
+        let target = self.experiment.targets.iter().filter(|target| target.name == trial.target);
+        target.flat_map(|target| &target.bugs).filter_map(|bug| bug.in_trial(trial)).collect()
+    }
+
+    /// What `measure` counts in `trial`. Edges are not told apart, and so give nothing.
+    fn counted(&self, trial: &Trial, measure: Measure) -> Vec<Found> {
+        let mut all = match measure {
+            Measure::Findings | Measure::Lines => trial.findings.clone(),
+            Measure::Bugs => self.bugs(trial),
+            Measure::Crashes => trial.crashes.clone(),
+            Measure::Edges => Vec::new(),
+        };
+        all.retain(|found| !found.on_seed);
+        all
+    }
+
     /// The measure of each of `trials` at a moment.
     fn values(&self, trials: &[&Trial], measure: Measure, moment: f64) -> Vec<f64> {
         let is_past = |seconds, execs| self.moment(seconds, execs) <= moment;
         let value = |trial: &&Trial| match measure {
-            Measure::Findings => {
-                trial.new_findings().filter(|found| is_past(found.seconds, found.execs)).count() as f64
-            }
             Measure::Edges => {
                 let past =
                     trial.coverage.iter().chain([&trial.end]).filter(|at| is_past(at.seconds, at.execs));
                 past.map(|sample| sample.edges).max().unwrap_or(0) as f64
             }
+            _ => self
+                .counted(trial, measure)
+                .iter()
+                .filter(|found| is_past(found.seconds, found.execs))
+                .count() as f64,
         };
         trials.iter().map(value).collect()
     }
@@ -138,11 +181,10 @@ impl Results<'_> {
         Estimate::of(self.values(trials, measure, f64::INFINITY))
     }
 
-    /// The trials' runs per second.
+    /// The trials' runs per second. Another fuzzer's are not known.
     pub fn speed(&self, trials: &[&Trial]) -> Option<Estimate> {
-        Estimate::of(
-            trials.iter().map(|trial| trial.end.execs as f64 / trial.end.seconds.max(0.001)).collect(),
-        )
+        let counted = trials.iter().filter(|trial| trial.end.execs > 0);
+        Estimate::of(counted.map(|trial| trial.end.execs as f64 / trial.end.seconds.max(0.001)).collect())
     }
 
     /// The measure at even steps through the budget, in seconds or runs.
@@ -181,28 +223,32 @@ impl Results<'_> {
             .collect()
     }
 
-    /// The place and kind of each finding on `target`, and how each configuration fared with it.
-    pub fn discoveries(&self, target: &str) -> Vec<([&str; 2], Vec<Discovery>)> {
-        fn key(found: &Found) -> [&str; 2] {
-            [&found.place, &found.kind]
-        }
-        let groups = Vec::from_iter(self.configurations().map(|name| self.of(target, name)));
-        let all =
-            BTreeSet::from_iter(groups.iter().flatten().flat_map(|trial| trial.new_findings()).map(key));
-        let discovery = |wanted: [&str; 2], trials: &[&Trial]| {
+    /// The place and kind of each thing that `measure` counts on `target`, and how each configuration fared with it.
+    pub fn discoveries(&self, target: &str, measure: Measure) -> Vec<([String; 2], Vec<Discovery>)> {
+        let moments_in = |trial: &Trial| {
+            let mut moments = BTreeMap::new();
+            for Found { place, kind, seconds, execs, .. } in self.counted(trial, measure) {
+                moments.entry([place, kind]).or_insert(self.moment(seconds, execs));
+            }
+            moments
+        };
+        let groups = Vec::from_iter(
+            self.configurations()
+                .map(|name| Vec::from_iter(self.of(target, name).into_iter().map(moments_in))),
+        );
+        let all = BTreeSet::from_iter(groups.iter().flatten().flat_map(BTreeMap::keys));
+        let discovery = |wanted: &[String; 2], trials: &[BTreeMap<[String; 2], f64>]| {
             // A trial that did not make it counts as later than any.
-            let moment = |trial: &&Trial| {
-                let found = trial.new_findings().find(|found| key(found) == wanted);
-                found.map_or(f64::INFINITY, |found| self.moment(found.seconds, found.execs))
-            };
-            let moments = Vec::from_iter(trials.iter().map(moment));
+            let moments = Vec::from_iter(
+                trials.iter().map(|trial| trial.get(wanted).copied().unwrap_or(f64::INFINITY)),
+            );
             let count = moments.iter().filter(|moment| moment.is_finite()).count();
             let median =
                 Estimate::of(moments).map(|estimate| estimate.median).filter(|median| median.is_finite());
             Discovery { count, median }
         };
         all.into_iter()
-            .map(|wanted| (wanted, groups.iter().map(|trials| discovery(wanted, trials)).collect()))
+            .map(|wanted| (wanted.clone(), groups.iter().map(|trials| discovery(wanted, trials)).collect()))
             .collect()
     }
 

@@ -15,7 +15,9 @@ use rayon::prelude::*;
 
 use crate::campaigns::{self, CAMPAIGN};
 use crate::file::Experiment;
+use crate::judging::KEPT;
 use crate::pairing::{Pairing, Work};
+use crate::peers::SEEDS;
 use crate::results::Results;
 use crate::trial::Trial;
 use crate::{report, sets};
@@ -35,6 +37,8 @@ pub struct Plan<'a> {
     pub shard: Shard,
     /// How many to run at once.
     pub jobs: usize,
+    /// The path of `brink`, which runs the judge.
+    pub brink: PathBuf,
     /// Reads the arguments of `brink fuzz`, and refuses those that the experiment sets itself.
     pub parse: fn(&[String]) -> Result<Options>,
     /// Reads the options of `brink solve` that choose the solver.
@@ -91,23 +95,34 @@ impl Job<'_> {
         .map_err(|_| {
             anyhow!("another process is running {}; give each its own --shard", self.folder.display())
         })?;
-        if self.folder.join(CAMPAIGN).exists() {
+        for earlier in
+            [CAMPAIGN, KEPT, SEEDS].map(|name| self.folder.join(name)).iter().filter(|path| path.exists())
+        {
             fs::remove_file(self.folder.join(RECORD)).ok();
-            fs::remove_dir_all(self.folder.join(CAMPAIGN)).with_context(cannot_write)?;
+            fs::remove_dir_all(earlier).with_context(cannot_write)?;
         }
         Ok(lock)
     }
 
     fn run(&self, interrupt: &AtomicBool, observer: &(dyn Fn(Event<'_>) + Sync)) -> Result<Trial> {
-        let Pairing { names, digest, work } = self.pairing;
+        let Pairing { names, digest, work, judge } = self.pairing;
         let warn = |text: &str| {
-            if self.number == 1 {
+            // Brink's warnings are the same in each trial.
+            if self.number == 1 || matches!(work, Work::Peer(_)) {
                 observer(Event::Warning(*names, text));
             }
         };
-        let trial = match work {
+        if let Work::Peer(peer) = work {
+            peer.prepare(&self.folder)?;
+        }
+        let fuzz = || match work {
+            Work::Peer(peer) => peer.run(&self.folder, self.seed, interrupt, &warn),
             Work::Campaign(options) => campaigns::run(options, &self.folder, self.seed, interrupt, &warn),
             Work::Set(work) => sets::run(work, self.seed, interrupt),
+        };
+        let trial = match judge {
+            Some(judge) => judge.score(&self.folder, fuzz, || interrupt.load(Relaxed)),
+            None => fuzz(),
         };
         let [target, configuration] = names.map(String::from);
         Ok(Trial {

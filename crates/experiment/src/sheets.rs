@@ -53,18 +53,28 @@ impl Results<'_> {
         let totals = |trial: &Trial| (trial.end, trial.new_findings().count());
         let found = |found: &Found| Found { place: as_text(&found.place), ..found.clone() };
         let targets = self.experiment.targets.iter();
-        let contrasts = targets
-            .flat_map(|target| Measure::NAMED.map(|(_, measure)| self.contrasts(&target.name, measure)));
-        Ok(vec![
+        let contrasts = targets.flat_map(|target| {
+            Measure::all_for(target).into_iter().map(|measure| self.contrasts(&target.name, measure))
+        });
+        let bugs =
+            |trial| self.bugs(trial).into_iter().map(|bug| (as_text(&bug.place), bug.on_seed, bug.seconds));
+        let has_bugs = self.experiment.targets.iter().any(|target| !target.bugs.is_empty());
+        let mut sheets = vec![
             ("trials.csv", self.totals("seconds,execs,edges,corpus,findings", totals)?),
             (
                 "findings.csv",
-                self.by_trial("place,kind,on_seed,seconds,execs", |trial| trial.findings.iter().map(found))?,
+                self.by_trial("place,kind,on_seed,seconds,execs", |trial| {
+                    trial.findings.iter().chain(&trial.crashes).map(found)
+                })?,
             ),
             ("coverage.csv", self.by_trial("seconds,execs,edges,corpus", |trial| &trial.coverage)?),
             ("predicates.csv", self.by_trial("kind,tried,solved,attempts,runs", |trial| &trial.predicates)?),
             ("tests.csv", sheet("target,measure,first,second,u,p,p_holm,a12", contrasts.flatten())?),
-        ])
+        ];
+        if has_bugs {
+            sheets.push(("bugs.csv", self.by_trial("bug,on_seed,seconds", bugs)?));
+        }
+        Ok(sheets)
     }
 
     fn set_sheets(&self) -> Result<Vec<Sheet>> {

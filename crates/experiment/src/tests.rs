@@ -140,7 +140,8 @@ fn trials_add_up_to_curves_times_rates_and_tests() {
 
     let never = Discovery { count: 0, median: None };
     let [a, b] = [(3, Some(20.0)), (1, None)].map(|(count, median)| vec![Discovery { count, median }, never]);
-    assert_eq!(results.discoveries(target), [(["a", "k"], a), (["b", "k"], b)]);
+    let key = |place: &str| [place.to_owned(), "k".into()];
+    assert_eq!(results.discoveries(target, Measure::Findings), [(key("a"), a), (key("b"), b)]);
     assert_eq!(
         Vec::from_iter(results.solve_rates(target)["eq"].iter().map(|sum| (sum.solved, sum.tried))),
         [(6, 12), (3, 8)]
@@ -306,4 +307,55 @@ fn a_predicate_counts_once_however_many_trials_there_are() {
     ];
     let shown = lines(&on_a_set(&experiment, &trials)).join("\n");
     assert!(shown.contains("\none 1.5 1 0.5 1 9\n") && shown.contains("\none : two 1 : 1 1.000"), "{shown}");
+}
+
+const JUDGED: &str = r#"time = 60
+
+[[target]]
+name = "a"
+command = "./a"
+judge = "./plain"
+bugs = { size = ["a.c:5-6", "b.c:1"], old = "a.c:9" }
+
+[[configuration]]
+name = "other"
+fuzzer = "fuzz {out}"
+"#;
+
+#[test]
+fn judges_bugs_and_other_fuzzers_are_refused_without_what_they_need() {
+    for (old, new, said) in [
+        ("time = 60", "execs = 60", "e.toml:6: a judge knows only when"),
+        ("judge =", "#", "e.toml:7: only a judge can tell a known bug"),
+        ("judge = \"./plain\"\nbugs", "#", "e.toml:4: another fuzzer is to run on this target"),
+        ("a.c:9", "a.c", "e.toml:7: write a bug's place as"),
+        ("fuzz {out}", "", "e.toml:11: the command is empty"),
+        ("fuzzer =", "options = '-t 5'\nfuzzer =", "e.toml:11: `options` are Brink's"),
+        ("fuzzer =", "restart = true #", "e.toml:11: `restart` is for another `fuzzer`"),
+    ] {
+        let error = parse(JUDGED.replace(old, new)).unwrap_err();
+        assert!(error.starts_with(said), "{new}: {error}");
+    }
+}
+
+#[test]
+fn a_known_bug_counts_once_from_its_first_trigger_and_never_if_a_seed_has_it() {
+    let experiment = parse(JUDGED).unwrap();
+    let found = |place: &str, seconds| Found {
+        place: place.into(),
+        kind: "k".into(),
+        on_seed: seconds == 0.0,
+        seconds,
+        execs: 0,
+    };
+    let trial = Trial {
+        target: "a".into(),
+        configuration: "other".into(),
+        findings: vec![found("a.c:9", 0.0), found("a.c:7", 3.0), found("a.c:6", 40.0)],
+        crashes: vec![found("/src/a.c:9", 2.0), found("/src/b.c:1", 30.0)],
+        ..Trial::default()
+    };
+    let results = Results::new(&experiment, vec![trial]);
+    assert!(lines(&results).contains(&"other 1 2 (2 to 2) 1 (1 to 1) 2 (2 to 2) 0 (0 to 0) 0% -".into()));
+    assert!(sheets(&results)[5].ends_with("a,other,0,old,true,0.0\na,other,0,size,false,30.0\n"));
 }

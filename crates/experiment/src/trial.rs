@@ -84,8 +84,11 @@ pub struct Trial {
     pub twin_execs: u64,
     /// The totals whenever it gained an edge.
     pub coverage: Vec<Sample>,
-    /// The trial's findings.
+    /// The trial's findings. Under a judge, they are the lines of undefined behaviour.
     pub findings: Vec<Found>,
+    /// The crashes that a judge has seen.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub crashes: Vec<Found>,
     /// The solver's record, by kind of predicate.
     pub predicates: BTreeMap<String, Tally>,
     /// On a set, the score of each predicate in the set's order.
@@ -98,8 +101,9 @@ impl Trial {
     pub(crate) fn fingerprint(&self) -> u64 {
         let samples =
             Vec::from_iter(self.coverage.iter().chain([&self.end]).map(|at| (at.execs, at.edges, at.corpus)));
-        let findings =
-            Vec::from_iter(self.findings.iter().map(|found| (&found.place, &found.kind, found.execs)));
+        let findings = Vec::from_iter(
+            self.findings.iter().chain(&self.crashes).map(|found| (&found.place, &found.kind, found.execs)),
+        );
         let record = format!("{:?}", (samples, findings, self.twin_execs, &self.predicates, &self.scores));
         twox_hash::XxHash64::oneshot(0, record.as_bytes())
     }

@@ -1,5 +1,6 @@
 //! `brink compare`.
 
+mod judge;
 mod outside;
 mod sets;
 

@@ -89,6 +89,12 @@ fn comparing_solvers() {
 }
 
 #[test]
+fn comparing_fuzzers() {
+    let expected = ["wavinfo.c:30: undefined behaviour on out/default/", "wavinfo.c:43: crash on "];
+    follow("docs/comparing-fuzzers.md", "", &[("clang-19", "clang-$LLVM")], &expected);
+}
+
+#[test]
 fn writing_solvers() {
     // The system's Python is the one for which `scripts/test` installs cmaes.
     let preparation = "mkdir bin; ln -s /usr/bin/python3 bin; PATH=$PWD/bin:$PATH";

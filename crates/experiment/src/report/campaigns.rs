@@ -5,7 +5,7 @@ use brink_report::printable;
 
 use super::table::{Table, probability, table};
 use super::{Medium, Section};
-use crate::file::Budget;
+use crate::file::{Budget, Target};
 use crate::results::{Discovery, Measure, Results};
 use crate::statistics::Estimate;
 use crate::trial::Tally;
@@ -14,37 +14,49 @@ fn interval(estimate: Option<Estimate>) -> String {
     estimate.map_or("-".into(), |Estimate { median, low, high, .. }| format!("{median} ({low} to {high})"))
 }
 
-fn totals(results: &Results<'_>, target: &str) -> Table {
+/// The heading of a measure's column.
+fn heading(measure: Measure) -> String {
+    let (first, rest) = measure.name().split_at(1);
+    first.to_uppercase() + rest
+}
+
+fn totals(results: &Results<'_>, target: &Target) -> Table {
+    let measures = Measure::all_for(target);
     let row = |name: &str| {
-        let trials = results.of(target, name);
-        let [findings, edges] = Measure::NAMED.map(|(_, measure)| results.at_end(&trials, measure));
-        let confidence = findings
+        let trials = results.of(&target.name, name);
+        let estimates = Vec::from_iter(measures.iter().map(|&measure| results.at_end(&trials, measure)));
+        let confidence = estimates[0]
             .map_or("-".into(), |estimate| format!("{:.0}%", (100.0 * estimate.confidence + 1e-9).floor()));
         let speed = results.speed(&trials).map_or("-".into(), |speed| format!("{:.0}", speed.median));
-        vec![name.into(), trials.len().to_string(), interval(findings), interval(edges), confidence, speed]
+        [name.into(), trials.len().to_string()]
+            .into_iter()
+            .chain(estimates.into_iter().map(interval))
+            .chain([confidence, speed])
+            .collect()
     };
-    let header = ["Configuration", "Trials", "Findings", "Edges", "Confidence", "Runs/s"];
+    let headings = Vec::from_iter(measures.iter().copied().map(heading));
+    let header = ["Configuration", "Trials"]
+        .into_iter()
+        .chain(headings.iter().map(String::as_str))
+        .chain(["Confidence", "Runs/s"]);
     table("Medians, and their confidence intervals", header, results.configurations().map(row))
 }
 
 /// With `all`, every pair of configurations. Otherwise the first against each other.
-fn contrasts(results: &Results<'_>, target: &str, all: bool) -> Table {
-    let pairs = Measure::NAMED.into_iter().flat_map(|(name, measure)| {
-        results.contrasts(target, measure).into_iter().map(move |contrast| (name, contrast))
+fn contrasts(results: &Results<'_>, target: &Target, all: bool) -> Table {
+    let pairs =
+        Measure::all_for(target).into_iter().flat_map(|measure| results.contrasts(&target.name, measure));
+    let rows = pairs.filter(|pair| all || results.configurations().next() == Some(pair.first)).map(|pair| {
+        let names = format!("{} : {}", pair.first, pair.second);
+        vec![
+            names,
+            pair.measure.name().into(),
+            format!("{:.2}", pair.a12),
+            pair.u.to_string(),
+            probability(pair.p),
+            probability(pair.p_holm),
+        ]
     });
-    let rows = pairs.filter(|(_, pair)| all || results.configurations().next() == Some(pair.first)).map(
-        |(measure, pair)| {
-            let names = format!("{} : {}", pair.first, pair.second);
-            vec![
-                names,
-                measure.into(),
-                format!("{:.2}", pair.a12),
-                pair.u.to_string(),
-                probability(pair.p),
-                probability(pair.p_holm),
-            ]
-        },
-    );
     table("Vargha-Delaney A12 and Mann-Whitney U", ["Pair", "Measure", "A12", "U", "p", "Holm's p"], rows)
 }
 
@@ -62,21 +74,25 @@ fn solve_rates(results: &Results<'_>, target: &str) -> Table {
     )
 }
 
-fn discoveries(results: &Results<'_>, target: &str) -> Table {
-    let (title, decimals) = match results.experiment.budget {
-        Budget::Time(_) => ("Median seconds to each finding, and the trials that made it", 1),
-        Budget::Runs(_) => ("Median runs to each finding, and the trials that made it", 0),
+fn discoveries(results: &Results<'_>, target: &str, measure: Measure) -> Table {
+    let (unit, decimals) = match results.experiment.budget {
+        Budget::Time(_) => ("seconds", 1),
+        Budget::Runs(_) => ("runs", 0),
     };
+    let title = format!("Median {unit} to each of the {}, and the trials that have it", measure.name());
     let cell = |Discovery { count, median }: Discovery| {
         format!("{} ({count})", median.map_or("-".into(), |median| format!("{median:.decimals$}")))
     };
-    let rows = results.discoveries(target).into_iter().map(|([place, kind], each)| {
-        [printable(&format!("{place} {kind}"))].into_iter().chain(each.into_iter().map(cell)).collect()
+    let rows = results.discoveries(target, measure).into_iter().map(|([place, kind], each)| {
+        [printable(format!("{place} {kind}").trim_end())]
+            .into_iter()
+            .chain(each.into_iter().map(cell))
+            .collect()
     });
-    table(title, ["Finding"].into_iter().chain(results.configurations()), rows)
+    table(&title, [&*heading(measure)].into_iter().chain(results.configurations()), rows)
 }
 
-fn chart(results: &Results<'_>, target: &str, (title, measure): (&str, Measure)) -> Chart {
+fn chart(results: &Results<'_>, target: &str, measure: Measure) -> Chart {
     let series = |name: &str| {
         let curve = results.curve(&results.of(target, name), measure);
         let line =
@@ -89,7 +105,7 @@ fn chart(results: &Results<'_>, target: &str, (title, measure): (&str, Measure))
     };
     let x_label = if matches!(results.experiment.budget, Budget::Time(_)) { "seconds" } else { "runs" };
     Chart {
-        title: format!("Median {title}"),
+        title: format!("Median {}", measure.name()),
         x_label: x_label.into(),
         x_scale: Scale::Linear,
         series: results.configurations().map(series).collect(),
@@ -97,14 +113,17 @@ fn chart(results: &Results<'_>, target: &str, (title, measure): (&str, Measure))
 }
 
 pub(super) fn sections(results: &Results<'_>, medium: Medium) -> Vec<Section> {
-    let section = |name: &String| {
-        let mut tables = vec![totals(results, name), contrasts(results, name, medium == Medium::Page)];
-        let mut charts = Vec::new();
+    let section = |target: &Target| {
+        let (name, mut charts) = (&target.name, Vec::new());
+        let mut tables = vec![totals(results, target), contrasts(results, target, medium == Medium::Page)];
         if medium == Medium::Page {
-            tables.extend([solve_rates(results, name), discoveries(results, name)]);
-            charts.extend(Measure::NAMED.map(|measure| chart(results, name, measure)));
+            tables.push(solve_rates(results, name));
+            for measure in Measure::all_for(target) {
+                tables.push(discoveries(results, name, measure));
+                charts.push(chart(results, name, measure));
+            }
         }
         Section { name: name.clone(), charts, tables }
     };
-    results.experiment.targets.iter().map(|target| section(&target.name)).collect()
+    results.experiment.targets.iter().map(section).collect()
 }

@@ -76,6 +76,10 @@ fn summary(results: &Results<'_>) -> Vec<String> {
             "{} of {budget} each. Findings that the seeds give do not count.",
             counted(trials, "trial")
         ));
+        if results.experiment.targets.iter().any(|target| target.judge.is_some()) {
+            sentences
+                .push("Lines, crashes and edges are those that the judge sees in the saved inputs.".into());
+        }
         if trials < 4 {
             sentences.push("With fewer than four trials, no difference can be significant at 0.05.".into());
         }

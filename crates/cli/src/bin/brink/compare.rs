@@ -40,24 +40,17 @@ fn show(event: Event<'_>) {
         Event::Warning([target, configuration], text) => {
             format!("brink: warning: {target}, {configuration}: {text}")
         }
-        Event::Ended(trial) if !trial.scores.is_empty() => format!(
-            "{}, {}, trial {}: {} of {} predicates solved, {} runs",
-            trial.target,
-            trial.configuration,
-            trial.number,
-            trial.scores.iter().filter(|score| score.solved).count(),
-            trial.scores.len(),
-            trial.end.execs
-        ),
-        Event::Ended(trial) => format!(
-            "{}, {}, trial {}: {} findings, {} edges, {} runs",
-            trial.target,
-            trial.configuration,
-            trial.number,
-            trial.new_findings().count(),
-            trial.end.edges,
-            trial.end.execs
-        ),
+        Event::Ended(trial) => {
+            let solved = trial.scores.iter().filter(|score| score.solved).count();
+            let result = match trial.scores.len() {
+                0 => format!("{} findings, {} edges", trial.new_findings().count(), trial.end.edges),
+                all => format!("{solved} of {all} predicates solved"),
+            };
+            // Another fuzzer's runs are not known.
+            let runs =
+                if trial.end.execs > 0 { format!(", {} runs", trial.end.execs) } else { String::new() };
+            format!("{}, {}, trial {}: {result}{runs}", trial.target, trial.configuration, trial.number)
+        }
     });
 }
 
@@ -68,6 +61,7 @@ pub(crate) fn run(Arguments { file, batch, check }: Arguments) -> Result<Flagged
         out: std::path::absolute(&batch.out).context("give -o a folder")?,
         shard: batch.shard,
         jobs: batch.jobs(),
+        brink: std::env::current_exe()?,
         parse: fuzz::trial_options,
         parse_solver: sets::trial_options,
     };

@@ -8,6 +8,7 @@ mod doctor;
 mod function;
 mod fuzz;
 mod inspect;
+mod judge;
 mod juliet;
 mod libfuzzer;
 mod manual;
@@ -51,12 +52,14 @@ enum Command {
     Libfuzzer(libfuzzer::Arguments),
     /// Score the cases of a folder in the layout of NIST's Juliet suite
     Juliet(juliet::Arguments),
-    /// Compare solvers and options over repeated trials
+    /// Compare solvers, options and fuzzers over repeated trials
     Compare(compare::Arguments),
     /// Freeze a campaign's predicates, each with its input, as a set for `brink compare`
     Predicates(sets::PredicatesArguments),
     /// Give one predicate of a set to a solver, and show the distance of each run
     Solve(sets::SolveArguments),
+    /// Score any fuzzer's inputs on a build by plain clang
+    Judge(judge::Arguments),
     /// Show how the instances of a campaign are doing
     Status(status::Arguments),
     /// Show a campaign's findings
@@ -127,6 +130,7 @@ fn main() -> ExitCode {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Predicates(arguments) => sets::predicates(arguments),
         Command::Solve(arguments) => sets::solve(arguments),
+        Command::Judge(arguments) => judge::run(arguments),
         Command::Minimize(arguments) => minimize::run(arguments),
         Command::Report(arguments) => report::run(arguments),
         Command::Check(arguments) => regression::check(arguments),

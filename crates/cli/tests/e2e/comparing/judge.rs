@@ -1,0 +1,160 @@
+//! `brink judge`, and other fuzzers in an experiment.
+
+use serde_json::json;
+
+use super::has_row;
+use crate::neighbours::AFL_SETTINGS;
+use crate::sandbox::{HEADERS, Sandbox, repository};
+use crate::watching::contents;
+
+/// The first byte chooses an overflow, a crash, a hang, or a shift that the seed has too.
+const HARNESS: &str = "int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+      volatile int most = 0x7fffffff, *volatile nowhere = (int *)16, first = size ? data[0] : 0;
+      if (first == 'o') most += first;
+      if (first == 'c') *nowhere = 1;
+      if (first == 's') most = most >> first;
+      while (first == 'h' && size == 4) most = 1 << first;
+      return 0;
+    }";
+
+const EXPERIMENT: &str = r#"time = "10m"
+trials = 1
+
+[[target]]
+name = "a"
+command = "./a"
+seeds = "seeds"
+judge = "./plain @@"
+bugs = { sum = "a.c:3", shift = "a.c:5" }
+"#;
+
+/// The harness built for Brink as `a` and for the judge as `plain`, its seeds, and a corpus.
+fn courtroom() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", format!("{HEADERS}{HARNESS}")).write("seeds/1", "s").ok(&format!(
+        "brink-cc -fsanitize=fuzzer a.c -o a; cp '{}' main.c
+         clang-$LLVM -g -fsanitize=undefined -fsanitize-coverage=trace-pc-guard a.c main.c -o plain",
+        repository().join("examples/judge-main.c").display()
+    ));
+    for (name, input) in [("1", "o"), ("2", "c"), ("3", "other"), ("4", "ss"), ("5", "")] {
+        sandbox.write(&format!("corpus/{name}"), input);
+    }
+    sandbox
+}
+
+fn with_configurations(sandbox: &Sandbox, experiment: &str, configurations: &[(&str, &str)]) {
+    let table = |(name, rest): &(&str, &str)| format!("[[configuration]]\nname = '{name}'\n{rest}\n");
+    sandbox.write("e.toml", experiment.to_owned() + &String::from_iter(configurations.iter().map(table)));
+}
+
+#[test]
+fn the_judge_scores_two_copies_of_one_corpus_alike() {
+    let sandbox = courtroom();
+    // The copy has AFL++'s layout, another order, each input twice, and files that are no inputs.
+    sandbox.write("copy/afl/fuzzer_stats", "h...").ok(
+        "mkdir copy/afl/{queue,crashes}
+         for n in 1 2 3 4 5; do cp corpus/$n copy/afl/queue/id:$((9 - n)); cp corpus/$n copy/afl/crashes/id:$((9 - n)); done",
+    );
+    let score = |corpus: &str| {
+        let judged = sandbox.json(&format!("brink judge {corpus} -i seeds --format json -- ./plain @@"));
+        ["inputs", "lines", "crashes", "edges"].map(|member| judged[member].clone())
+    };
+    let original = score("corpus");
+    assert_eq!(
+        original[..3],
+        [json!(6), json!(["a.c:3"]), json!([format!("{}:4", sandbox.path("a.c").display())])]
+    );
+    assert_eq!(score("copy"), original);
+    assert!(score("seeds")[3].as_u64() < original[3].as_u64());
+
+    let copies = [("one", "fuzzer = 'cp -r corpus {out}'"), ("two", "fuzzer = 'cp -r copy {out}'")];
+    with_configurations(&sandbox, EXPERIMENT, &copies);
+    let report = sandbox.ok("brink compare e.toml -o results");
+    for name in ["one", "two"] {
+        let row = format!("{name} 1 1 (1 to 1) 1 (1 to 1) 1 (1 to 1) {} ", original[3]);
+        assert!(has_row(&report, &row), "{row} is missing from:\n{report}");
+    }
+    let script = "return [all('svg').length, texts('details:nth-last-child(2) td')[0]];";
+    assert_eq!(
+        crate::browser::open(&sandbox, &contents(&sandbox, "results/report.html"), "", script),
+        json!([4, "sum"])
+    );
+}
+
+#[test]
+fn a_hang_keeps_its_errors_and_asan_tells_an_overrun() {
+    let sandbox = courtroom();
+    sandbox.write("hang", "hang");
+    assert!(
+        sandbox
+            .ok("brink judge hang -- ./plain @@")
+            .contains("1 line of undefined behaviour, 0 places of a crash")
+    );
+    sandbox.write(
+        "b.c",
+        format!("{HEADERS}int main(void) {{ char *p = malloc(9);\nmemset(p, 0, getchar() / 10); }}"),
+    );
+    let told = sandbox.ok(
+        "clang-$LLVM -g -fsanitize=address,undefined -fsanitize-coverage=trace-pc-guard b.c -o b; brink judge corpus -- ./b",
+    );
+    assert!(told.contains("b.c:2: crash on corpus/1\n"), "{told}");
+}
+
+#[test]
+fn brink_afl_and_libfuzzer_stand_in_one_table() {
+    let sandbox = courtroom();
+    sandbox.ok(
+        "sed -i /while/d a.c; brink-cc -fsanitize=fuzzer a.c -o a; clang-$LLVM -fsanitize=fuzzer a.c -o libfuzzer
+         AFL_QUIET=1 afl-clang-fast -fsanitize=fuzzer a.c -o afl",
+    );
+    let afl = format!(
+        "fuzzer = 'env {AFL_SETTINGS} afl-fuzz -i {{seeds}} -o {{out}} -s {{seed}} -E 5000 -- {{program}} {{arguments}}'
+         programs.a = './afl'"
+    );
+    let libfuzzer = "fuzzer = './libfuzzer -runs=100000 -seed={seed} -create_missing_dirs=1 -artifact_prefix={out}/ {out}/corpus {seeds}'";
+    // Each fuzzer ends by itself, long before the time is up.
+    let brink = "options = '--without havoc --checks divide-by-zero'";
+    with_configurations(&sandbox, EXPERIMENT, &[("brink", brink), ("afl", &afl), ("libfuzzer", libfuzzer)]);
+    let outcome = sandbox.run("timeout 120 brink compare e.toml -o results");
+    assert!(outcome.status == 0 && outcome.err.contains("set `restart = true`"), "{}", outcome.err);
+    assert_eq!(
+        sandbox.ok("grep ':4,crash,false' results/findings.csv | cut -d, -f2"),
+        "brink\nafl\nlibfuzzer\n"
+    );
+}
+
+#[test]
+fn a_fuzzer_is_restarted_and_stopped_and_its_failure_is_named() {
+    let sandbox = courtroom();
+    with_configurations(
+        &sandbox,
+        &EXPERIMENT.replace("10m", "0.2s"),
+        &[("idle", "fuzzer = 'sh -c \"sleep 600\" {out}'")],
+    );
+    assert!(has_row(
+        &sandbox.ok("timeout 60 brink compare e.toml -o results"),
+        "idle 1 0 (0 to 0) 0 (0 to 0)"
+    ));
+
+    // The first start saves an input and crashes. The second throws that input away, and fails.
+    sandbox.write("fuzz.sh", r#"echo "seed $2"; [ $2 = 1 ] && cp corpus/2 "$1" || rm "$1/2"; exit 1"#);
+    with_configurations(
+        &sandbox,
+        EXPERIMENT,
+        &[("again", "fuzzer = 'sh fuzz.sh {out} {seed}'\nrestart = true")],
+    );
+    let outcome = sandbox.run("brink compare e.toml -o results");
+    let is_named =
+        outcome.err.contains("before it saved an input") && outcome.err.contains("seed 1\nseed 1000004\n");
+    assert!(outcome.status == 2 && is_named, "{}", outcome.err);
+
+    for (old, new, said) in [
+        ("./plain", "./a", "e.toml:8: the judge failed: ./a reports no coverage"),
+        ("{out}", "out", "lacks {out}"),
+        ("sh fuzz.sh", "absent", "cannot run absent"),
+    ] {
+        sandbox.write("f.toml", contents(&sandbox, "e.toml").replace(old, new));
+        let refusal = sandbox.run("brink compare f.toml -o new").err.replace("f.toml", "e.toml");
+        assert!(refusal.contains(said), "{refusal}");
+    }
+}

@@ -31,6 +31,16 @@ fn digest(files: u64, conditions: &str) -> String {
     format!("{:016x}", twox_hash::XxHash64::oneshot(files, conditions.as_bytes()))
 }
 
+/// A longer wait for a solver that has stalled changes no trial that has ended, so it must not run those again.
+fn without_solver_timeout(words: &[String]) -> Vec<&String> {
+    const OPTION: &str = "--solver-timeout";
+    let is_part = |index: usize| {
+        words[index].split('=').next() == Some(OPTION)
+            || words[..index].last().is_some_and(|last| last == OPTION)
+    };
+    (0..words.len()).filter(|&index| !is_part(index)).map(|index| &words[index]).collect()
+}
+
 impl<'a> Pairing<'a> {
     /// `words` are the options of its trials, and `files` is a hash of the files that they read.
     pub(crate) fn new(
@@ -40,6 +50,7 @@ impl<'a> Pairing<'a> {
         budget: Budget,
         files: u64,
     ) -> Pairing<'a> {
+        let words = without_solver_timeout(words);
         let conditions = match budget {
             Budget::Time(_) => format!("{words:?} {budget:?}"),
             Budget::Runs(_) => format!("{words:?} {budget:?} {TWIN_SLOWDOWN}"),

@@ -10,7 +10,8 @@ options="$options:allocator_may_return_null=1:max_allocation_size_mb=1024:hard_r
 options="$options:stack_trace_format='frame|%m|%o|%l|%s'"
 (
   # The limit is on processor time, so that a busy machine changes no result.
-  ulimit -S -t 2
+  # shellcheck disable=SC3045 # dash, bash and BusyBox all have this option.
+  ulimit -t 2
   UBSAN_OPTIONS=$options ASAN_OPTIONS=$options exec "$@"
 ) >/dev/null 2>&1
 

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use brink_fuzzer::sets::{Bench, Frozen, PredicateSet, Selection, SetOptions, freeze};
@@ -121,6 +122,7 @@ pub(crate) fn solve(arguments: SolveArguments) -> Result<Flagged> {
     let solution_path = solution.map(std::path::absolute).transpose().context("give -o a file")?;
     set.enter()?;
     let transcript = Bench::start(&set, &options, &interrupt)?.solve(frozen, execs, seed)?;
+    ensure!(!interrupt.load(Relaxed), "interrupted before the solver had ended");
     ensure!(
         transcript.score.reached,
         "the frozen input no longer reaches predicate {number}; check the files that the program reads, or freeze the set again"

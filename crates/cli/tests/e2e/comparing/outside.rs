@@ -71,6 +71,9 @@ fn a_solver_that_dies_stalls_or_writes_nonsense_is_named_and_costs_no_finished_t
     let mended = compare();
     assert!(mended.status == 0 && mended.err.starts_with("1 trials to run, 2 done before"), "{}", mended.err);
 
+    with_solver(&sandbox, &format!("{GREETING}; {KNOWING}"), "--solver-timeout 99");
+    assert!(compare().err.starts_with("0 trials to run"));
+
     with_solver(&sandbox, "echo ready", "");
     assert!(compare().err.contains("lab/e.toml:9: the solver `bash solver.sh` failed: it wrote `ready`"));
 }

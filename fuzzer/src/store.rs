@@ -207,9 +207,11 @@ impl Store {
     ) -> Result<()> {
         let Some(Held { finding: old, .. }) = self.held.get_mut(&fresh.id()) else { return Ok(()) };
         let (mut revised, mut leads) = (old.clone(), true);
+        // The file may have been edited since the program was built, so the text that was read first stands.
+        fresh.source = old.source.clone().or(fresh.source);
         if is_own {
             (fresh.found_at_seconds, fresh.found_at_execs) = (old.found_at_seconds, old.found_at_execs);
-            (fresh.on_seed, fresh.source) = (old.on_seed, fresh.source.or(revised.source));
+            fresh.on_seed = old.on_seed;
             (fresh.context, fresh.fingerprint) = (revised.context, revised.fingerprint);
             revised.preceded_by.inspect(|earlier| _ = fresh.note_predecessors(earlier));
             let severity = fresh.flow.as_ref().map(Flow::severity);

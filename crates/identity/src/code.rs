@@ -7,9 +7,7 @@ use brink_executor::Program;
 use brink_protocol::Kinds;
 use brink_protocol::table::{PlainFiles, SourceFile};
 
-use crate::identity::Text;
 use crate::names::{file_name, plain_name};
-use crate::sources::{Sources, squeezed};
 
 /// A site, or an operation that has none.
 #[derive(Clone, Copy)]
@@ -18,37 +16,37 @@ pub(crate) struct Point {
     pub(crate) column: u32,
     /// It is an operation that has a guard, or would have one if it could go wrong and were not exempt.
     pub(crate) is_arithmetic: bool,
+    /// The errors that it is guarded for, or provably cannot have.
+    pub(crate) covered: Kinds,
     /// The errors that it may have unseen.
     pub(crate) unchecked: Kinds,
 }
 
 /// The code that one file has under one [`plain_name`]: a function with its lambdas, overloads and instantiations.
+#[derive(Default)]
 pub(crate) struct Body {
     pub(crate) name: String,
     /// The names that the sites have.
     pub(crate) full_names: BTreeSet<String>,
     pub(crate) file: SourceFile,
-    /// The lines on which those of its functions start that are exempt from all guards.
-    pub(crate) exempt_from: BTreeSet<u32>,
-    /// The lines on which the others start.
-    pub(crate) guarded_from: BTreeSet<u32>,
+    /// One of its functions is exempt from all guards.
+    pub(crate) is_exempt: bool,
+    /// The line on which the first of them starts, if known.
+    start: Option<u32>,
+    /// The errors that any of its points may have unseen.
+    unchecked: Kinds,
     pub(crate) points: Vec<Point>,
 }
 
 impl Body {
-    /// The text at `point`.
-    pub(crate) fn text_at(&self, point: Point, sources: &mut Sources) -> Text {
-        let source = sources.get(&self.file.path);
-        Text {
-            code: source.line(point.line).as_deref().map(squeezed),
-            context: source.context(point.line, point.column),
-        }
+    /// Whether any of its operations lacks a guard that it needs.
+    pub(crate) fn has_unguarded_code(&self) -> bool {
+        self.is_exempt || !self.unchecked.is_empty()
     }
 
     /// The lines from its start to just after its last point.
     pub(crate) fn lines(&self) -> std::ops::RangeInclusive<u32> {
-        let starts = self.exempt_from.iter().chain(&self.guarded_from).copied();
-        let lines = starts.chain(self.points.iter().map(|point| point.line)).filter(|&line| line != 0);
+        let lines = self.points.iter().map(|point| point.line).chain(self.start).filter(|&line| line != 0);
         lines.clone().min().unwrap_or(1)..=lines.max().map_or(0, |last| last.saturating_add(2))
     }
 }
@@ -81,15 +79,7 @@ impl Code {
                     let name = plain_name(full_name);
                     let index = *indices.entry((name.clone(), &file.path)).or_insert(bodies.len());
                     if index == bodies.len() {
-                        let (full_names, exempt_from, guarded_from, points) = Default::default();
-                        bodies.push(Body {
-                            name,
-                            full_names,
-                            file: file.clone(),
-                            exempt_from,
-                            guarded_from,
-                            points,
-                        });
+                        bodies.push(Body { name, file: file.clone(), ..Body::default() });
                     }
                     bodies[index].full_names.insert(full_name.clone());
                     index
@@ -97,19 +87,30 @@ impl Code {
             };
             for (function, number) in table.functions.iter().zip(0..) {
                 let index = body_of(&mut bodies, number, function.file);
-                let Body { exempt_from, guarded_from, .. } = &mut bodies[index];
-                if function.is_exempt { exempt_from } else { guarded_from }.insert(function.line);
+                let Body { is_exempt, start, .. } = &mut bodies[index];
+                *is_exempt |= function.is_exempt;
+                *start = start.iter().copied().chain([function.line]).filter(|&line| line != 0).min();
             }
             for site in &table.sites {
                 let is_arithmetic = !site.kinds.is_empty() || !site.if_signed.is_empty();
-                let point =
-                    Point { line: site.line, column: site.column, is_arithmetic, unchecked: Kinds::NONE };
+                let point = Point {
+                    line: site.line,
+                    column: site.column,
+                    is_arithmetic,
+                    covered: site.kinds,
+                    unchecked: Kinds::NONE,
+                };
                 let index = body_of(&mut bodies, site.function, site.file);
                 bodies[index].points.push(point);
             }
             for it in &table.omissions {
-                let point =
-                    Point { line: it.line, column: it.column, is_arithmetic: true, unchecked: it.unchecked };
+                let point = Point {
+                    line: it.line,
+                    column: it.column,
+                    is_arithmetic: true,
+                    covered: it.reduced,
+                    unchecked: it.unchecked,
+                };
                 let index = body_of(&mut bodies, it.function, it.file);
                 bodies[index].points.push(point);
             }
@@ -117,10 +118,12 @@ impl Code {
         let (mut by_word, mut by_file) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
         for (index, body) in bodies.iter_mut().enumerate() {
             body.points.sort_by_key(|it| (it.line, it.column, !it.is_arithmetic, it.unchecked.is_empty()));
+            body.unchecked = body.points.iter().fold(Kinds::NONE, |all, point| all | point.unchecked);
             body.points.dedup_by(|next, kept| {
                 let is_repeat = (next.line, next.column) == (kept.line, kept.column);
                 if is_repeat {
-                    kept.unchecked = kept.unchecked | next.unchecked;
+                    (kept.covered, kept.unchecked) =
+                        (kept.covered | next.covered, kept.unchecked | next.unchecked);
                 }
                 is_repeat
             });

@@ -19,6 +19,8 @@ pub enum Doubt {
     Plain(String),
     /// The finding's code is in this function, which is exempt from its guard.
     Exempt(String),
+    /// The finding is an index past its array, and the compiler no longer sees the size of that.
+    Unbounded,
     /// The program is the very one that showed the finding.
     Unchanged,
     /// The run has this error, which may be the finding in another form.
@@ -56,6 +58,10 @@ impl fmt::Display for Doubt {
                 f,
                 "`{function}` has no guard for it, as under no_sanitize, an ignore list or -fwrapv. Build without the \
                  exemption, or suppress the finding if the error is meant"
+            ),
+            Doubt::Unbounded => f.write_str(
+                "the index has no guard, since the size of its array is no longer in sight. Try the input under \
+                 AddressSanitizer, and suppress the finding if that passes",
             ),
             Doubt::Unchanged => f.write_str(
                 "the program is the very build that showed it, so something else has changed. Build the fix with \

@@ -1,6 +1,7 @@
 //! Finding the code of an old error in today's build, and telling whether it is guarded there.
 
-use std::collections::{BTreeSet, HashMap};
+use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use brink_campaign::{Finding, FunctionSet, Place};
@@ -10,34 +11,42 @@ use crate::code::{Body, Code, Point};
 use crate::doubt::Doubt;
 use crate::identity::{Identity, Text};
 use crate::names::{file_name, is_same_file, plain_name};
-use crate::sources::{REACH, Sources, squeezed};
+use crate::sources::{REACH, Sources};
 
 /// An edited operation is taken to be at a point whose context is at least this close to the old one, in percent of the
 /// closest point's. The points of one statement and of its neighbours pass, and those further off do not.
 const NEAR_PERCENT: usize = 75;
 
 /// Where an old error's code is today.
-#[derive(Default)]
 pub(crate) struct Home {
     /// The error's function, or if that has vanished, those that may have taken its code.
     pub(crate) bodies: BTreeSet<usize>,
-    /// The new functions that those call, into which an edited operation may have moved.
+    /// The functions that those have come to call, into which an edited operation may have moved.
     pub(crate) helpers: BTreeSet<usize>,
     /// The file no longer has a function of that name.
     pub(crate) has_vanished: bool,
     /// The operation is still there, with its old text.
     pub(crate) is_intact: bool,
-    /// The greatest closeness that any point of the bodies has to the old context.
-    closest: usize,
+    /// Those of the bodies.
+    texts: Vec<Rc<Texts>>,
+    closest: OnceCell<usize>,
 }
 
 impl Home {
+    /// The greatest closeness that a point at which `old` may stand has to its context. It is slow in a long function.
+    fn closest(&self, old: &Identity) -> usize {
+        let candidates = || self.texts.iter().flat_map(|texts| texts.candidates(old, self.is_intact));
+        *self
+            .closest
+            .get_or_init(|| candidates().filter_map(|(_, text)| old.text.closeness(text)).max().unwrap_or(0))
+    }
+
     /// Whether `text`, in one of the bodies, may be what an edit has made of `old`. A line that is still there may be
-    /// a twin of the edited one, so the point that is closest of all counts even then.
+    /// a twin of the edited one, so a point that is closer than it counts even then.
     pub(crate) fn is_near(&self, old: &Identity, text: &Text) -> bool {
         match old.text.closeness(text) {
-            Some(closeness) if self.is_intact => closeness >= self.closest,
-            Some(closeness) => 100 * closeness >= NEAR_PERCENT * self.closest,
+            Some(closeness) if self.is_intact => closeness > self.closest(old),
+            Some(closeness) => 100 * closeness >= NEAR_PERCENT * self.closest(old),
             None => !self.is_intact,
         }
     }
@@ -48,6 +57,10 @@ struct Texts {
     points: Vec<(Point, Text)>,
     /// Their indices by [`Text::keys`].
     by_key: HashMap<String, Vec<usize>>,
+    /// All the body's lines without their blanks, also those that have no point.
+    lines: HashSet<String>,
+    /// The bodies that it names, each with the text at that place.
+    calls: Vec<(usize, Text)>,
 }
 
 impl Texts {
@@ -87,15 +100,22 @@ impl Locator {
     }
 
     fn texts(&mut self, index: usize) -> Rc<Texts> {
-        let (body, sources) = (&self.code.bodies[index], &mut self.sources);
+        let (code, body, sources) = (&self.code, &self.code.bodies[index], &mut self.sources);
         let read = || {
-            let points =
-                Vec::from_iter(body.points.iter().map(|&point| (point, body.text_at(point, sources))));
+            let source = sources.get(&body.file.path);
+            let points = Vec::from_iter(body.points.iter().map(|&it| (it, source.text(it.line, it.column))));
             let mut by_key = HashMap::<_, Vec<_>>::new();
             for (at, (_, text)) in points.iter().enumerate() {
                 text.keys().for_each(|key| by_key.entry(key).or_default().push(at));
             }
-            Rc::new(Texts { points, by_key })
+            let (mut lines, mut calls) = (HashSet::new(), Vec::new());
+            for line in body.lines() {
+                lines.extend(source.text(line, 1).code);
+                for (column, word) in source.words(line) {
+                    calls.extend(code.called(word).iter().map(|&callee| (callee, source.text(line, column))));
+                }
+            }
+            Rc::new(Texts { points, by_key, lines, calls })
         };
         self.texts.entry(index).or_insert_with(read).clone()
     }
@@ -135,21 +155,32 @@ impl Locator {
         if with_text.is_empty() { heirs } else { with_text }
     }
 
-    /// The new bodies that `home` calls. If its line is still there with no operation, a macro may hide the call.
-    fn helpers(&mut self, old: &Identity, home: &Home) -> BTreeSet<usize> {
-        let (Some(new_bodies), mut called) = (&self.new_bodies, BTreeSet::new()) else {
-            return BTreeSet::new();
+    /// The bodies that `home` has come to call: new ones, and exempt ones that it now names where `old` was.
+    fn helpers(&self, old: &Identity, home: &Home) -> BTreeSet<usize> {
+        let is_new = |index: &usize| self.new_bodies.as_ref().is_some_and(|new| new.contains(index));
+        let was_named = |body: &Body| {
+            let word = body.name.rsplit("::").next().unwrap_or_default();
+            old.text.code.as_ref().is_some_and(|code| code.contains(word))
         };
-        for body in home.bodies.iter().map(|&index| &self.code.bodies[index]) {
-            let source = self.sources.get(&body.file.path);
-            for line in body.lines() {
-                called.extend(source.words(line).flat_map(|word| self.code.called(word)));
-                if old.text.code.is_some() && source.line(line).as_deref().map(squeezed) == old.text.code {
-                    called.extend(self.code.in_file(&body.file.name));
+        let mut helpers = BTreeSet::new();
+        for (&index, texts) in home.bodies.iter().zip(&home.texts) {
+            for (callee, text) in texts.calls.iter().filter(|(callee, _)| *callee != index) {
+                let body = &self.code.bodies[*callee];
+                let is_exempt = body.has_unguarded_code() && !body.file.is_system_header();
+                // In a renamed file every function is new, so the place of the call must tell.
+                let is_fresh = is_new(callee) && (!home.has_vanished || home.is_near(old, text));
+                if is_fresh || is_exempt && !was_named(body) && old.text.closeness(text) >= Some(REACH) {
+                    helpers.insert(*callee);
                 }
             }
+            // If the line is still there with no operation, a macro may hide the call.
+            if old.text.code.as_ref().is_some_and(|code| texts.lines.contains(code)) {
+                helpers.extend(
+                    self.code.in_file(&self.code.bodies[index].file.name).iter().copied().filter(is_new),
+                );
+            }
         }
-        &(&called & new_bodies) - &home.bodies
+        helpers
     }
 
     /// Where the code of `old` is. Its function had `twins` lines with that text, and was called from `caller`.
@@ -159,15 +190,8 @@ impl Locator {
         let has_vanished = own.is_empty();
         let bodies = if has_vanished { self.heirs(old, caller) } else { own };
         let is_intact = bodies.iter().any(|&index| self.copies_in(index, old).len() >= twins.max(1));
-        let mut closest = 0;
-        for &index in &bodies {
-            // An intact line needs a score only to be told from an edited twin, so only its own points are compared.
-            let texts = self.texts(index);
-            let compared = texts.candidates(old, is_intact).into_iter();
-            closest = compared.filter_map(|(_, text)| old.text.closeness(text)).fold(closest, usize::max);
-        }
-        let closest = closest + usize::from(is_intact);
-        let mut home = Home { bodies, helpers: BTreeSet::new(), has_vanished, is_intact, closest };
+        let (texts, helpers) = (bodies.iter().map(|&index| self.texts(index)).collect(), BTreeSet::new());
+        let mut home = Home { bodies, helpers, has_vanished, is_intact, texts, closest: OnceCell::new() };
         if !is_intact {
             home.helpers = self.helpers(old, &home);
         }
@@ -204,25 +228,39 @@ impl Locator {
             Kind::SignedOverflow | Kind::SignedUnderflow => Kinds::of(Kind::UnsignedOverflow),
             _ => Kinds::NONE,
         };
-        let (wanted, mut has_operation) = (Kinds::of(old.kind) | unsigned, false);
+        let wanted = Kinds::of(old.kind) | unsigned;
+        let lacks_guard = |point: &Point| !(point.unchecked & wanted).is_empty();
         for &index in home.bodies.union(&home.helpers) {
-            let points = self.near_points(index, old, home);
             let body = &self.code.bodies[index];
-            has_operation |= home.bodies.contains(&index) && !points.is_empty();
-            if !body.exempt_from.is_empty() || points.iter().any(|it| !(it.unchecked & wanted).is_empty()) {
-                return Some(Doubt::Exempt(body.name.clone()));
+            if body.is_exempt
+                || body.has_unguarded_code() && self.near_points(index, old, home).iter().any(lacks_guard)
+            {
+                return Some(Doubt::Exempt(self.code.bodies[index].name.clone()));
             }
         }
 
+        // An index has a guard only where the size of its array is in sight.
+        if old.kind == Kind::OutOfBounds && home.is_intact {
+            let mut points = home.bodies.iter().flat_map(|&index| self.near_points(index, old, home));
+            if !points.any(|point| point.covered.has(old.kind)) {
+                return Some(Doubt::Unbounded);
+            }
+        }
+
+        let count = self.code.plain_files.count;
+        let has_more_plain =
+            finding.run.map_or(home.has_vanished && count > 0, |run| count > run.plain_files);
+        let may_have_left = has_more_plain
+            && !home.is_intact
+            && (home.has_vanished
+                || home.bodies.iter().all(|&index| self.near_points(index, old, home).is_empty()));
         let plain = &self.code.plain_files;
         let is_plain = |file: &str| plain.names.iter().any(|name| name == file_name(file));
-        let has_more_plain =
-            finding.run.map_or(home.has_vanished && plain.count > 0, |run| plain.count > run.plain_files);
         // A header's function is compiled into each file that calls it.
         let is_header = ![".c", ".cc", ".cpp", ".cxx", ".C"].iter().any(|ending| old.file.ends_with(ending));
         if home.has_vanished && is_plain(&old.file)
             || is_header && finding.stack.get(1).is_some_and(|caller| is_plain(&caller.file))
-            || has_more_plain && !home.is_intact && (home.has_vanished || !has_operation)
+            || may_have_left
         {
             return Some(Doubt::Plain(old.file.clone()));
         }
@@ -230,8 +268,10 @@ impl Locator {
         let is_entry = ["main", "LLVMFuzzerTestOneInput"].contains(&&*old.function);
         let has_name =
             !is_entry && home.bodies.iter().any(|&index| self.code.bodies[index].name == old.function);
-        let is_found =
-            home.is_intact || has_name || home.closest >= REACH || !self.code.in_file(&old.file).is_empty();
+        let is_found = home.is_intact
+            || has_name
+            || !self.code.in_file(&old.file).is_empty()
+            || home.closest(old) >= REACH;
         (!is_found).then(|| Doubt::Absent(old.file.clone()))
     }
 }

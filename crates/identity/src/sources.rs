@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use brink_campaign::{Context, Finding};
 
+use crate::identity::Text;
+
 /// A stored line has at most this many characters.
 const LONGEST_LINE: usize = 400;
 /// A context has this many bytes on each side.
@@ -100,11 +102,19 @@ impl Source {
         Some(Context { before: backwards.chars().rev().collect(), after })
     }
 
-    /// The identifiers on a line, outside comments.
-    pub(crate) fn words(&self, line: u32) -> impl Iterator<Item = &str> {
-        let code = &self.code[self.span(line).unwrap_or_default()];
-        code.split(|&byte| byte != b'_' && !byte.is_ascii_alphanumeric())
-            .filter_map(|word| str::from_utf8(word).ok())
+    /// The text at a place, as it is compared.
+    pub(crate) fn text(&self, line: u32, column: u32) -> Text {
+        Text { code: self.line(line).as_deref().map(squeezed), context: self.context(line, column) }
+    }
+
+    /// The identifiers on a line, outside comments, each with its column.
+    pub(crate) fn words(&self, line: u32) -> impl Iterator<Item = (u32, &str)> {
+        let (code, mut next) = (&self.code[self.span(line).unwrap_or_default()], 1);
+        code.split(|&byte| byte != b'_' && !byte.is_ascii_alphanumeric()).filter_map(move |word| {
+            let column = next;
+            next += word.len() as u32 + 1;
+            Some((column, str::from_utf8(word).ok().filter(|word| !word.is_empty())?))
+        })
     }
 }
 

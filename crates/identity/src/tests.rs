@@ -31,7 +31,14 @@ impl Build {
                 let (function, column) = (table.functions.len() as u32 - 1, at as u32 + 1);
                 let kinds = Kinds::of(Kind::SignedOverflow);
                 if code.contains("exempt") {
-                    table.omissions.push(Omission { file: 0, function, line, column, unchecked: kinds });
+                    table.omissions.push(Omission {
+                        file: 0,
+                        function,
+                        line,
+                        column,
+                        reduced: Kinds::NONE,
+                        unchecked: kinds,
+                    });
                 } else {
                     let op = Op::uniform(Action::Mul, Type::int(true, 32));
                     table.sites.push(Site { kinds, function, line, column, ..Site::bare(op) });

@@ -62,7 +62,9 @@ pub struct Omission {
     pub line: u32,
     /// The column, from 1; 0 if unknown.
     pub column: u32,
-    /// The errors that it may have unseen, as under `no_sanitize` or `-fwrapv`. Empty if it provably has none.
+    /// The errors that it provably cannot have.
+    pub reduced: Kinds,
+    /// The errors that it may have unseen, as under `no_sanitize` or `-fwrapv`.
     pub unchecked: Kinds,
 }
 

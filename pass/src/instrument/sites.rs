@@ -125,11 +125,16 @@ impl<'m, 'c> Sites<'m, 'c> {
         self.table.functions.push(Function { file, line: start.line, is_exempt, ..names });
     }
 
-    /// Notes an operation of the current function that gets no guard, and the errors that it may have `unchecked`.
-    pub(super) fn omit(&mut self, &Location { ref file, line, column }: &Location, unchecked: Kinds) {
+    /// Notes an operation of the current function that gets no guard, as an [`Omission`].
+    pub(super) fn omit(
+        &mut self,
+        &Location { ref file, line, column }: &Location,
+        reduced: Kinds,
+        unchecked: Kinds,
+    ) {
         if line != 0 {
             let (file, function) = (self.file(file), self.table.functions.len() as u32 - 1);
-            self.table.omissions.push(Omission { file, function, line, column, unchecked });
+            self.table.omissions.push(Omission { file, function, line, column, reduced, unchecked });
         }
     }
 
@@ -155,7 +160,7 @@ impl<'m, 'c> Sites<'m, 'c> {
     pub(super) fn add_guard(&mut self, guard: Probe<'c>, kinds: Kinds) -> Result<Option<u32>> {
         self.table.guards_before_reduction += (guard.kinds | kinds).len() as u32;
         if kinds.is_empty() {
-            self.omit(&guard.location, Kinds::NONE);
+            self.omit(&guard.location, guard.kinds, Kinds::NONE);
             return Ok(None);
         }
         let is_further_lane = guard.is_further_lane;

@@ -85,7 +85,7 @@ pub(super) fn note<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], checks: &Ch
         };
         let unchecked = Kinds::from_iter(checkable(at, rules).iter().filter(|&kind| !is_checked(kind)));
         if !unchecked.is_empty() && !is_system_header(&at.location().file) {
-            sites.omit(&at.location(), unchecked);
+            sites.omit(&at.location(), Kinds::NONE, unchecked);
         }
     }
 }

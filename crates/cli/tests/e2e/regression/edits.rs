@@ -101,6 +101,14 @@ fn a_bug_whose_types_have_changed_still_occurs() {
                 ),
             ],
             &[("int size = w * h", "unsigned size = [](unsigned x, unsigned y) { return x * y; }(w, h)")],
+            &[
+                ("int size = w * h", "unsigned size = times(w, h)"),
+                (
+                    "static int area",
+                    "unsigned times(unsigned a, unsigned b) { return a * b; }\nstatic int area",
+                ),
+                ("area", "surface"),
+            ],
             &[("int size = w * h;", "long wide = (long)w * h;\n  int size = wide;")],
             &[("w * h", "(double)w * h")],
         ],

@@ -79,6 +79,29 @@ fn code_that_has_lost_its_guards_proves_nothing() {
 }
 
 #[test]
+fn an_exempt_function_that_was_always_there_hides_nothing_either() {
+    let sandbox = project();
+    let exempt = "__attribute__((no_sanitize(\"integer\"))) int times(int a, int b) { return a * b; }\n";
+    sandbox.write("area.c", format!("{exempt}{AREA}")).ok("rm -r out tests; brink-cc -O1 main.c area.c -o a
+        brink fuzz -i seed -o out -E 1 -- ./a @@; brink export out -o tests -E 0");
+    sandbox.ok("sed -i 's/w \\* h/times(w, h)/' area.c; brink-cc -O1 main.c area.c -o a");
+    assert_not_shown(&sandbox, "", "`times` has no guard for it");
+}
+
+#[test]
+fn an_index_whose_array_is_out_of_sight_proves_nothing() {
+    let source = "int array[8], *volatile pointer = array;
+        int main(void) { int index = getchar(); if (index < 0 || index > LAST) return 1;
+          return TABLE[index];
+        }";
+    let sandbox = Sandbox::with_program("-DLAST=9 -DTABLE=array", source);
+    sandbox.write("seed", [9]).ok("brink fuzz -i seed -o out -E 1 -- ./a; brink export out -o tests -E 0");
+    sandbox.ok("brink-cc -w -DLAST=9 -DTABLE=pointer a.c -o a");
+    assert_not_shown(&sandbox, "", "no longer in sight");
+    sandbox.ok("brink-cc -w -DLAST=7 -DTABLE=array a.c -o a; brink check out -E 100");
+}
+
+#[test]
 fn a_new_crash_or_hang_fails_until_it_is_suppressed() {
     let sandbox = project();
     for (ending, cause) in

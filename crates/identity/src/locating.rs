@@ -148,7 +148,13 @@ impl Locator {
         } else if !heirs.is_disjoint(&namesakes) {
             return &heirs & &namesakes;
         }
-        heirs.extend(caller.iter().flat_map(|caller| self.code.named(&plain_name(&caller.function))));
+        // The function may have been inlined by hand, unless its caller now calls a new one in its place.
+        for index in caller.map(|caller| self.code.named(&plain_name(&caller.function))).unwrap_or_default() {
+            let calls = &self.texts(index).calls;
+            if !self.new_bodies.iter().any(|new| calls.iter().any(|(callee, _)| new.contains(callee))) {
+                heirs.insert(index);
+            }
+        }
         let with_text = BTreeSet::from_iter(
             heirs.iter().copied().filter(|&index| !self.copies_in(index, old).is_empty()),
         );

@@ -207,6 +207,17 @@ fn on_another_input_only_an_error_at_its_place_is_it() {
 }
 
 #[test]
+fn a_copy_of_its_line_in_the_caller_does_not_draw_a_renamed_finding_there() {
+    let text = "area() {|  size = w * h;|}|main() {|  size = w * h;|  area(w, h);|}";
+    let edited = text.replace("area", "surface").replacen("size = w * h", "size = h * (unsigned)w", 1);
+    let (old, new) = (Build::of(text), Build::of(&edited));
+    let finding =
+        Finding { stack: [1, 2].map(|site| old.program.place(site)).into(), ..old.error(0, json!({})) };
+    let mut judge = new.judge(&old, 1);
+    assert_eq!([0, 1].map(|at| judge.is_same(&finding, &new.error(at, json!({})))), [true, false]);
+}
+
+#[test]
 fn a_crash_passes_only_if_it_is_known_and_the_input_had_one_before() {
     let (old, new) = (Build::of(OLD), Build::of(&OLD.replace("w * h", "(long)w * h")));
     let after = |finished: bool, is_known: bool| {

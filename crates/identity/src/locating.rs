@@ -204,7 +204,12 @@ impl Locator {
         home
     }
 
-    /// The points of a body at which the operation of `old` may stand.
+    /// The operations of a body that may be that of `old`.
+    fn near_operations(&mut self, index: usize, old: &Identity, home: &Home) -> Vec<Point> {
+        self.near_points(index, old, home).into_iter().filter(|point| point.is_arithmetic).collect()
+    }
+
+    /// The points of a body at or beside which the operation of `old` may stand.
     fn near_points(&mut self, index: usize, old: &Identity, home: &Home) -> Vec<Point> {
         let is_near = |text: &Text| {
             home.helpers.contains(&index)
@@ -212,10 +217,7 @@ impl Locator {
                 || !home.is_intact && home.is_near(old, text)
         };
         let texts = self.texts(index);
-        let near = texts
-            .candidates(old, home.is_intact)
-            .into_iter()
-            .filter(|(point, text)| point.is_arithmetic && is_near(text));
+        let near = texts.candidates(old, home.is_intact).into_iter().filter(|(_, text)| is_near(text));
         near.map(|&(point, _)| point).collect()
     }
 
@@ -259,7 +261,7 @@ impl Locator {
         let may_have_left = has_more_plain
             && !home.is_intact
             && (home.has_vanished
-                || home.bodies.iter().all(|&index| self.near_points(index, old, home).is_empty()));
+                || home.bodies.iter().all(|&index| self.near_operations(index, old, home).is_empty()));
         let plain = &self.code.plain_files;
         let is_plain = |file: &str| plain.names.iter().any(|name| name == file_name(file));
         // A header's function is compiled into each file that calls it.

@@ -74,6 +74,15 @@ impl Checkpoints {
     }
 }
 
+/// Warns of what confinement has newly kept the program from, and has the campaign's reports repeat that.
+fn tell_refusals(state: &SharedState<'_>) {
+    state
+        .target
+        .take_refusals()
+        .iter()
+        .for_each(|refusal| state.notifier.warn_of_limitation(&refusal.to_string()));
+}
+
 /// Runs the campaign of `state` to its end.
 pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Progress> {
     let (SharedState { control, options, .. }, (sender, messages)) = (state, unbounded());
@@ -108,6 +117,7 @@ pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Pr
                 }
                 _ => checkpoints.pass(state),
             };
+            tell_refusals(state);
             if step.is_err() || control.started.elapsed() >= limit || control.is_stopping() {
                 control.stop();
                 if stopped_at.get_or_insert_with(Instant::now).elapsed() >= GRACE {

@@ -1,14 +1,19 @@
 //! The independent check of an error in a good build: plain clang with UBSan.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use brink_campaign::{Finding, Input};
+use brink_executor::{Printed, run_once};
 
 use crate::building::{self, Compilers, Half};
 use crate::suite::Case;
+
+/// The longest that a case may take under UBSan.
+const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 pub(crate) struct Ubsan {
     clang: Compilers,
@@ -45,11 +50,12 @@ impl Ubsan {
 
 /// What `program` says of the line of `finding` when it is given the input in the file `input`, if anything.
 pub(crate) fn confirmation(program: &Path, finding: &Finding, input: &Path) -> Result<Option<String>> {
-    let values: Vec<String> = Input::read(input)?.rand.iter().flatten().map(u32::to_string).collect();
+    let input = Input::read(input)?;
+    let values: Vec<String> = input.rand.iter().flatten().map(u32::to_string).collect();
     let mut command = Command::new(program);
     command.env("RAND_VALUES", values.join(" ")).env("UBSAN_OPTIONS", "symbolize=0:print_summary=0");
-    command.stdin(File::open(input)?).stdout(Stdio::null()).current_dir(program.parent().unwrap_or(program));
-    let said = command.output().with_context(|| format!("cannot run {}", program.display()))?.stderr;
+    command.current_dir(program.parent().unwrap_or(program));
+    let said = run_once(&command, &input.bytes, Printed::Errors, TIME_LIMIT)?;
     let name = Path::new(&finding.place.path).file_name().unwrap_or_default().to_string_lossy();
     let place = format!("/{name}:{}:", finding.place.line);
     let error = |line: &str| {

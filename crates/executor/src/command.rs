@@ -9,9 +9,9 @@ use std::process::{Command, Stdio};
 use brink_protocol::shared::EMULATION_FD;
 use brink_protocol::symbols::{ATTACH_VARIABLE, TWIN_VARIABLE};
 
+use crate::confinement::Scrutiny;
 use crate::placeholder;
 use crate::target::Target;
-use crate::workplace::Workplace;
 
 const SANITIZER_OPTIONS: &str = "abort_on_error=1:detect_leaks=0:allocator_may_return_null=1";
 /// Without its summary, UBSan's last line names the error.
@@ -24,9 +24,11 @@ pub(crate) enum Purpose {
     Search,
     /// Each input gets a fresh process, and a crash its call stack.
     Replay {
-        /// The user asked for the run, and so sees its standard error and the files that it writes.
+        /// The user asked for the run, and so sees its standard error.
         is_shown: bool,
     },
+    /// A replay in which what confinement refuses seems to succeed.
+    Pretence,
     /// The twin, unpacked in this folder.
     Twin(PathBuf),
 }
@@ -34,6 +36,19 @@ pub(crate) enum Purpose {
 impl Purpose {
     pub(crate) fn is_shown(&self) -> bool {
         matches!(self, Purpose::Replay { is_shown: true })
+    }
+
+    pub(crate) fn is_replay(&self) -> bool {
+        matches!(self, Purpose::Replay { .. } | Purpose::Pretence)
+    }
+
+    /// The twin runs the seeds and each input that covers more, so it can name the refused writes of a whole search.
+    pub(crate) fn scrutiny(&self) -> Scrutiny {
+        match self {
+            Purpose::Search => Scrutiny::Least,
+            Purpose::Replay { .. } | Purpose::Twin(_) => Scrutiny::Writes,
+            Purpose::Pretence => Scrutiny::Pretence,
+        }
     }
 }
 
@@ -43,22 +58,12 @@ pub(crate) fn emulation_path() -> PathBuf {
 }
 
 /// The command for a server of `target` whose input is in the file `input`. Standard input and error are still to be set.
-pub(crate) fn build(
-    target: &Target,
-    purpose: &Purpose,
-    input: &Path,
-    workplace: Option<&Workplace>,
-) -> Command {
+pub(crate) fn build(target: &Target, purpose: &Purpose, input: &Path) -> Command {
     let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
     let mut command = Command::new(&target.path);
-    let mut arguments = target.setup.start.command[1..].to_vec();
-    if let Some(Workplace { path, root, temporary, .. }) = workplace {
-        command.current_dir(path).env("PWD", path).env("TMPDIR", &temporary.path);
-        arguments = target.named.under(root, &arguments);
-    }
     command
         .arg0(target.name())
-        .args(placeholder::fill(&arguments, input))
+        .args(placeholder::fill(&target.setup.start.command[1..], input))
         .env(variable(ATTACH_VARIABLE), "1");
     // Binding once in the server saves doing so in each child.
     command.env("LD_BIND_NOW", "1").stdout(Stdio::null());

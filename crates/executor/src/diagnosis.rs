@@ -38,6 +38,21 @@ fn crash_discriminator(signal: i32, stack: &[Place], offsets: &[u64]) -> u32 {
     hasher.finish() as u32
 }
 
+/// The calls that lead to the loop at `place`. The clock has stopped the run with this `stack`, maybe in a function that
+/// the loop calls, or after the loop's own function has returned.
+fn stack_of_loop(place: &Place, stack: &[Place]) -> Vec<Place> {
+    let callers = stack.iter().skip_while(|frame| !is_in_function_of(frame, place)).skip(1);
+    [place].into_iter().chain(callers).cloned().collect()
+}
+
+/// Whether `frame` is in the function that holds the site at `place`. A frame's name may have its scope and parameters.
+fn is_in_function_of(frame: &Place, place: &Place) -> bool {
+    let bare = |name: &str| {
+        name.split(['(', '<']).next().unwrap_or_default().rsplit([':', ' ']).next().map(String::from)
+    };
+    frame.path == place.path && bare(&frame.function) == bare(&place.function)
+}
+
 /// The errors of the run of `server` that had these `events` and ended in `stop`, in order: the first of each kind at
 /// each guard, then any crash or hang.
 pub(crate) fn faults(
@@ -51,7 +66,7 @@ pub(crate) fn faults(
     for GuardEvent { guard, operands, .. } in events.into_iter().filter(|event| event.fired) {
         let fault = Fault::at_guard(guard, operands, program);
         if program.site(guard.site).op.fired(&operands) == Some(guard.kind) && ids.insert(fault.id()) {
-            faults.push(Fault { is_caught: guard.kind.traps() && control.catches_traps.get() != 0, ..fault });
+            faults.push(fault);
         }
     }
 
@@ -62,10 +77,11 @@ pub(crate) fn faults(
     };
     let name =
         |number| Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string());
+    let is_caught = control.is_caught.get() != 0;
     if let Some(division) =
-        faults.last_mut().filter(|last| last.kind.traps() && number == Some(Signal::SIGFPE as i32))
+        faults.iter_mut().rfind(|fault| fault.kind.traps() && number == Some(Signal::SIGFPE as i32))
     {
-        (division.signal, division.is_caught) = (number.map(name), false);
+        (division.signal, division.is_caught) = (number.filter(|_| !is_caught).map(name), is_caught);
         return faults;
     }
     let (stack, offsets) = symbols.stack(server);
@@ -73,9 +89,6 @@ pub(crate) fn faults(
     let is_busy = kind == Kind::Hang && stop.fuel >= BUSY_FUEL && last_loop < program.site_count();
     let innermost = stack.iter().find(|frame| frame.line != 0).cloned().unwrap_or_default();
     let mut fault = Fault::new(kind, innermost);
-    if is_busy {
-        fault.move_to(last_loop, program);
-    }
     fault.is_approximate = !is_busy && stack.first().is_none_or(|frame| frame.line == 0);
     if let Some(number) = number {
         let log = server.errors.end();
@@ -86,6 +99,10 @@ pub(crate) fn faults(
         fault.discriminator = crash_discriminator(number, &stack, &offsets);
     }
     fault.stack = stack.into_iter().filter(|frame| frame.line != 0).collect();
+    if is_busy {
+        fault.move_to(last_loop, program);
+        fault.stack = stack_of_loop(&fault.place, &fault.stack);
+    }
     faults.push(fault);
     faults
 }

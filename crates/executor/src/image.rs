@@ -45,16 +45,8 @@ impl<'a> Image<'a> {
         self.bytes.starts_with(b"#!")
     }
 
-    pub(crate) fn is_program(&self) -> bool {
-        self.is_script() || self.bytes.starts_with(&object::elf::ELFMAG)
-    }
-
     pub(crate) fn is_32_bit(&self) -> bool {
         matches!(object::FileKind::parse(&*self.bytes), Ok(object::FileKind::Elf32))
-    }
-
-    pub(crate) fn len(&self) -> u64 {
-        self.bytes.len() as u64
     }
 
     /// Whether `brink-cc` made it.

@@ -10,6 +10,7 @@ use brink_campaign::{Place, Setup};
 use brink_protocol::shared::{Execution, Record};
 use brink_protocol::{Kinds, Operands};
 
+use crate::confinement::Refusal;
 use crate::fault::Fault;
 use crate::observation::{Ending, FollowedRun, GuardProfile, Observation, Replayed, Stop};
 use crate::program::{GuardId, Program, SiteId};
@@ -56,6 +57,11 @@ pub trait Launch: Sync {
 
     /// Whether these runs have been cancelled.
     fn has_cancelled(&self, runs: Cancel) -> bool;
+
+    /// What confinement has kept runs from since this was last asked.
+    fn take_refusals(&self) -> Vec<Refusal> {
+        Vec::new()
+    }
 
     /// Starts the fast program for a search.
     fn executor(&self) -> Result<Box<dyn Execute>>;

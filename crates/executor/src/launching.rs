@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use anyhow::Result;
 use brink_campaign::Setup;
 
+use crate::confinement::Refusal;
 use crate::executor::Executor;
 use crate::interface::{Cancel, Execute, Follow, Launch, Mutate, Profile, Replay};
 use crate::mutator::Mutator;
@@ -31,6 +32,10 @@ impl Launch for Arc<Target> {
 
     fn has_cancelled(&self, runs: Cancel) -> bool {
         Target::has_cancelled(self, runs)
+    }
+
+    fn take_refusals(&self) -> Vec<Refusal> {
+        self.refusals.take()
     }
 
     fn executor(&self) -> Result<Box<dyn Execute>> {

@@ -7,16 +7,16 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, Result};
 use brink_protocol::shared::{COMMAND_FD, EMULATION_FD, MEMORY_FD, REPLY_FD, Reply};
-use nix::errno::Errno;
 use nix::libc;
-use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::personality::{self, Persona};
 use nix::sys::resource::Resource;
 use nix::unistd::Pid;
 
+use crate::confinement::{Enclosure, Quarters, belongs_to};
 use crate::scratch::LARGEST_FILE;
-use crate::session::Session;
+use crate::session::{Session, Terms};
 
 pub(crate) struct Process {
     session: Session,
@@ -38,35 +38,28 @@ impl Process {
         mut command: Command,
         memory: &File,
         emulation: Option<&File>,
-    ) -> io::Result<Process> {
-        let (their_commands, commands) = io::pipe()?;
-        let (replies, their_replies) = io::pipe()?;
-        let moves = [
-            Some((memory.as_raw_fd(), MEMORY_FD)),
-            Some((their_commands.as_raw_fd(), COMMAND_FD)),
-            Some((their_replies.as_raw_fd(), REPLY_FD)),
-            emulation.map(|library| (library.as_raw_fd(), EMULATION_FD)),
+        quarters: Quarters<'_>,
+    ) -> Result<Process> {
+        let pipe = || io::pipe().context("cannot make a pipe; raise `ulimit -n`");
+        let ((their_commands, commands), (replies, their_replies)) = (pipe()?, pipe()?);
+        let mut descriptors = vec![
+            (memory.as_raw_fd(), MEMORY_FD),
+            (their_commands.as_raw_fd(), COMMAND_FD),
+            (their_replies.as_raw_fd(), REPLY_FD),
         ];
-        let prepare = move || {
-            // A descriptor may already have one of the fixed numbers, so all are first moved out of the way.
-            // SAFETY: these calls involve no memory.
-            let aside =
-                |(from, to)| (unsafe { libc::fcntl(from, libc::F_DUPFD_CLOEXEC, EMULATION_FD + 1) }, to);
-            for (from, to) in moves.map(|pair| pair.map(aside)).into_iter().flatten() {
-                // SAFETY: as above.
-                Errno::result(unsafe { libc::dup2(from, to) })?;
-            }
-            // A run that floods a file sees its writes fail.
-            // SAFETY: no handler is installed.
-            unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-            // Fixed addresses make runs repeatable, and keep clear of DFSan's shadow. A container may refuse.
-            personality::set(Persona::ADDR_NO_RANDOMIZE).ok();
-            Ok(())
-        };
-        // SAFETY: `prepare` makes only system calls, and neither allocates nor locks.
-        unsafe { command.pre_exec(prepare) };
-        let session = Session::start(command, vec![(Resource::RLIMIT_FSIZE, LARGEST_FILE)])?;
+        descriptors.extend(emulation.map(|library| (library.as_raw_fd(), EMULATION_FD)));
+        // Fixed addresses make runs repeatable, and keep clear of DFSan's shadow. A container may refuse.
+        let fix_addresses = || personality::set(Persona::ADDR_NO_RANDOMIZE).map(drop).or(Ok(()));
+        // SAFETY: that is one system call.
+        unsafe { command.pre_exec(fix_addresses) };
+        let limits = vec![(Resource::RLIMIT_FSIZE, LARGEST_FILE)];
+        let session =
+            Session::start(command, Terms { limits, descriptors, survives_full_files: true }, quarters)?;
         Ok(Process { session, commands: Some(commands), replies })
+    }
+
+    pub(crate) fn enclosure(&mut self) -> &mut Enclosure {
+        &mut self.session.enclosure
     }
 
     /// Asks for a run. Gives `false` if the server is gone.
@@ -75,13 +68,8 @@ impl Process {
     }
 
     pub(crate) fn listen(&mut self, wait: Duration) -> Heard {
-        let timeout = PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX);
-        loop {
-            match poll(&mut [PollFd::new(self.replies.as_fd(), PollFlags::POLLIN)], timeout) {
-                Ok(0) => return Heard::Silence,
-                Err(Errno::EINTR) => {}
-                _ => break,
-            }
+        if !self.session.await_input(self.replies.as_fd(), wait) {
+            return Heard::Silence;
         }
         let mut words = [[0; 4]; 3];
         // A reply is written at once, so anything shorter is not from the server.
@@ -92,27 +80,12 @@ impl Process {
         Heard::Reply(Reply { event, sequence, value: value as i32 })
     }
 
-    /// Sends `signal` to `process`, if it belongs to this server's session. The number comes from the target.
+    /// Sends `signal` to `process`, if it belongs to this server. The number comes from the target.
     pub(crate) fn signal(&self, process: i32, signal: i32) {
-        let session = nix::unistd::getsid(Some(Pid::from_raw(process))).map(Pid::as_raw);
-        // A run may have started a session of its own, which it then leads.
-        if process > 1
-            && (session == Ok(self.session.id().as_raw())
-                || session == Ok(process) && self.is_ancestor_of(process))
-        {
+        if belongs_to(Pid::from_raw(process), self.session.id()) {
             // SAFETY: no memory is involved.
             unsafe { libc::kill(process, signal) };
         }
-    }
-
-    fn is_ancestor_of(&self, process: i32) -> bool {
-        let parent = |process: &i32| {
-            let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;
-            status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim().parse().ok()
-        };
-        std::iter::successors(Some(process), parent)
-            .take(16)
-            .any(|ancestor| ancestor == self.session.id().as_raw())
     }
 
     /// Ends the server and all that it started, and gives how the server ended.

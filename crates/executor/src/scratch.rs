@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use nix::fcntl::{Flock, FlockArg};
 use tempfile::TempDir;
 
-use crate::private::PrivateFolder;
+use crate::confinement::remove;
 
 /// The size to which a run can grow a file.
 pub(crate) const LARGEST_FILE: u64 = 1 << 28;
@@ -40,7 +40,7 @@ fn remove_leftovers() {
         let age = entry.metadata().and_then(|data| data.modified()).ok().and_then(|time| time.elapsed().ok());
         let is_filled = fs::read_dir(entry.path()).is_ok_and(|mut files| files.next().is_some());
         if (is_filled || age > Some(Duration::from_secs(60))) && lock(&entry.path()).is_ok() {
-            fs::remove_dir_all(entry.path()).ok();
+            remove(&entry.path()).ok();
         }
     }
 }
@@ -81,18 +81,15 @@ pub(crate) struct InputFile {
     pub(crate) file: File,
     /// The file's device and inode.
     pub(crate) identity: [u64; 2],
-    /// The folder that it is in, where a program may put its output.
-    pub(crate) folder: PrivateFolder,
     _scratch: Scratch,
 }
 
 impl InputFile {
     pub(crate) fn new(name: &str) -> Result<InputFile> {
         let scratch = Scratch::within(Path::new(MEMORY_FOLDER)).or_else(|_| Scratch::for_programs())?;
-        let (path, mut folder) = (scratch.path().join(name), PrivateFolder::new(scratch.path().into())?);
-        folder.keep(name.as_ref());
+        let path = scratch.path().join(name);
         let (file, identity) = create(&path)?;
-        Ok(InputFile { path, file, identity, folder, _scratch: scratch })
+        Ok(InputFile { path, file, identity, _scratch: scratch })
     }
 
     /// Makes `input` the file's contents, whatever the last run did to the file.
@@ -113,7 +110,7 @@ impl InputFile {
 }
 
 fn create(path: &Path) -> Result<(File, [u64; 2])> {
-    fs::remove_file(path).ok();
+    remove(path).ok();
     let file = File::create_new(path).with_context(|| format!("cannot create {}", path.display()))?;
     let status = file.metadata()?;
     Ok((file, [status.dev(), status.ino()]))

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, bail, ensure};
 use brink_campaign::Setup;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
+use crate::confinement::Refusals;
 use crate::image::Image;
 use crate::interface::Cancel;
 use crate::layout::InputLayout;
-use crate::named::NamedPaths;
 use crate::placeholder;
 use crate::program::Program;
 use crate::unpacking::UnpackedSlot;
@@ -31,7 +31,8 @@ struct Known {
 pub struct Target {
     pub(crate) path: PathBuf,
     pub(crate) setup: Setup,
-    pub(crate) named: NamedPaths,
+    /// What confinement has kept its runs from.
+    pub(crate) refusals: Arc<Refusals>,
     /// The library that emulates sockets and `rand`, if the feed needs it.
     pub(crate) emulation: Option<File>,
     /// Whether a search may make many runs of a program in one process. A replay never does.
@@ -66,17 +67,16 @@ impl Target {
         let known = Mutex::new(Known { program: Arc::new(program), images: Vec::new() });
         let emulation = (feed.socket || feed.rand).then(emulation_library).transpose();
         let emulation = emulation.context("cannot make a file in memory; raise `ulimit -f`")?;
-        let (twins, named) = (UnpackedSlot::default(), NamedPaths::of(&command[1..]));
         let target = Target {
             path,
             setup: setup.clone(),
-            named,
+            refusals: Arc::default(),
             emulation,
             may_restore: true,
             is_stateless: false,
             has_mutator: AtomicBool::new(false),
             known,
-            twins,
+            twins: UnpackedSlot::default(),
             cancelled: AtomicU8::new(0),
         };
         ensure!(

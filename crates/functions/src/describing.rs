@@ -1,13 +1,14 @@
 //! Giving each finding of a function its call, its result and a reproducer, with the most ordinary arguments found.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::{ErrorProfile, Finding, Findings, Inaccuracy, Input, Setup, Symptom};
-use brink_executor::{Ending, Replay, Replayer, Target, findings_of};
+use brink_executor::{Ending, Printed, Replay, Replayer, Target, findings_of, run_once};
 use brink_protocol::float::Float;
 use brink_protocol::{Kind, Kinds};
 
@@ -24,18 +25,17 @@ struct Describer<'a> {
     call: &'a Call,
     setup: &'a Setup,
     replayer: Replayer,
-    scratch: tempfile::NamedTempFile,
     interrupt: &'a AtomicBool,
 }
 
 impl Describer<'_> {
     /// What the function returns for `input`, if it returns.
     fn returned(&self, input: &[u8]) -> Result<Option<String>> {
-        std::fs::write(&self.scratch, input)?;
         let flag = format!("-{}{}", source::DESCRIBE_FLAG, self.setup.limits.time.as_millis());
         let mut harness = Command::new(Path::new(&self.setup.start.command[0]));
-        let run = harness.arg(flag).arg(self.scratch.path()).stderr(Stdio::null()).output()?;
-        Ok(String::from_utf8_lossy(&run.stdout)
+        // The harness gives up by its own processor time. The clock is for a call that sleeps.
+        let time = self.setup.limits.time + Duration::from_secs(5);
+        Ok(String::from_utf8_lossy(&run_once(harness.args([&flag, "@@"]), input, Printed::Output, time)?)
             .rsplit_once(source::RETURNED)
             .map(|(_, rest)| rest.trim().into()))
     }
@@ -142,8 +142,7 @@ pub(crate) fn describe(
     due.retain(|finding| finding.call.is_none());
     let checks = setup.checks | Kinds::from_iter(due.iter().map(|finding| finding.kind)).into();
     let replayer = Replayer::start(Arc::new(Target::open(setup)?), checks, false)?;
-    let mut describer =
-        Describer { call, setup, replayer, scratch: tempfile::NamedTempFile::new()?, interrupt };
+    let mut describer = Describer { call, setup, replayer, interrupt };
     for mut finding in due {
         let mut input = Input::read(&findings.input_of(&finding))?;
         describer.describe(&mut finding, &mut input.bytes)?;

@@ -43,6 +43,8 @@ fn compile(compiler: &Path, harness: &Path, link: &Start, output: &Path) -> Resu
     let (mut command, exemptions) = (Command::new(compiler), tempfile::NamedTempFile::new()?);
     fs::write(&exemptions, source::EXEMPTIONS)?;
     command.arg(OsString::from_iter(["-fsanitize-ignorelist=".as_ref(), exemptions.path().as_os_str()]));
+    // The harness catches the faults of calls that leave their rooms. Brink's runtime must not take those for crashes.
+    command.arg("-Dsigaction(number,new,old)=__sigaction(number,new,old)");
     command.args(["-O2", "-w", "-fno-builtin", "-fsanitize=fuzzer"]).current_dir(&link.folder);
     command
         .arg(std::path::absolute(beside(harness, "c"))?)

@@ -121,7 +121,7 @@ pub(crate) fn merge(flags: &Flags, console: &Console<'_>, interrupt: &AtomicBool
             ensure!(!interrupt.load(Relaxed), "interrupted; run the merge again");
             let bytes = read_start(&path, max_len)?;
             match sieve.refusal(&bytes)? {
-                Some(Refusal::Failed(kind)) => _ = failure::save(flags, kind, &bytes, console.tell)?,
+                Some(Refusal::Failed(kind)) => failure::save(flags, kind, &bytes, console.tell)?,
                 None if sieve.has_covered_more() && is_new => {
                     add(&flags.paths[0], &bytes)?;
                     added += 1;

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use brink_campaign::{Feed, Limits, Setup};
+use brink_executor::Rights;
 use brink_protocol::{Checks, Kinds};
 
 /// The flags that take a number, each with libFuzzer's default and its meaning.
-const NUMBERS: [(&str, i64, &str); 20] = [
+const NUMBERS: [(&str, i64, &str); 21] = [
     ("runs", -1, "Stop after this many runs; 0 only replays the corpus"),
     ("max_total_time", 0, "Stop after this many seconds"),
     ("seed", 0, "The seed of the random numbers"),
@@ -31,6 +32,7 @@ const NUMBERS: [(&str, i64, &str); 20] = [
     ("print_final_stats", 0, "Print the totals at the end"),
     ("create_missing_dirs", 0, "Make the folders that are named"),
     ("minimize_crash", 0, "Not supported; use `brink minimize`"),
+    ("brink_unconfined", 0, "Let the search's runs reach the network and other processes"),
     ("help", 0, "Print this list"),
 ];
 /// The flags that take a path.
@@ -78,7 +80,7 @@ impl Flags {
             }
             values.insert(name.into(), value.into());
         }
-        // A path among these would be copied for each worker, as a program's arguments are.
+        // These are the search's own, and no part of the command that a finding is replayed with.
         words.retain(|word| {
             !PATHS.iter().any(|(name, _)| word.as_bytes().starts_with(format!("-{name}=").as_bytes()))
         });
@@ -106,6 +108,12 @@ impl Flags {
     pub(crate) fn ignored(&self) -> impl Iterator<Item = &String> {
         let known = || NUMBERS.iter().map(|(name, ..)| name).chain(PATHS.iter().map(|(name, _)| name));
         self.values.keys().filter(move |name| !known().any(|known| known == name))
+    }
+
+    /// What the search's runs may do. Scripts rely on the profiles and logs that a harness writes under libFuzzer.
+    pub(crate) fn rights(&self) -> Rights {
+        let unconfined = self.number("brink_unconfined") != 0;
+        Rights { writable: vec!["/".into()], unconfined, unconfining_option: "-brink_unconfined=1" }
     }
 
     /// How the harness is run.

@@ -44,6 +44,7 @@ pub fn run(words: Vec<OsString>, console: &Console<'_>, interrupt: &AtomicBool) 
         ensure!(folder.is_dir(), "the required directory {} does not exist; make it first", folder.display());
     }
     failure::check_folder(&flags)?;
+    flags.rights().grant()?;
     if flags.number("merge") != 0 || flags.number("set_cover_merge") != 0 {
         corpus::merge(&flags, console, interrupt).map(|()| 0)
     } else {

@@ -114,8 +114,9 @@ fn conclude(
         Vec::from_iter(findings.into_iter().filter_map(|it| Some((it, Failure::of(&it.finding, flags)?))));
     failures.sort_by_key(|(_, failure)| failure.stops);
     for (StoredFinding { input, .. }, failure) in failures {
-        let path =
-            failure::save(flags, failure.kind, &Input::read(&campaign.folder.join(input))?.bytes, tell)?;
+        // The saved file may be a pipe or a device, so the replay takes the campaign's copy.
+        let path = campaign.folder.join(input);
+        failure::save(flags, failure.kind, &Input::read(&path)?.bytes, tell)?;
         if !failure.stops {
             continue;
         }

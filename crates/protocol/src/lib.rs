@@ -48,4 +48,4 @@ pub use parse::{Notation, Parse};
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 5;
+pub const VERSION: u32 = 6;

@@ -28,6 +28,10 @@ pub const EMULATION_FD: i32 = 193;
 /// The signal by which the fuzzer ends a run that hangs, when it wants the call stack.
 pub const HANG_SIGNAL: i32 = 61;
 
+/// The third argument with which the fork server calls `kill` on its own children. Such a call needs no answer from the
+/// fuzzer, which may have died.
+pub const SERVER_KILL: u64 = u64::from_le_bytes(*b"BRNKKILL");
+
 /// The most source files in one program.
 pub const MAX_MODULES: usize = 1 << 15;
 /// The most sites in one program, and the most bytes in its coverage map.
@@ -304,6 +308,8 @@ pub struct Control {
     pub is_taping: Slot<u8>,
     /// Set by the fuzzer: nonzero if the twin is to record the first error of each guard, with or without labels.
     pub records_errors: Slot<u8>,
+    /// Set by the fuzzer: nonzero if files may outlast a run, which must then flush its streams as it exits.
+    pub keeps_files: Slot<u8>,
     /// Set by the fuzzer: the number of [`Shared::followed`].
     pub followed_len: Slot<u32>,
     /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported.
@@ -338,10 +344,10 @@ pub struct Control {
     pub last_loop: Slot<u32>,
     /// Under [`mode::TRAIL`], the site that was last executed.
     pub last_site: Slot<u32>,
-    /// Nonzero if the program had its own handler for SIGFPE when a division was about to trap.
-    pub catches_traps: Slot<u32>,
-    /// The signal of a crash after which the run has exited in place of dying, or 0.
+    /// The signal of the first crash or hang in any process of the run, or 0. The run may have gone on, or exited.
     pub signal: Slot<u8>,
+    /// Nonzero if the program's own handler has caught that signal.
+    pub is_caught: Slot<u8>,
     /// Nonzero if the run has ended with its process going back to a snapshot.
     pub has_restored: Slot<u8>,
     /// The value of `errno` when the run crashed.

@@ -48,7 +48,7 @@ pub fn next_turn<V: Variant>(turns: u32) -> bool {
         shared.inspect(|shared| server::end_set_up(shared));
         return done == 0;
     };
-    if done >= turns || shared.control.replaying.get() != 0 {
+    if done >= turns || shared.control.replaying.get() != 0 || server::is_descendant() {
         return false;
     } else if BUFFER.load(Relaxed).is_null() {
         server::reply(shared, Reply::PAUSED, 0);

@@ -1,20 +1,25 @@
 //! Noting where a run crashed or hung, before it dies.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::c_int;
 use core::ptr::null_mut;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use brink_protocol::shared::{HANG_SIGNAL, MAX_FRAMES, Shared, StackFrame};
-use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP};
+use libc::{SIGABRT, SIGILL, SIGTRAP, siginfo_t};
 
+use crate::handlers::{self, Disposition};
 use crate::x86_64::Interrupted;
 use crate::{context, link, sys};
 
-const SIGNALS: [c_int; 7] = [SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, HANG_SIGNAL];
-const STACK_SIZE: usize = 1 << 16;
+/// The program's own handlers run on this stack too.
+const STACK_SIZE: usize = 1 << 18;
+/// A run ends once this many calls of the program's handlers have not returned, as when a handler itself faults.
+const MOST_OPEN_HANDLERS: u32 = 32;
+
+static OPEN_HANDLERS: AtomicU32 = AtomicU32::new(0);
 
 pub(crate) fn install(shared: &Shared) {
-    let flags = libc::SA_SIGINFO | libc::SA_ONSTACK | libc::SA_NODEFER;
-    // SAFETY: the stack is fresh memory of the stated size, and the handler has the signature for `SA_SIGINFO`.
+    // SAFETY: the stack is fresh memory of the stated size, and the array has room for one address.
     unsafe {
         if let Some(base) = sys::map(STACK_SIZE, libc::MAP_PRIVATE) {
             libc::sigaltstack(
@@ -22,14 +27,12 @@ pub(crate) fn install(shared: &Shared) {
                 null_mut(),
             );
         }
-        for signal in SIGNALS {
-            sys::handle(signal, on_signal as *const (), flags);
-        }
         if wants_callers(shared) {
             // The first call loads the unwinder, which a broken heap would not allow later.
             libc::backtrace(&mut null_mut(), 1);
         }
     }
+    handlers::watch(on_signal);
 }
 
 /// Whether a crash has its whole stack noted. That of a harness may depend on earlier inputs, and so never replay.
@@ -37,45 +40,95 @@ fn wants_callers(shared: &Shared) -> bool {
     shared.control.replaying.get() | shared.control.is_harness.get() != 0
 }
 
-/// Whether the program has put a handler of its own in the place of the runtime's for SIGFPE.
-pub(crate) fn catches_traps() -> bool {
-    // SAFETY: zeros are a valid action. With no new one, the call only fills in the old.
-    let handler = unsafe {
-        let mut action: libc::sigaction = core::mem::zeroed();
-        libc::sigaction(SIGFPE, core::ptr::null(), &mut action);
-        action.sa_sigaction
-    };
-    ![libc::SIG_DFL, libc::SIG_IGN, on_signal as *const () as usize].contains(&handler)
+/// Who has caused a signal.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    /// An instruction has faulted.
+    Fault,
+    /// The process has sent it to itself.
+    Raised,
+    /// Another process has sent it.
+    Sent,
 }
 
-extern "C" fn on_signal(signal: c_int, _: *const c_void, program: &Interrupted) {
-    // `SA_RESETHAND` would do this unseen by a snapshot, which then could not put the handler back.
+extern "C" fn on_signal(signal: c_int, details: &siginfo_t, program: &mut Interrupted) {
+    let Some(shared) = link::shared() else { return };
+    let origin = match details.si_code {
+        1.. => Origin::Fault,
+        // SAFETY: a signal that no fault has caused names its sender.
+        _ if unsafe { details.si_pid() } == sys::process_id() => Origin::Raised,
+        _ => Origin::Sent,
+    };
+    let is_hang = signal == HANG_SIGNAL && origin == Origin::Sent;
+    // `abort` dies of its signal even after a handler has returned, and with no second call of this one.
+    let may_be_abort = signal == SIGABRT && origin == Origin::Raised;
+    // Programs run instructions on trial to learn what the processor has, and breakpoints to look for a debugger.
+    let is_trial = signal == SIGTRAP || signal == SIGILL && origin == Origin::Fault && !program.is_at_trap();
+    match handlers::deliver(signal) {
+        _ if is_hang => {}
+        Disposition::Caught(handler) if is_trial || origin != Origin::Fault && !may_be_abort => {
+            return handler(signal, details, program);
+        }
+        Disposition::Caught(handler) if OPEN_HANDLERS.fetch_add(1, Relaxed) < MOST_OPEN_HANDLERS => {
+            // A handler that returns has repaired the fault, as a garbage collector's does. One that exits or jumps
+            // away leaves the crash noted.
+            let is_first = note_crash(shared, signal, program);
+            shared.control.is_caught.set(shared.control.is_caught.get() | u8::from(is_first));
+            handler(signal, details, program);
+            OPEN_HANDLERS.fetch_sub(1, Relaxed);
+            return withdraw_crash(shared, is_first);
+        }
+        Disposition::Ignored if origin != Origin::Fault => {
+            return withdraw_crash(shared, may_be_abort && note_crash(shared, signal, program));
+        }
+        _ => {}
+    }
+    // A signal can reach a new child before the handlers of `fork` have marked it.
+    let is_descendant = shared.control.child.get() != sys::process_id();
+    // A program may end its own children with any signal.
+    if !(is_descendant && origin == Origin::Sent) {
+        note_crash(shared, signal, program);
+    }
+    // A process that exits may restore its snapshot, which is far quicker than a new one.
+    if shared.control.replaying.get() == 0 && !is_descendant {
+        sys::exit(0);
+    }
     // SAFETY: the default action needs no function.
     unsafe { sys::handle(signal, libc::SIG_DFL as *const (), 0) };
-    if let Some(shared) = link::shared() {
-        let address = program.instruction();
-        // The calling context tells apart crashes at one address inside the C library.
-        shared.control.crash_hash.set(address ^ u64::from(context::get()) << 32);
-        shared.control.crash_errno.set(sys::errno());
-        if wants_callers(shared) {
-            note_stack(shared, Some(address));
-        } else {
-            note_frame(shared, address);
-        }
-        // A process that exits may restore its snapshot, which is far quicker than a new one.
-        if shared.control.replaying.get() == 0 && shared.control.child.get() == sys::process_id() {
-            shared.control.signal.set(signal as u8);
-            sys::exit(0);
-        }
-    }
     // A core dump would be slow, and a system that pipes them to a crash reporter ignores their size limit.
     sys::prctl(libc::PR_SET_DUMPABLE, 0);
     sys::raise(signal);
 }
 
+/// Notes where the `program` has met `signal`, unless a process of this run has crashed before. Gives whether it did.
+fn note_crash(shared: &Shared, signal: c_int, program: &Interrupted) -> bool {
+    let (control, address) = (&shared.control, program.instruction());
+    if control.signal.get() != 0 {
+        return false;
+    }
+    control.signal.set(signal as u8);
+    // The calling context tells apart crashes at one address inside the C library.
+    control.crash_hash.set(address ^ u64::from(context::get()) << 32);
+    control.crash_errno.set(sys::errno());
+    control.frame_len.set(0);
+    sys::keeping_errno(|| {
+        if wants_callers(shared) { note_stack(shared, Some(address)) } else { note_frame(shared, address) }
+    });
+    true
+}
+
+/// Has the run count as sound again if it `was_noted` as a crash. The stack stays, in case the process dies after all.
+fn withdraw_crash(shared: &Shared, was_noted: bool) {
+    if was_noted {
+        shared.control.signal.set(0);
+        shared.control.is_caught.set(0);
+    }
+}
+
 /// Notes the calls under way, from the instruction `faulting` on if a signal handler asks.
 pub(crate) fn note_stack(shared: &Shared, faulting: Option<u64>) {
     link::list_images(shared);
+    shared.control.frame_len.set(0);
     faulting.inspect(|&address| note_frame(shared, address));
     let mut stack = [0u64; MAX_FRAMES];
     // SAFETY: the array has room for that many addresses.

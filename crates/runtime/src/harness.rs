@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 use core::ops::Range;
-use core::sync::atomic::{AtomicI32, AtomicPtr, Ordering::Relaxed};
+use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use brink_protocol::shared::{MAX_BATCH, MAX_INPUT, Mutation, Reply, Shared};
 
@@ -22,7 +22,7 @@ static ABANDON: AtomicPtr<()> = AtomicPtr::new(core::ptr::null_mut());
 #[cfg(not(brink_twin))]
 fn is_main_thread() -> bool {
     // SAFETY: no memory is involved.
-    sys::process_id() == unsafe { libc::gettid() }
+    !server::is_descendant() && sys::process_id() == unsafe { libc::gettid() }
 }
 
 /// Ends a run that is out of fuel. If the fuzzer allows, a harness goes on to its next input in the same process.
@@ -41,12 +41,12 @@ pub(crate) fn stop_run(shared: &Shared) -> ! {
 /// A child is replaced after this many inputs, which bounds what a leaking harness holds.
 const INPUTS_PER_CHILD: u32 = 1 << 18;
 
-/// The process that is inside the harness, or 0.
-static TESTING: AtomicI32 = AtomicI32::new(0);
+/// The harness has been called, and has not returned.
+static IS_TESTING: AtomicBool = AtomicBool::new(false);
 
 /// Makes a crash of a harness's call of `exit`, as libFuzzer does.
 extern "C" fn refuse_exit() {
-    if TESTING.load(Relaxed) == sys::process_id() {
+    if IS_TESTING.load(Relaxed) && !server::is_descendant() {
         sys::write(2, b"the harness has called exit, which counts as a failure\n");
         // SAFETY: `abort` has no preconditions.
         unsafe { libc::abort() }
@@ -67,17 +67,16 @@ pub fn serve<V: Variant>(test: TestOneInput, abandon: Abandon, mutate: Option<Mu
     server::end_set_up(shared);
     // SAFETY: the handler lives as long as the process.
     unsafe { libc::atexit(refuse_exit) };
-    let process = sys::process_id();
     for inputs in 1.. {
         if let Some(mutate) = mutate.filter(|_| control.mutation.get().count != 0) {
             make_mutants(shared, mutate);
         } else {
             let input = begin_input::<V>(shared);
-            TESTING.store(process, Relaxed);
+            IS_TESTING.store(true, Relaxed);
             control.is_rejected.set((run_one::<V>(input, test) == -1).into());
-            TESTING.store(0, Relaxed);
+            IS_TESTING.store(false, Relaxed);
         }
-        if inputs == INPUTS_PER_CHILD || control.replaying.get() != 0 {
+        if inputs == INPUTS_PER_CHILD || control.replaying.get() != 0 || server::is_descendant() {
             // SAFETY: a null pointer stands for every open stream.
             unsafe { libc::fflush(core::ptr::null_mut()) };
             sys::exit(0);
@@ -109,6 +108,7 @@ pub(crate) fn await_next_input(shared: &Shared) {
     if control.fuel_spent.get() <= control.fuel_limit.get()
         && next < control.batch_len.get()
         && control.mutation.get().count == 0
+        && control.signal.get() == 0
         // SAFETY: instrumented code reaches the coverage map through raw pointers alone.
         && unsafe { shared.clear_if_ordinary(control.map_len.get() as usize) }
     {

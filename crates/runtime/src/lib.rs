@@ -13,6 +13,8 @@ pub mod context;
 mod crash;
 #[cfg(not(brink_twin))]
 mod fast;
+#[cfg(not(brink_twin))]
+mod handlers;
 pub mod harness;
 pub mod link;
 #[cfg(not(brink_twin))]

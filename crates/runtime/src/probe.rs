@@ -160,9 +160,6 @@ fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
             mode.set(mode.get() & !(mode::CHECK | mode::MEASURE | mode::SAMPLE));
         }
         report(shared, at, kind as u8, operands);
-        if kind.traps() && shared.control.replaying.get() != 0 {
-            shared.control.catches_traps.set(crash::catches_traps().into());
-        }
         if shared.control.wants_stack.get() != 0 {
             crash::note_stack(shared, None);
             sys::exit(0);

@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 
 use brink_protocol::VERSION;
-use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, Shared};
+use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, SERVER_KILL, Shared};
 
 use crate::{Variant, afl, link, shortcuts, snapshot, sys};
 
@@ -16,6 +16,15 @@ static TRAITS: AtomicU32 = AtomicU32::new(0);
 static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 /// A child that is to run many inputs has not yet come to the first. Its set-up spends no fuel.
 pub(crate) static IS_SETTING_UP: AtomicBool = AtomicBool::new(false);
+
+/// This process is one that the program has forked, or a child of such a one.
+static IS_DESCENDANT: AtomicBool = AtomicBool::new(false);
+
+/// Whether the program has forked this process. It then ends as it would by hand, and never talks to the fuzzer.
+#[inline]
+pub(crate) fn is_descendant() -> bool {
+    IS_DESCENDANT.load(Relaxed)
+}
 
 /// What a program has declared of itself. `harness/harness.h` has the same bits.
 #[derive(Clone, Copy)]
@@ -76,11 +85,16 @@ fn serve<V: Variant>(shared: &Shared) {
     V::prepare(shared);
     limit_memory(shared.control.memory_limit.get());
     if shared.control.replaying.get() == 0 {
-        shortcuts::skip_library_destructors();
+        if shared.control.keeps_files.get() == 0 {
+            shortcuts::skip_library_destructors();
+        }
         shortcuts::load_locale();
     }
     shortcuts::share_code_pages();
     link::list_images(shared);
+    // A program that ignores or collects its children would take each run's status from the server.
+    // SAFETY: the default action needs no function.
+    let on_child = unsafe { sys::handle(libc::SIGCHLD, libc::SIG_DFL as *const (), 0) };
     shared.control.server.set(sys::process_id());
     reply(shared, Reply::READY, VERSION as i32);
     loop {
@@ -88,6 +102,11 @@ fn serve<V: Variant>(shared: &Shared) {
         // SAFETY: the child goes on with the program, as after any `fork`.
         match unsafe { libc::fork() } {
             0 => {
+                IS_DESCENDANT.store(false, Relaxed);
+                if on_child.sa_sigaction != libc::SIG_DFL || on_child.sa_flags & libc::SA_NOCLDWAIT != 0 {
+                    // SAFETY: this is the program's own action.
+                    unsafe { sys::__sigaction(libc::SIGCHLD, &on_child, core::ptr::null_mut()) };
+                }
                 // The child may reply before the server runs again.
                 shared.control.child.set(sys::process_id());
                 return sys::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
@@ -128,9 +147,14 @@ fn adopt_descendants() {
         }
         sys::exit(0);
     }
+    unsafe extern "C" fn forked() {
+        IS_DESCENDANT.store(true, Relaxed);
+    }
     SERVER.store(sys::process_id(), Relaxed);
-    // SAFETY: the handler makes only system calls, and marking a descriptor involves no memory.
+    sys::unblock(ORPHANED);
+    // SAFETY: the handlers make only system calls, and marking a descriptor involves no memory.
     unsafe {
+        libc::pthread_atfork(None, None, Some(forked));
         sys::handle(ORPHANED, orphaned as *const (), 0);
         for fd in [COMMAND_FD, REPLY_FD] {
             libc::syscall(libc::SYS_fcntl, fd, libc::F_SETFD, libc::FD_CLOEXEC);
@@ -148,7 +172,8 @@ fn end_descendants() {
                 let mut any = false;
                 sys::numbers_in(c"/proc/thread-self/children", |_, child| {
                     // SAFETY: no memory is involved.
-                    any |= child > 1 && unsafe { libc::kill(child as c_int, libc::SIGKILL) } == 0;
+                    let kill = || unsafe { libc::syscall(libc::SYS_kill, child, libc::SIGKILL, SERVER_KILL) };
+                    any |= child > 1 && kill() == 0;
                 });
                 if !any {
                     return;

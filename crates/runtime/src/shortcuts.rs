@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use brink_protocol::symbols::Module;
 
-use crate::{link, sys};
+use crate::{link, server, sys};
 
 const PAGE: u64 = crate::x86_64::PAGE as u64;
 /// Copying the page table of a larger segment would cost more than faulting in the part that a run uses.
@@ -27,12 +27,13 @@ pub(crate) fn note_module(module: &Module) {
     HAS_LIBRARIES.fetch_or(!program.contains(&core::ptr::from_ref(module).addr()), Relaxed);
 }
 
-/// Ends each child after the program's own exit handlers, if no instrumented code could run after those.
+/// Ends each child after the program's own exit handlers, if no instrumented code could run after those. Its
+/// streams are then not flushed, and its status is 0.
 pub(crate) fn skip_library_destructors() {
     extern "C" fn leave(_: *mut c_void) {
         // The start-up files bring one destructor of their own.
         let destructors = (&raw const __fini_array_end).addr() - (&raw const __fini_array_start).addr();
-        if destructors <= size_of::<usize>() && !HAS_LIBRARIES.load(Relaxed) {
+        if destructors <= size_of::<usize>() && !HAS_LIBRARIES.load(Relaxed) && !server::is_descendant() {
             sys::exit(0);
         }
     }

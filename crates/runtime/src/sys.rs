@@ -24,16 +24,39 @@ pub(crate) fn raise(signal: c_int) {
     unsafe { libc::raise(signal) };
 }
 
-/// Sets the handler of `signal`.
+unsafe extern "C" {
+    /// The C library's own `sigaction`. The runtime or a sanitizer stands in for the usual name.
+    pub(crate) fn __sigaction(signal: c_int, new: *const libc::sigaction, old: *mut libc::sigaction)
+    -> c_int;
+}
+
+/// The bit of `signal` in the kernel's sets of signals.
+pub(crate) const fn signal_bit(signal: c_int) -> u64 {
+    1 << (signal - 1)
+}
+
+pub(crate) fn unblock(signal: c_int) {
+    let set = signal_bit(signal);
+    // SAFETY: the kernel reads one set.
+    unsafe {
+        syscall(libc::SYS_rt_sigprocmask, libc::SIG_UNBLOCK, &raw const set, 0usize, size_of_val(&set))
+    };
+}
+
+/// Sets the handler of `signal`, and gives the action that it had.
 ///
 /// # Safety
 /// `handler` must be a function of the signature that `flags` ask for, and fit to run at any time.
-pub(crate) unsafe fn handle(signal: c_int, handler: *const (), flags: c_int) {
+pub(crate) unsafe fn handle(signal: c_int, handler: *const (), flags: c_int) -> libc::sigaction {
     // SAFETY: zeros are a valid action, and the caller vouches for the rest.
     unsafe {
-        let action =
-            libc::sigaction { sa_sigaction: handler as usize, sa_flags: flags, ..core::mem::zeroed() };
-        libc::sigaction(signal, &action, core::ptr::null_mut());
+        let mut old = core::mem::zeroed();
+        __sigaction(
+            signal,
+            &libc::sigaction { sa_sigaction: handler as usize, sa_flags: flags, ..old },
+            &mut old,
+        );
+        old
     }
 }
 
@@ -46,9 +69,13 @@ pub(crate) fn errno() -> c_int {
 pub fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     let before = errno();
     let result = work();
-    // SAFETY: as in `errno`.
-    unsafe { *__errno_location() = before };
+    set_errno(before);
     result
+}
+
+pub(crate) fn set_errno(value: c_int) {
+    // SAFETY: as in `errno`.
+    unsafe { *__errno_location() = value };
 }
 
 /// Makes a system call that no snapshot intercepts, and again for as long as signals interrupt it.

@@ -1,9 +1,13 @@
 //! All that the runtime knows of the processor: thread-local storage, the registers at a signal, and system calls.
 
+mod detour;
+
 use core::ffi::c_long;
 use core::ops::Range;
 
 use libc::{REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI};
+
+pub(crate) use detour::{CallSite, JUMP_LEN, Switchboard, TRAMPOLINE_LEN};
 
 pub(crate) const PAGE: usize = 4096;
 
@@ -31,6 +35,53 @@ pub(crate) fn context_address() -> *mut u32 {
         );
     }
     address
+}
+
+/// The address of a symbol that the program may lack, or 0. Stable Rust has no weak references.
+macro_rules! weak_address {
+    ($name:literal) => {{
+        let address: usize;
+        core::arch::asm!(
+            concat!(".weak ", $name),
+            concat!("mov {0}, qword ptr [rip + ", $name, "@GOTPCREL]"),
+            out(reg) address,
+            options(nostack, readonly, preserves_flags),
+        );
+        address
+    }};
+}
+#[cfg(not(brink_twin))]
+pub(crate) use weak_address;
+
+/// Defines functions of the C library as jumps to the runtime's. They are weak, so a program's own take their place.
+#[cfg(all(brink_embedded, not(brink_twin)))]
+macro_rules! stand_in_for {
+    ($($name:literal => $function:ident,)*) => {$(
+        core::arch::global_asm!(
+            ".pushsection .text.__brink_stand_ins,\"ax\",@progbits",
+            concat!(".weak ", $name),
+            concat!(".type ", $name, ",@function"),
+            concat!($name, ": jmp {0}"),
+            ".popsection",
+            sym $function,
+        );
+    )*};
+}
+#[cfg(all(brink_embedded, not(brink_twin)))]
+pub(crate) use stand_in_for;
+
+/// The length and the alignment of the fields that the kernel keeps in a thread's `rseq` area.
+pub(crate) const RSEQ_LEN: usize = 32;
+
+/// The address of the thread's `rseq` area, or 0 before glibc 2.35.
+pub(crate) fn rseq_area() -> usize {
+    // SAFETY: the C library's variable holds the area's distance from the thread pointer.
+    unsafe {
+        let thread: usize;
+        core::arch::asm!("mov {0}, qword ptr fs:[0]", out(reg) thread, options(nostack, readonly));
+        let offset = (weak_address!("__rseq_offset") as *const isize).as_ref();
+        offset.map_or(0, |&offset| thread.wrapping_add_signed(offset))
+    }
 }
 
 core::arch::global_asm!(
@@ -83,72 +134,6 @@ pub(crate) unsafe fn direct_call<const N: usize>(number: c_long, given: [usize; 
     result
 }
 
-pub(crate) const SYSTEM_CALL_AND_RETURN: [u8; 3] = [0x0f, 0x05, 0xc3];
-pub(crate) const JUMP_LEN: usize = 5;
-pub(crate) const TRAMPOLINE_LEN: usize = 48;
-
-/// The instructions of one system call, which are long enough for a jump to take their place.
-pub(crate) struct CallSite {
-    pub(crate) start: usize,
-    number: u32,
-    /// What follows the call and is written over, and the address after that.
-    displaced: &'static [u8],
-    end: usize,
-}
-
-impl CallSite {
-    /// The call `number` whose `syscall` ends at `end`, if the number is loaded just before.
-    ///
-    /// # Safety
-    /// Eight bytes on each side of `end` must be readable.
-    pub(crate) unsafe fn ending_at(end: usize, number: c_long) -> Option<CallSite> {
-        const TEST_FOR_ERROR: [u8; 6] = [0x48, 0x3d, 0, 0xf0, 0xff, 0xff];
-        // SAFETY: passed on from the caller.
-        let (before, after) = unsafe { (*((end - 8) as *const [u8; 8]), *(end as *const [u8; 6])) };
-        let (start, displaced) = match before {
-            // `mov eax, number`, unless a prefix makes it one to `r8d`.
-            [prefix, 0xb8, a, b, c, d, ..]
-                if prefix != 0x41 && number == u32::from_le_bytes([a, b, c, d]).into() =>
-            {
-                (end - 7, &[][..])
-            }
-            // `xor eax, eax` is too short alone.
-            [.., 0x31, 0xc0, _, _] if number == 0 && after == TEST_FOR_ERROR => {
-                (end - 4, &TEST_FOR_ERROR[..])
-            }
-            _ => return None,
-        };
-        Some(CallSite { start, number: number as u32, displaced, end: end + displaced.len() })
-    }
-
-    /// A trampoline for the address `place` that calls the address stored at `callee`, and the jump to it. `None` if
-    /// they are too far apart.
-    pub(crate) fn detour(
-        &self,
-        place: usize,
-        callee: usize,
-    ) -> Option<([u8; TRAMPOLINE_LEN], [u8; JUMP_LEN])> {
-        let distance =
-            |from: usize, to: usize| i32::try_from(to as isize - from as isize).ok().map(i32::to_le_bytes);
-        let parts: [&[u8]; 9] = [
-            // `lea rsp, [rsp - 128]` passes over the red zone.
-            &[0x48, 0x8d, 0x64, 0x24, 0x80],
-            &[0xb8],
-            &self.number.to_le_bytes(),
-            &[0xff, 0x15],
-            &distance(place + 16, callee)?,
-            &[0x48, 0x8d, 0xa4, 0x24, 0x80, 0, 0, 0],
-            self.displaced,
-            &[0xe9],
-            &distance(place + 29 + self.displaced.len(), self.end)?,
-        ];
-        let (mut trampoline, [a, b, c, d]) =
-            ([0xcc; TRAMPOLINE_LEN], distance(self.start + JUMP_LEN, place)?);
-        trampoline.iter_mut().zip(parts.into_iter().flatten()).for_each(|(to, &byte)| *to = byte);
-        Some((trampoline, [0xe9, a, b, c, d]))
-    }
-}
-
 /// Copies a page, or fills it with zeros if `from` is 0. The program or a sanitizer may have a `memcpy` of its own.
 ///
 /// # Safety
@@ -159,9 +144,18 @@ pub(crate) unsafe fn copy_page(from: usize, to: usize) {
         if from == 0 {
             core::arch::asm!("rep stosb", inout("rdi") to => _, inout("rcx") PAGE => _, in("al") 0u8);
         } else {
-            core::arch::asm!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") PAGE => _);
+            copy_bytes(from, to, PAGE);
         }
     }
+}
+
+/// # Safety
+/// `len` bytes must be readable at `from`, and writable at `to`.
+pub(crate) unsafe fn copy_bytes(from: usize, to: usize, len: usize) {
+    // SAFETY: passed on from the caller.
+    unsafe {
+        core::arch::asm!("rep movsb", inout("rdi") to => _, inout("rsi") from => _, inout("rcx") len => _)
+    };
 }
 
 /// The state of the program that a signal has interrupted. This is as much of a `ucontext_t` as the kernel writes.
@@ -186,6 +180,15 @@ impl Interrupted {
     /// The address of the instruction that faulted, or that runs next.
     pub(crate) fn instruction(&self) -> u64 {
         self.machine.gregs[REG_RIP as usize] as u64
+    }
+
+    /// Whether the illegal instruction that has faulted is `ud2` or `ud1`, by which compilers stop a program.
+    #[cfg(not(brink_twin))]
+    pub(crate) fn is_at_trap(&self) -> bool {
+        // SAFETY: the processor has just read the instruction. Each byte is read only if it is a part of that.
+        let byte = |index: usize| unsafe { *(self.instruction() as *const u8).add(index) };
+        let start = usize::from(byte(0) == 0x67);
+        byte(start) == 0x0f && matches!(byte(start + 1), 0x0b | 0xb9)
     }
 
     /// The number and the arguments of the system call that was intercepted.

@@ -18,6 +18,8 @@ pub(crate) struct Candidates {
     stop: Stop,
     faults: Vec<Fault>,
     crash_hash: Option<u64>,
+    /// The crash has taken an edge that no earlier crash has.
+    has_new_edge: bool,
     /// The likely cause, should they not replay.
     cause: FlakyCause,
 }
@@ -28,8 +30,10 @@ impl Candidates {
         self.faults.iter().find(|fault| fault.firing.is_some()).map(|fault| &fault.place)
     }
 
-    pub(super) fn has_crash(&self) -> bool {
-        self.crash_hash.is_some()
+    /// Whether they end in a crash that covers more than all earlier crashes. One that is merely replayed again, as a
+    /// flaky one is, does not.
+    pub(super) fn has_new_crash(&self) -> bool {
+        self.has_new_edge
     }
 
     /// Whether the `replayed` run lacks the candidate `wanted`.
@@ -38,7 +42,8 @@ impl Candidates {
             // The search notes few callers or none, and a broken heap ends in another place in each process.
             Kind::Crash => {
                 let may_be_same = wanted.place.line == fault.place.line || wanted.is_approximate;
-                fault.signal.is_some() && (self.cause != FlakyCause::State || may_be_same)
+                (fault.signal.is_some() || fault.is_caught)
+                    && (self.cause != FlakyCause::State || may_be_same)
             }
             _ => fault.id() == wanted.id(),
         })
@@ -105,8 +110,13 @@ impl<'s> Confirmer<'s> {
         (crashes.timeouts - 1).is_multiple_of(TIMEOUTS_PER_REPLAY)
     }
 
-    /// The hash of the crash that a run has ended in, if that is worth a replay.
-    fn crash_to_replay(&self, observation: &Observation, ending: Ending, insists: bool) -> Option<u64> {
+    /// The hash of the crash that a run has ended in, if that is worth a replay, and whether the crash has a new edge.
+    fn crash_to_replay(
+        &self,
+        observation: &Observation,
+        ending: Ending,
+        insists: bool,
+    ) -> Option<(u64, bool)> {
         let (hash, edges) = match (ending, &observation.crash) {
             (Ending::Signalled(signal), Some(crash)) => (crash.hash ^ signal as u64, &crash.edges[..]),
             (Ending::Lost, _) => (u64::MAX - u64::from(observation.is_intact), &[][..]),
@@ -122,7 +132,7 @@ impl<'s> Confirmer<'s> {
                 self.recorder.store.lock().count_flaky(id);
                 None
             }
-            _ => Some(hash),
+            _ => Some((hash, has_new_edge)),
         }
     }
 
@@ -134,7 +144,8 @@ impl<'s> Confirmer<'s> {
         insistence: Insistence,
     ) -> Option<Candidates> {
         let (is_intact, program) = (observation.is_intact, executor.program());
-        let crash_hash = self.crash_to_replay(observation, stop.ending, insistence.on_flaky);
+        let (crash_hash, has_new_edge) =
+            self.crash_to_replay(observation, stop.ending, insistence.on_flaky).unzip();
         let mut fired = observation.events.iter().filter(|event| event.fired);
         let has_news = fired.any(|event| !self.recorder.is_known(program.finding_id(event.guard)));
         if !has_news && !insistence.on_hangs && crash_hash.is_none() {
@@ -154,7 +165,7 @@ impl<'s> Confirmer<'s> {
             _ if executor.is_persistent() => FlakyCause::State,
             _ => FlakyCause::Chance,
         };
-        Some(Candidates { stop, faults, crash_hash, cause })
+        Some(Candidates { stop, faults, crash_hash, has_new_edge: has_new_edge == Some(true), cause })
     }
 
     /// Replays `input`, which descends from the entry `parent`, in a fresh process. Stores the errors that are new, and

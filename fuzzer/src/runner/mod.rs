@@ -320,7 +320,8 @@ impl<'s> Runner<'s> {
         let insistence = Insistence { on_flaky: self.insists(), on_hangs };
         let candidates = self.confirmer.candidates(&mut *self.executor, (stop, &observation), insistence);
         let first_guard = candidates.as_ref().and_then(Candidates::first_guard).map(origin::aim_at);
-        let new_crash = observation.crash.filter(|_| candidates.as_ref().is_some_and(Candidates::has_crash));
+        let new_crash =
+            observation.crash.filter(|_| candidates.as_ref().is_some_and(Candidates::has_new_crash));
         let from = (parent, self.keeper.source.is_seed());
         let confirm = |all| self.confirmer.confirm(input, all, from, &mut *self.executor, &mut self.meter);
         let has_new_finding = candidates.map(confirm).transpose()? == Some(true);

@@ -43,7 +43,7 @@ fn no_child_outlives_a_fuzzer_that_is_killed() {
         &format!("int main(int argc, char **argv) {{ {DAEMON} creat(getenv(\"MARK\"), 0600); pause(); }}"),
     );
     let mut fuzzer = sandbox
-        .command("MARK=$PWD/running exec brink fuzz -o out -t 100000 -- ./a")
+        .command("MARK=$PWD/running exec brink fuzz --writable . -o out -t 100000 -- ./a")
         .stderr(Stdio::null())
         .spawn()
         .unwrap();

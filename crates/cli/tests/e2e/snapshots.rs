@@ -1,5 +1,10 @@
 //! Many runs in one process: each must start as a fresh child would.
 
+use std::process::Stdio;
+
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
+
 use crate::sandbox::Sandbox;
 
 /// Each run checks the state that `USE` changes, and appends its process's id to the log, or 0 if the state was stale.
@@ -27,7 +32,9 @@ const PROGRAM: &str = "
 /// The number of runs of a short campaign, and of the processes that made them.
 fn runs_and_processes(code: &str, last: &str, options: &str) -> (usize, usize) {
     let sandbox = Sandbox::with_program("-O1 -lm", &PROGRAM.replace("USE", code).replace("LAST", last));
-    sandbox.write("log", "").ok(&format!("LOG=$PWD/log brink fuzz -o out -s 1 -E 400 {options} -- ./a"));
+    sandbox
+        .write("log", "")
+        .ok(&format!("LOG=$PWD/log brink fuzz --writable log -o out -s 1 -E 400 {options} -- ./a"));
     let log = std::fs::read(sandbox.path("log")).unwrap();
     let mut marks = log.as_chunks::<4>().0.to_vec();
     assert!(!marks.contains(&[0; 4]), "stale after {code}");
@@ -144,7 +151,9 @@ fn a_crash_or_an_endless_loop_needs_no_new_process_and_leaves_no_state() {
     let main = "int main(void) { uint8_t byte = getchar(); return LLVMFuzzerTestOneInput(&byte, 1); }";
     for (flags, rest) in [("-fsanitize=fuzzer", ""), ("", main)] {
         let sandbox = Sandbox::with_program(flags, &format!("{FAILING}{rest}"));
-        sandbox.write("log", "").ok("LOG=$PWD/log brink fuzz -o out -s 1 -E 3000 -t 100 -- ./a");
+        sandbox
+            .write("log", "")
+            .ok("LOG=$PWD/log brink fuzz --writable log -o out -s 1 -E 3000 -t 100 -- ./a");
         let mut marks = std::fs::read(sandbox.path("log")).unwrap().as_chunks::<4>().0.to_vec();
         marks.sort_unstable();
         marks.dedup();
@@ -159,4 +168,39 @@ fn a_crash_or_an_endless_loop_needs_no_new_process_and_leaves_no_state() {
 fn snapshot_restore_can_be_turned_off() {
     let (runs, processes) = runs_and_processes("", "", "--without rewinding");
     assert_eq!(runs, processes);
+}
+
+#[test]
+fn restoring_leaves_the_fields_that_the_kernel_keeps_for_rseq() {
+    // The first run of each process is moved to another core, which the C library learns from those fields.
+    let source = "#include <sched.h>
+        int main(void) {
+          cpu_set_t cores; int process = getpid(), log = open(\"log\", O_WRONLY | O_APPEND), last = 0, seen;
+          int first = open(\"log\", O_RDONLY), size = lseek(first, 0, SEEK_END), core = atoi(getenv(\"CORE\"));
+          while (size >= 4 && pread(first, &seen, 4, size -= 4) == 4) last |= seen == process;
+          if (!last) write(log, &process, 4);
+          while (sched_getaffinity(0, sizeof cores, &cores), CPU_COUNT(&cores) > 1 || !CPU_ISSET(core, &cores)) usleep(2000);
+          for (int tries = 0; sched_getcpu() != core; tries++) if (tries == 9) abort();
+          return getchar();
+        }";
+    let allowed = sched_getaffinity(Pid::this()).unwrap();
+    let cores = Vec::from_iter((0..CpuSet::count()).filter(|&core| allowed.is_set(core) == Ok(true)));
+    let (start, goal) = (cores[0], cores[cores.len() - 1]);
+    let sandbox = Sandbox::with_program("-O1", source);
+    let script = format!(
+        "CORE={goal} exec taskset -c {start} brink fuzz --writable log -o out -s 1 -E 50 -t 20000 -- ./a"
+    );
+    let mut fuzzer = sandbox.write("log", "").command(&script).stderr(Stdio::null()).spawn().unwrap();
+    let (mut wanted, mut moved) = (CpuSet::new(), 0);
+    wanted.set(goal).unwrap();
+    while fuzzer.try_wait().unwrap().is_none() {
+        for &process in std::fs::read(sandbox.path("log")).unwrap().as_chunks::<4>().0.iter().skip(moved) {
+            sched_setaffinity(Pid::from_raw(i32::from_ne_bytes(process)), &wanted).ok();
+            moved += 1;
+        }
+        std::thread::sleep(std::time::Duration::from_millis(5));
+    }
+    let report = sandbox.json("brink report out --format json");
+    assert_eq!((sandbox.found(), report["flaky"].as_array().unwrap().len()), (vec![], 0));
+    assert_eq!(moved < 25, can_rewind(), "{moved} processes");
 }

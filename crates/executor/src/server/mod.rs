@@ -15,23 +15,20 @@ use nix::errno::Errno;
 use nix::libc;
 
 use crate::command::Purpose;
+use crate::confinement::Incidents;
 use crate::error_log::ErrorLog;
 use crate::interface::{Cancel, SoftTimeout};
 use crate::memory::Memory;
 use crate::observation::Ending;
 use crate::placeholder;
-use crate::private::PrivateFolder;
 use crate::process::{Heard, Process};
 use crate::program::Program;
 use crate::restoring::Restoring;
 use crate::scratch::InputFile;
 use crate::target::Target;
-use crate::workplace::Workplace;
 
 /// How much slower than the fast program the twin may be.
 const TWIN_SLOWDOWN: u32 = 5;
-/// A persistent process may use its files from one input to the next, so they are removed only after this many batches.
-const BATCHES_PER_TIDYING: u32 = 4096;
 
 /// How often a long run looks whether it has been cancelled.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(100);
@@ -46,10 +43,11 @@ pub(crate) struct Server {
     pub(crate) memory: Memory,
     purpose: Purpose,
     pub(crate) input: InputFile,
-    workplace: Option<Workplace>,
     /// The target's standard input, if the input goes there. The two share a file offset.
     stdin: Option<File>,
     pub(crate) errors: ErrorLog,
+    /// What confinement has seen of the last run, and of the program's start.
+    pub(crate) incidents: Incidents,
     is_harness: bool,
     sequence: u32,
     restoring: Restoring,
@@ -64,15 +62,15 @@ impl Server {
         let (program, memory) = (Arc::default(), Memory::new(target.layout())?);
         let mut server = Server {
             process: None,
-            workplace: (!purpose.is_shown()).then(|| Workplace::new(&target.named)).transpose()?,
             target,
             program,
             memory,
-            ends_with: if matches!(purpose, Purpose::Replay { .. }) { Cancel::All } else { Cancel::Search },
+            ends_with: if purpose.is_replay() { Cancel::All } else { Cancel::Search },
             purpose,
             input,
             stdin: None,
             errors: ErrorLog::new()?,
+            incidents: Incidents::default(),
             is_harness: false,
             sequence: 0,
             restoring: Restoring::default(),
@@ -84,11 +82,6 @@ impl Server {
 
     pub(crate) fn is_harness(&self) -> bool {
         self.is_harness
-    }
-
-    /// The folders that runs can write in.
-    fn folders(&mut self) -> impl Iterator<Item = &mut PrivateFolder> {
-        self.workplace.iter_mut().flat_map(Workplace::folders).chain([&mut self.input.folder])
     }
 
     fn stop(&mut self) {
@@ -144,15 +137,15 @@ impl Server {
         control.crash_errno.set(0);
         control.signal.set(0);
         control.has_restored.set(0);
-        control.catches_traps.set(0);
-        if matches!(self.purpose, Purpose::Replay { .. }) {
+        control.is_caught.set(0);
+        if self.purpose.is_replay() {
             self.errors.clear();
         }
         let may_restore = match self.purpose {
             Purpose::Search => self.target.may_restore,
             // A harness's twin exits at its horizon, and finding its written pages takes as long as a new process.
             Purpose::Twin(_) => self.target.may_restore && !self.is_harness,
-            Purpose::Replay { .. } => false,
+            Purpose::Replay { .. } | Purpose::Pretence => false,
         };
         control.may_restore.set((may_restore && self.restoring.is_due()).into());
         if let Some(stdin) = &mut self.stdin.as_ref().filter(|_| !self.is_harness) {
@@ -162,23 +155,28 @@ impl Server {
         let ending = self.command()?;
         let control = &self.memory.control;
         let lives_on = ending == Ending::Finished && control.child.get() != 0;
-        let is_persistent =
-            self.is_harness && lives_on && control.has_restored.get() == 0 && control.signal.get() == 0;
+        let is_persistent = lives_on && control.has_restored.get() == 0;
         let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
             && control.last_loop.get() < self.program.site_count();
-        let ending = match ending {
-            Ending::Finished if control.signal.get() != 0 => Ending::Signalled(control.signal.get().into()),
-            Ending::Finished if out_of_fuel => Ending::OutOfFuel(Some(control.last_loop.get())),
-            _ => ending,
+        let ending = match (ending, i32::from(control.signal.get())) {
+            (Ending::Lost | Ending::Cancelled, _)
+            | (Ending::TimedOut | Ending::OutOfFuel(_), HANG_SIGNAL) => ending,
+            // A parent may well crash when its child has been stopped.
+            (Ending::Finished | Ending::Signalled(_), _) if out_of_fuel && control.is_caught.get() == 0 => {
+                Ending::OutOfFuel(Some(control.last_loop.get()))
+            }
+            (_, 0) => ending,
+            // The first crash counts, whatever a handler or the crashed child's parent has done after it.
+            (_, signal) => Ending::Signalled(signal),
         };
-        if !is_persistent {
+        if !(is_persistent && self.is_harness) {
             self.restoring.note(lives_on);
         }
-        if matches!(ending, Ending::Lost | Ending::Cancelled) {
+        let Some(enclosure) = self.process.as_mut().map(Process::enclosure) else { return Ok(ending) };
+        self.incidents = enclosure.take_incidents();
+        // A process that goes on to the next input keeps its files, as it keeps its memory.
+        if matches!(ending, Ending::Lost | Ending::Cancelled) || !is_persistent && !enclosure.undo_changes() {
             self.stop();
-        }
-        if !is_persistent || self.sequence.is_multiple_of(BATCHES_PER_TIDYING) {
-            self.folders().for_each(PrivateFolder::restore);
         }
         Ok(ending)
     }
@@ -191,9 +189,8 @@ impl Server {
             * if matches!(self.purpose, Purpose::Twin(_)) { TWIN_SLOWDOWN } else { 1 };
         let limit = longest.min(self.soft_timeout.least);
         let earned = || longest.min(self.soft_timeout.after(control.fuel_spent.get()));
-        let mut signals = [HANG_SIGNAL, libc::SIGKILL]
-            .into_iter()
-            .skip(usize::from(!matches!(self.purpose, Purpose::Replay { .. })));
+        let mut signals =
+            [HANG_SIGNAL, libc::SIGKILL].into_iter().skip(usize::from(!self.purpose.is_replay()));
         let (mut running, mut timed_out, mut waited) = (control.current.get(), false, limit);
         // The time that the running input has been given, and the part of that which is still to pass.
         let (mut granted, mut next_wait) = (limit, limit);

@@ -21,9 +21,7 @@ impl Server {
         let path = |bytes: &[u8]| {
             OsStr::from_bytes(CStr::from_bytes_until_nul(bytes).unwrap_or_default().to_bytes()).into()
         };
-        let real =
-            |seen: PathBuf| self.workplace.iter().fold(seen, |seen, workplace| workplace.real_path(seen));
-        images.map(|image| (real(path(&image.path)), image.bias)).collect()
+        images.map(|image| (path(&image.path), image.bias)).collect()
     }
 
     /// Reads the site tables of what the target has loaded. Gives whether that placed any new module.

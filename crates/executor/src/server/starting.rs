@@ -4,15 +4,15 @@ use std::fs::File;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use brink_protocol::VERSION;
 use brink_protocol::shared::Reply;
 
 use super::Server;
 use crate::command::{self, Purpose};
+use crate::confinement::{Quarters, Rights, Scrutiny};
 use crate::image::version_mismatch;
 use crate::memory::Memory;
-use crate::private::PrivateFolder;
 use crate::process::{Heard, Process};
 
 /// How long a program may take to reach its fork server, beyond the limit for a run.
@@ -33,11 +33,11 @@ impl Server {
             self.stop();
             let errors = match self.purpose {
                 Purpose::Replay { is_shown: true } => Stdio::inherit(),
-                Purpose::Replay { is_shown: false } => self.errors.capture()?,
+                Purpose::Replay { is_shown: false } | Purpose::Pretence => self.errors.capture()?,
                 _ => Stdio::null(),
             };
             let forks_early = self.memory.control.forks_early.get();
-            let mut process = self.spawn(errors)?;
+            let mut process = self.spawn(errors, self.purpose.scrutiny())?;
             match process.listen(START_TIMEOUT + self.target.setup.limits.time) {
                 Heard::Reply(Reply { event: Reply::READY, value, .. }) if value as u32 == VERSION => {}
                 Heard::Reply(Reply { event: Reply::READY, value, .. }) => {
@@ -46,9 +46,9 @@ impl Server {
                 Heard::Closed if self.memory.control.forks_early.get() != forks_early => continue,
                 heard => return Err(self.explain_failed_start(process, matches!(heard, Heard::Silence))),
             }
+            process.enclosure().keep_changes();
             self.process = Some(process);
             self.is_harness = self.memory.control.is_harness.get() != 0;
-            self.folders().for_each(PrivateFolder::keep_all);
             self.check_feed()?;
             let found_more = self.learn_modules()?;
             if self.memory.control.unplaced.get() == 0 {
@@ -76,24 +76,23 @@ impl Server {
         Ok(())
     }
 
-    fn spawn(&mut self, errors: Stdio) -> Result<Process> {
+    fn spawn(&mut self, errors: Stdio, scrutiny: Scrutiny) -> Result<Process> {
         let control = &self.memory.control;
         [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
         [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
         control.memory_limit.set(self.target.setup.limits.memory);
-        control.replaying.set(u32::from(matches!(self.purpose, Purpose::Replay { .. })));
+        control.replaying.set(self.purpose.is_replay().into());
+        control.keeps_files.set(Rights::granted().keeps_files().into());
 
-        self.folders().for_each(PrivateFolder::restore);
-        let mut command =
-            command::build(&self.target, &self.purpose, &self.input.path, self.workplace.as_ref());
+        let mut command = command::build(&self.target, &self.purpose, &self.input.path);
         let takes_stdin = !self.target.takes_input_path() && !self.target.setup.feed.socket;
         self.stdin = takes_stdin.then(|| File::open(&self.input.path)).transpose()?;
         command.stderr(errors).stdin(
             self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
         );
-        Process::start(command, &self.memory.file, self.target.emulation.as_ref()).with_context(|| {
-            format!("cannot start {}; check that it runs by hand", self.target.name().display())
-        })
+        let (input, refusals) = (&self.input.path, self.target.refusals.clone());
+        let quarters = Quarters { input, scrutiny, shows_errors: self.purpose.is_shown(), refusals };
+        Process::start(command, &self.memory.file, self.target.emulation.as_ref(), quarters)
     }
 
     /// Starts the program once more, to quote what it says.
@@ -105,7 +104,7 @@ impl Server {
                 "{name} did not reach Brink's fork server in time; check that it starts a program built with brink-cc"
             );
         }
-        if let Ok(mut again) = self.errors.capture().and_then(|errors| self.spawn(errors)) {
+        if let Ok(mut again) = self.errors.capture().and_then(|errors| self.spawn(errors, Scrutiny::Writes)) {
             again.listen(START_TIMEOUT);
         }
         let said: String = self.errors.end().trim().chars().take(600).collect();

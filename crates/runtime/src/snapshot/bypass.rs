@@ -7,43 +7,47 @@ use core::ffi::c_long;
 
 use libc::{PROT_EXEC, PROT_READ, PROT_WRITE};
 
-use super::kernel;
 use super::layout::Span;
-use crate::x86_64::{self, CallSite, JUMP_LEN, PAGE, TRAMPOLINE_LEN};
-
-/// The page starts with the address that trampolines call, and a system call that is intercepted.
-const HEADER: usize = 16;
+use super::{calls, kernel};
+use crate::x86_64::{self, CallSite, JUMP_LEN, PAGE, Switchboard, TRAMPOLINE_LEN};
 
 #[repr(C)]
 pub(super) struct Bypass {
-    /// The page of trampolines, or 0. It is a shared mapping, and so no part of the snapshot.
+    /// The page of trampolines, or 0. It starts with their switchboard. It is shared, and so no part of the snapshot.
     page: usize,
     used: usize,
+    /// A bit for the number of each harmless call.
+    harmless: [u64; 8],
 }
 
 impl Bypass {
     /// Maps the page. Where the system refuses, every call stays intercepted.
     pub(super) fn map(&mut self) {
         let (rights, flags) = (PROT_READ | PROT_WRITE | PROT_EXEC, libc::MAP_SHARED | libc::MAP_ANONYMOUS);
-        // SAFETY: a mapping at an address of the kernel's choice disturbs nothing, and the header lies within it.
+        // SAFETY: a mapping at an address of the kernel's choice disturbs nothing, and the switchboard lies within it.
         unsafe {
             let Some(page) =
                 kernel::attempt(libc::SYS_mmap, [0, PAGE, rights as usize, flags as usize, usize::MAX])
             else {
                 return;
             };
-            (self.page, self.used) = (page, HEADER);
-            *((page + size_of::<usize>()) as *mut [u8; 3]) = x86_64::SYSTEM_CALL_AND_RETURN;
+            (self.page, self.used) = (page, size_of::<Switchboard>());
+            (*(page as *mut Switchboard)).callee = x86_64::direct_code().start;
+        }
+        for number in (0..64 * self.harmless.len()).filter(|&number| calls::leaves_no_trace(number as c_long))
+        {
+            self.harmless[number / 64] |= 1 << (number % 64);
         }
         self.allow(true);
     }
 
-    /// Has the calls of the trampolines go straight to the kernel, or be intercepted after all.
+    /// Has the harmless calls of the trampolines go straight to the kernel, or be intercepted after all.
     pub(super) fn allow(&self, allows: bool) {
         if self.page != 0 {
-            let callee = if allows { x86_64::direct_code().start } else { self.page + size_of::<usize>() };
             // SAFETY: the page is mapped for writing.
-            unsafe { *(self.page as *mut usize) = callee };
+            unsafe {
+                (*(self.page as *mut Switchboard)).numbers = if allows { self.harmless } else { [0; 8] }
+            };
         }
     }
 

@@ -6,9 +6,9 @@ use libc::*;
 use linux_raw_sys::general::kernel_sigaction as Action;
 
 use super::kernel;
+use crate::sys::signal_bit;
 
-/// The bit of `SIGSYS` in a set of signals.
-const SIGSYS_BIT: u64 = 1 << (SIGSYS - 1);
+const SIGSYS_BIT: u64 = signal_bit(SIGSYS);
 
 /// Whether a call changes nothing in the process but its memory. What it does to files outlasts a child, too.
 #[rustfmt::skip]
@@ -47,7 +47,7 @@ pub(super) fn is_of_abort(number: c_long, [first, second, third, ..]: [usize; 6]
 /// # Safety
 /// The call must be the program's own.
 pub(super) unsafe fn with_abort_deferred(number: c_long, arguments: [usize; 6]) -> isize {
-    let set: u64 = 1 << (SIGABRT - 1);
+    let set = signal_bit(SIGABRT);
     // SAFETY: the kernel reads one set. The return from the handler puts the program's own mask back.
     unsafe {
         kernel::call(

@@ -85,6 +85,9 @@ pub(crate) fn begin(is_harness: bool) -> Option<()> {
         kernel::close(pagemap);
         ((*place).pages.pagemap, (*place).is_harness) = (moved?, is_harness);
         (*place).bypass.map();
+        (*place).pages.rseq = x86_64::rseq_area();
+        // The kernel kills a process whose system call is intercepted while this signal is blocked.
+        sys::unblock(libc::SIGSYS);
         // The kernel can gather pages into a huge one at any time, which a run then writes to with no fault.
         kernel::call(libc::SYS_prctl, [libc::PR_SET_THP_DISABLE as usize, 1]);
         let (ss_sp, ss_size) = ((&raw mut (*place).stack).cast(), size_of_val(&(*place).stack));

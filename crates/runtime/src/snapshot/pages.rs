@@ -9,7 +9,7 @@ use linux_raw_sys::general::{
 use super::kernel;
 use super::layout::{Layout, Span};
 use super::list::List;
-use crate::x86_64::{PAGE, copy_page};
+use crate::x86_64::{PAGE, RSEQ_LEN, copy_bytes, copy_page};
 
 /// With more pages than this to put back, a new process is as quick.
 const MOST_PAGES: usize = 4096;
@@ -34,6 +34,8 @@ pub(super) struct Pages {
     /// In the order of their addresses.
     known: List<Page, MOST_PAGES>,
     pub(super) pagemap: usize,
+    /// The address of the thread's `rseq` area, or 0. The kernel writes it, and may kill a process that changes it.
+    pub(super) rseq: usize,
     /// The number of page faults when the pages were last put back.
     faults: i64,
 }
@@ -130,8 +132,17 @@ impl Pages {
             self.learn(layout, false, if is_first { MOST_PAGES } else { MOST_GROWTH })?;
         }
         for page in self.known.iter() {
-            // SAFETY: known pages stay mapped and writable.
-            unsafe { copy_page(page.copy, page.address) };
+            let before = self.rseq.wrapping_sub(page.address);
+            // SAFETY: known pages stay mapped and writable. The area is aligned, and so lies within one page.
+            unsafe {
+                if before < PAGE && page.copy != 0 {
+                    let after = before + RSEQ_LEN;
+                    copy_bytes(page.copy, page.address, before);
+                    copy_bytes(page.copy + after, page.address + after, PAGE - after);
+                } else {
+                    copy_page(page.copy, page.address);
+                }
+            }
         }
         if may_have_grown {
             self.faults = kernel::page_faults();

@@ -17,6 +17,7 @@ mod options;
 mod regression;
 mod replay;
 mod report;
+mod rights;
 mod sets;
 mod slurm;
 mod solver;
@@ -28,7 +29,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// Traces fragment the heap, and glibc then takes ever longer to find room for each copy of an input.
 #[global_allocator]
@@ -40,6 +41,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+}
+
+/// The whole command line, for parsing it and for describing it.
+fn definition() -> clap::Command {
+    rights::offer(Cli::command())
 }
 
 #[derive(Subcommand)]
@@ -120,10 +126,11 @@ fn tell(text: &str) {
     writeln!(io::stderr(), "{}", lines.join("\n")).ok();
 }
 
-fn main() -> ExitCode {
-    let outcome = match Cli::parse().command {
+/// Runs `command`, and gives its exit status.
+fn run(command: Command) -> Result<u8> {
+    let flagged = match command {
         Command::Fuzz(arguments) => fuzz::run(arguments),
-        Command::Libfuzzer(arguments) => return libfuzzer::run(arguments).into(),
+        Command::Libfuzzer(arguments) => return Ok(libfuzzer::run(arguments)),
         Command::Status(arguments) => status::run(arguments),
         Command::Function(arguments) => function::run(arguments),
         Command::Juliet(arguments) => juliet::run(arguments),
@@ -144,7 +151,15 @@ fn main() -> ExitCode {
         Command::Man { folder } => manual::man(&folder),
         Command::Sites(arguments) => inspect::sites(arguments),
     };
-    ExitCode::from(outcome.map(u8::from).unwrap_or_else(|error| {
+    flagged.map(u8::from)
+}
+
+fn main() -> ExitCode {
+    let matches = definition().get_matches();
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let status = rights::grant(&matches).and_then(|()| run(cli.command));
+    brink_executor::untold_refusals().iter().for_each(|refusal| tell(&format!("brink: warning: {refusal}")));
+    ExitCode::from(status.unwrap_or_else(|error| {
         tell(&format!("brink: error: {error:#}"));
         2
     }))

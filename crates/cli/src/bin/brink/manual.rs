@@ -3,22 +3,21 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Cli, Flagged, print};
+use crate::{Flagged, print};
 
 const COMPILER_PAGE: &str = include_str!("../brink-cc.1");
 
 pub(crate) fn completions(shell: Shell) -> Result<Flagged> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "brink", &mut script);
+    clap_complete::generate(shell, &mut crate::definition(), "brink", &mut script);
     print(|out| out.write_all(&script)).map(|()| false)
 }
 
 pub(crate) fn man(folder: &Path) -> Result<Flagged> {
     std::fs::create_dir_all(folder)
-        .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+        .and_then(|()| clap_mangen::generate_to(crate::definition(), folder))
         .and_then(|()| {
             ["brink-cc.1", "brink-c++.1"]
                 .iter()

@@ -7,9 +7,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use brink_cluster::slurm::{Budget, Instances, Plan, Work};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgMatches, Args, CommandFactory, Subcommand, value_parser};
+use clap::{Arg, ArgMatches, Args, Subcommand, value_parser};
 
-use crate::{Cli, Flagged, options, print, tell};
+use crate::{Flagged, options, print, tell};
 
 /// The commands that take `-o OUT` and `--shard K/N`, and that merge the shards when run without it.
 const SHARDED: [&str; 2] = ["juliet", "compare"];
@@ -70,7 +70,7 @@ struct Inner {
 impl Inner {
     /// Exits as `brink WORDS` would if they are wrong, or ask for help.
     fn parse(name: &str, words: &[OsString]) -> Result<Inner> {
-        let mut cli = Cli::command();
+        let mut cli = crate::definition();
         let parsed = cli.try_get_matches_from_mut([OsString::from("brink")].iter().chain(words));
         let matches = parsed.unwrap_or_else(|error| error.exit()).subcommand_matches(name).cloned();
         let (definition, matches) =

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::{Feed, Limits, Setup};
-use brink_executor::Scratch;
+use brink_executor::{Means, Scratch};
 use brink_fuzzer::{Event, Options};
 use brink_protocol::{Kind, Kinds};
 
@@ -17,6 +17,8 @@ const RUNS: u64 = 200;
 const LIMITS: Limits = Limits { time: Duration::from_secs(5), memory: 2048 };
 const ALLOW_FIXED_ADDRESSES: &str =
     "let the container call personality(2), as Docker does with `--security-opt seccomp=unconfined`";
+const ALLOW_NAMESPACES: &str = "allow user namespaces: on Ubuntu with `sysctl kernel.apparmor_restrict_unprivileged_userns=0`, \
+    and in Docker with `--security-opt seccomp=unconfined --security-opt apparmor=unconfined`";
 
 /// What one check found.
 pub(super) enum Health {
@@ -61,10 +63,10 @@ struct Symptoms {
 }
 
 impl Symptoms {
-    fn of(folder: &Path) -> Result<Symptoms> {
+    fn of(folder: &Path, decoy: &Path) -> Result<Symptoms> {
         fs::create_dir(folder.join("seeds"))?;
         (0..2u32).try_for_each(|word| fs::write(folder.join(format!("seeds/{word}")), word.to_le_bytes()))?;
-        let command = vec![folder.join("patient").into()];
+        let command = vec![folder.join("patient").into(), decoy.into()];
         let setup = Setup::new(command, Kinds::INTEGER.into(), LIMITS, Feed::default());
         let options = Options {
             seeds: vec![folder.join("seeds")],
@@ -78,7 +80,7 @@ impl Symptoms {
                 Event::Found(finding) => {
                     symptoms.findings.push((finding.place.function.clone(), finding.kind))
                 }
-                Event::Warning(text) => symptoms.warnings.push(text.into()),
+                Event::Warning(text) if !text.contains("decoy") => symptoms.warnings.push(text.into()),
                 _ => {}
             }
         })?;
@@ -122,6 +124,29 @@ impl Symptoms {
             format!("a crash was not reported in time; core dumps go to `{}`", pattern.trim()),
             "run `sysctl kernel.core_pattern=core` as root",
         )
+    }
+}
+
+/// The health of confinement by `means`, after a campaign in which each run has tried to remove a decoy file.
+fn confinement(means: Means, is_decoy_there: bool) -> Health {
+    const OTHERS: &str = "a seccomp filter keeps runs from the network and from other processes";
+    let limited = |cause: String, remedy: &str| Health::Limited { cause, remedy: remedy.into() };
+    match means {
+        Means::Nothing => limited("runs have all your rights".into(), "leave out --unconfined"),
+        Means::FilterAlone => limited(format!("runs write real files; {OTHERS}"), "leave out `--writable /`"),
+        _ if !is_decoy_there => faulty(
+            "a run has removed a real file",
+            "leave out any --writable that holds TMPDIR, or else report this",
+        ),
+        Means::Namespaces => Health::Fine(format!(
+            "user namespaces with overlays let a run's writes succeed and vanish; {OTHERS}"
+        )),
+        Means::Landlock => limited(
+            format!(
+                "Landlock refuses a run's writes, except in its own TMPDIR and beside its input; {OTHERS}"
+            ),
+            &format!("for programs that must write elsewhere, {ALLOW_NAMESPACES}"),
+        ),
     }
 }
 
@@ -173,7 +198,17 @@ pub(super) fn run_all(compiler: &Path, mut tell: impl FnMut(&str, Health)) -> Re
     };
     tell("C++", cxx);
 
-    let symptoms = Symptoms::of(folder)?;
+    let means = match Means::in_force() {
+        Ok(means) => means,
+        Err(error) => {
+            tell("confinement", faulty(format!("{error:#}"), ALLOW_NAMESPACES));
+            return Ok(());
+        }
+    };
+    let decoy = folder.join("decoy");
+    fs::write(&decoy, "")?;
+    let symptoms = Symptoms::of(folder, &decoy)?;
+    tell("confinement", confinement(means, decoy.exists()));
     tell("addresses", symptoms.addresses());
     tell("taint", symptoms.taint());
     tell("core dumps", symptoms.crashes());

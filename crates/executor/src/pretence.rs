@@ -1,0 +1,37 @@
+//! Telling whether a crash or hang is the doing of confinement.
+//!
+//! A program that is refused a write may crash on the error, or ignore it and crash on a real bug later. A second run, in
+//! which what was refused seems to succeed, tells the two apart.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use brink_protocol::Checks;
+
+use crate::command::Purpose;
+use crate::executor::Executor;
+use crate::fault::Fault;
+use crate::interface::{Execute, Observe};
+use crate::target::Target;
+
+/// A fork server in whose runs a refused call does nothing, and succeeds.
+pub struct Pretence(Executor);
+
+impl Pretence {
+    /// Starts `target`. Its guards stay unarmed.
+    pub fn start(target: Arc<Target>) -> Result<Pretence> {
+        Executor::start_for(target, Checks::NONE, Purpose::Pretence).map(Pretence)
+    }
+
+    /// Whether the run on `input` still ends in `fault`, with no sign that it has missed what it believes it has written.
+    pub fn confirms(&mut self, input: &[u8], fault: &Fault) -> Result<bool> {
+        self.0.load_batch(&[input])?;
+        let stop = self.0.run(0)?;
+        // The clock stops a hang anywhere, and a crash with no line of its own is placed by a further run.
+        let is_same = |seen: &Fault| match seen.signal.is_none() || seen.is_approximate {
+            true => seen.signal == fault.signal,
+            false => seen.id() == fault.id(),
+        };
+        Ok(self.0.faults(stop).last().is_some_and(is_same) && !self.0.server.incidents.saw_through_pretence)
+    }
+}

@@ -135,13 +135,13 @@ fn afls_loop_runs_many_inputs_in_one_process() {
         let source = format!(
             "__AFL_FUZZ_INIT(); int main(void) {{ int turns = 0; {start}
             while (__AFL_LOOP(1000)) {{ unsigned x = 0; {input} volatile int share = {DIVIDE};
-              if (++turns == 50) close(creat(getenv(\"MARK\"), 0600)); }}
+              if (++turns == 50) close(creat(\"marks/fifty\", 0600)); }}
             printf(\"%d\", turns); }}"
         );
         sandbox.write("a.c", format!("{}{source}", crate::sandbox::HEADERS));
         assert_eq!(sandbox.ok("brink-c++ -O2 -w -xc++ a.c -o a; printf abcd | ./a"), "1");
-        assert_solved(&sandbox, "export MARK=$PWD/mark", 2);
-        sandbox.ok("rm mark");
+        assert_solved(&sandbox, "", 2);
+        sandbox.ok("mkdir -p marks; brink fuzz --writable marks -o out -s 1 -E 500 -- ./a; rm marks/fifty");
     }
 }
 

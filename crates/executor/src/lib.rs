@@ -37,7 +37,7 @@ mod trace;
 mod twin;
 mod unpacking;
 
-pub use confinement::{Means, Refusal, Rights, untold_refusals};
+pub use confinement::{Means, Refusal, Rights, confine_peer, untold_refusals};
 pub use cores::Core;
 pub use executor::Executor;
 pub use fault::{Fault, Firing, findings_of, predecessors};

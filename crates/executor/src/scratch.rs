@@ -94,9 +94,9 @@ impl InputFile {
 
     /// Makes `input` the file's contents, whatever the last run did to the file.
     pub(crate) fn write(&mut self, input: &[u8]) -> Result<()> {
-        let status = nix::sys::stat::stat(&self.path).ok().filter(|status| {
-            [status.st_dev, status.st_ino] == self.identity && status.st_mode & 0o600 == 0o600
-        });
+        // A file that a run has renamed has been removed since, with all else that is new in its folder.
+        let status = nix::sys::stat::fstat(&self.file).ok();
+        let status = status.filter(|status| status.st_nlink > 0 && status.st_mode & 0o600 == 0o600);
         if status.is_none() {
             (self.file, self.identity) = create(&self.path)?;
         }

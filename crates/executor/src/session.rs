@@ -4,14 +4,14 @@ use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus};
-use std::sync::RwLock;
+use std::sync::{LazyLock, RwLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
-use nix::sys::resource::{Resource, setrlimit};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal, killpg};
 use nix::unistd::Pid;
 
@@ -19,6 +19,13 @@ use crate::confinement::{Enclosure, Monitor, Quarters};
 
 /// Held for reading while a process starts, and so has a copy of every open file.
 pub(crate) static STARTING: RwLock<()> = RwLock::new(());
+
+/// The limits on open files that this process was started with. Each server takes some thirty descriptors, so the soft
+/// one is raised here, and programs get it back.
+static OPEN_FILES: LazyLock<Option<(u64, u64)>> = LazyLock::new(|| {
+    let (soft, hard) = getrlimit(Resource::RLIMIT_NOFILE).ok()?;
+    setrlimit(Resource::RLIMIT_NOFILE, hard, hard).ok().map(|()| (soft, hard))
+});
 
 /// What a program is started with, beside its command.
 #[derive(Default)]
@@ -56,6 +63,9 @@ impl Terms {
             // SAFETY: as above.
             Errno::result(unsafe { libc::dup2(from, to) })?;
         }
+        if let Some((soft, hard)) = *OPEN_FILES {
+            setrlimit(Resource::RLIMIT_NOFILE, soft, hard)?;
+        }
         Ok(())
     }
 }
@@ -69,6 +79,7 @@ pub(crate) struct Session {
 
 impl Session {
     pub(crate) fn start(command: Command, mut terms: Terms, quarters: Quarters<'_>) -> Result<Session> {
+        LazyLock::force(&OPEN_FILES);
         let spawn = |mut command: Command| {
             let _starting = STARTING.read();
             // SAFETY: applying the terms makes only system calls, and neither allocates nor locks.

@@ -83,8 +83,9 @@ fn a_reference_that_misbehaves_is_excused_and_leaves_nothing_running() {
         ("setsid sleep 600 & echo $! >pid; wait", "", "takes more than 3000 ms"),
     ] {
         sandbox.write("other", format!("if grep -q z \"$1\"; then {misdeed}; fi; exec ./exact n \"$1\""));
-        let said = sandbox
-            .ok(&format!("brink diff out -i usual --reference 'sh other @@' -t 3000 --writable . {options} -- ./a n"));
+        let said = sandbox.ok(&format!(
+            "brink diff out -i usual --reference 'sh other @@' -t 3000 --writable . {options} -- ./a n"
+        ));
         assert!(said.contains(&format!("  on 1, the reference {excuse}\n0 findings above")), "{said}");
     }
     sandbox.ok("test -s pid; test ! -e /proc/$(cat pid)");

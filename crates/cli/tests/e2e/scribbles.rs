@@ -50,8 +50,9 @@ fn the_fuzzer_outlasts_any_records() {
     let sandbox = Sandbox::with_program("-O1", &source);
     sandbox.write("log", "");
     for seed in 1..=4 {
-        let outcome =
-            sandbox.run(&format!("LOG=$PWD/log brink fuzz --writable log -o out -S s{seed} -s {seed} -t 50 -E 600 -- ./a"));
+        let outcome = sandbox.run(&format!(
+            "LOG=$PWD/log brink fuzz --writable log -o out -S s{seed} -s {seed} -t 50 -E 600 -- ./a"
+        ));
         assert_eq!(outcome.status, 0, "{seed}: {}", outcome.err);
     }
     assert!(sandbox.ok("cat log").len() > 200 && sandbox.found().contains(&"13 divide-by-zero".into()));

@@ -79,23 +79,29 @@ impl Entry {
     }
 }
 
+/// Takes from this process the means of leaving its confinement. It makes only system calls.
+pub(super) fn drop_privileges() -> io::Result<()> {
+    // If root stood to gain any at `exec`, the kernel would turn address randomisation back on.
+    for capability in (0..u64::BITS).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
+        if !KEPT_CAPABILITIES.contains(capability) {
+            rustix::thread::remove_capability_from_bounding_set(capability).ok();
+        }
+    }
+    let mut capabilities = rustix::thread::capabilities(None)?;
+    capabilities.effective &= KEPT_CAPABILITIES;
+    capabilities.permitted &= KEPT_CAPABILITIES;
+    capabilities.inheritable &= KEPT_CAPABILITIES;
+    rustix::thread::set_capabilities(None, capabilities)?;
+    // This also keeps `exec` from giving root its capabilities back.
+    rustix::thread::set_no_new_privs(true)?;
+    Ok(())
+}
+
 impl Enter {
     /// Confines this process. It makes only system calls.
     pub(super) fn run(&mut self) -> io::Result<()> {
         let (upper, mounted) = self.view.as_mut().map(View::enter).transpose()?.unzip();
-        // If root stood to gain any at `exec`, the kernel would turn address randomisation back on.
-        for capability in (0..u64::BITS).map(|bit| CapabilitySet::from_bits_retain(1 << bit)) {
-            if !KEPT_CAPABILITIES.contains(capability) {
-                rustix::thread::remove_capability_from_bounding_set(capability).ok();
-            }
-        }
-        let mut capabilities = rustix::thread::capabilities(None)?;
-        capabilities.effective &= KEPT_CAPABILITIES;
-        capabilities.permitted &= KEPT_CAPABILITIES;
-        capabilities.inheritable &= KEPT_CAPABILITIES;
-        rustix::thread::set_capabilities(None, capabilities)?;
-        // This also keeps `exec` from giving root its capabilities back.
-        rustix::thread::set_no_new_privs(true)?;
+        drop_privileges()?;
         self.ruleset.as_ref().map(landlocking::enter).transpose()?;
         // A descriptor that Brink has inherited may lead to a real file.
         // SAFETY: no memory is involved, and no descriptor closes before `exec`.

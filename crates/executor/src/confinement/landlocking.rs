@@ -25,6 +25,11 @@ pub(super) fn ruleset(real: &[PathBuf], shows_errors: bool) -> Result<OwnedFd> {
         .context("the kernel does not offer it")
 }
 
+/// The rules under which a program signals no process outside itself, if the kernel has them. That takes Linux 6.12.
+pub(super) fn signals_alone() -> Option<OwnedFd> {
+    Ruleset::default().scope(Scope::Signal).and_then(Ruleset::create).ok()?.into()
+}
+
 /// Puts this process and all that it starts under `ruleset`.
 pub(super) fn enter(ruleset: &OwnedFd) -> io::Result<()> {
     // SAFETY: no memory is involved.

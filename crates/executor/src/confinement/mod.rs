@@ -16,6 +16,7 @@ mod landlocking;
 mod means;
 mod monitor;
 mod overlays;
+mod peers;
 mod processes;
 mod refusal;
 mod rights;
@@ -33,6 +34,7 @@ use nix::unistd::Pid;
 
 pub use self::means::Means;
 pub(crate) use self::monitor::{Incidents, Monitor};
+pub use self::peers::confine_peer;
 pub(crate) use self::processes::belongs_to;
 pub(crate) use self::refusal::Refusals;
 pub use self::refusal::{Refusal, untold_refusals};
@@ -76,8 +78,7 @@ pub(crate) struct Enclosure {
     pub(crate) monitor: Option<Monitor>,
     /// What the monitor saw as the program started, which bears on each run.
     at_start: Incidents,
-    /// One for each tree of folders whose changes vanish.
-    undos: Vec<Undo>,
+    undo: Undo,
     /// The program's `TMPDIR`, if it may not write in the real one.
     _temporary: Option<Scratch>,
 }
@@ -111,10 +112,11 @@ impl Enclosure {
         }
 
         let scratch = quarters.input.parent().context("the input is in no folder")?;
-        let mut undos = vec![Undo::of_scratch(scratch, quarters.input.file_name())?];
+        let mut undo = Undo::default();
+        undo.add_scratch(scratch, quarters.input.file_name())?;
         real.push(scratch.canonicalize()?);
         if let Some(temporary) = &temporary {
-            undos.push(Undo::of_scratch(temporary.path(), None)?);
+            undo.add_scratch(temporary.path(), None)?;
             real.push(temporary.path().canonicalize()?);
         }
         let entry = match means {
@@ -131,13 +133,13 @@ impl Enclosure {
             }
         };
         let enclosure =
-            Enclosure { monitor: None, at_start: Incidents::default(), undos, _temporary: temporary };
+            Enclosure { monitor: None, at_start: Incidents::default(), undo, _temporary: temporary };
         Ok(Starting { entry, enclosure, overlays: overlays.roots, real, quarters })
     }
 
     /// Has all that the program has written so far stay, as the state in which each run begins.
     pub(crate) fn keep_changes(&mut self) {
-        self.undos.iter_mut().for_each(Undo::keep_changes);
+        self.undo.keep_changes();
         self.at_start = self.monitor.as_ref().map(|monitor| monitor.incidents.clone()).unwrap_or_default();
     }
 
@@ -149,7 +151,7 @@ impl Enclosure {
 
     /// Undoes what runs have written. Gives `false` if the program must be started anew instead.
     pub(crate) fn undo_changes(&mut self) -> bool {
-        self.undos.iter_mut().all(Undo::undo)
+        self.undo.undo()
     }
 }
 
@@ -182,7 +184,7 @@ impl Starting<'_> {
         let is_mounted = |(index, root)| (entered.mounted >> index & 1 == 1).then_some(root);
         let overlaid = Vec::from_iter(overlays.into_iter().enumerate().filter_map(is_mounted));
         if let Some(upper) = entered.upper {
-            enclosure.undos.push(Undo::of_overlays(upper, entered.root.try_clone()?, &overlaid));
+            overlaid.iter().try_for_each(|root| enclosure.undo.add_overlay(&upper, &entered.root, root))?;
         }
         let territory = Territory { root: entered.root, real, overlaid };
         enclosure.monitor =

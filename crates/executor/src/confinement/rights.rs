@@ -1,5 +1,6 @@
 //! What the user lets runs do.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::OnceLock;
 
@@ -38,6 +39,13 @@ impl Rights {
         }
         ensure!(*GRANTED.get_or_init(|| self.clone()) == self, "runs have been given other rights already");
         Ok(())
+    }
+
+    /// The options that give another `brink` the rights that this one has been granted.
+    pub fn options() -> Vec<OsString> {
+        let Rights { writable, unconfined, .. } = Rights::granted();
+        let paths = writable.iter().flat_map(|path| ["--writable".into(), path.into()]);
+        paths.chain(unconfined.then(|| "--unconfined".into())).collect()
     }
 
     pub(crate) fn granted() -> &'static Rights {

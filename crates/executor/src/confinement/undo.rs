@@ -5,24 +5,27 @@
 //! is looked at after each later run. What cannot be put back cheaply is left to a new view.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File, Metadata, Permissions};
 use std::io::{self, Read, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
-use rustix::fs::{AtFlags, FileType, Gid, Mode, OFlags, RawDir, Stat, Timespec, Timestamps, Uid};
+use rustix::fs::{AtFlags, Gid, Mode, OFlags, RawDir, SeekFrom, Stat, Timespec, Timestamps, Uid};
+use rustix::io::Errno;
 
 /// The most bytes of files that are kept in memory to put them back.
-const MOST_KEPT: usize = 1 << 26;
+const MOST_KEPT: u64 = 1 << 26;
+/// The most folders that are watched. Each takes three descriptors.
+const MOST_FOLDERS: usize = 64;
 /// A new view costs about as much as this many looks at a file.
-const LOOKS_PER_VIEW: usize = 20_000;
-/// Putting a file back costs about this many looks, and one more for each kilobyte.
-const LOOKS_PER_COPY: usize = 20;
+const LOOKS_PER_VIEW: u64 = 50_000;
+/// Putting a file back costs about this many looks, and two more for each kilobyte.
+const LOOKS_PER_COPY: u64 = 50;
 /// The clock of a file's times may tick only this often. A time that is put back is at least this old, so that any
 /// later change replaces it.
 const COARSEST_TICK: Duration = Duration::from_secs(2);
@@ -31,60 +34,73 @@ const COARSEST_TICK: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, PartialEq)]
 struct State {
     inode: u64,
-    mode: u32,
+    rights: (u32, u32, u32),
     len: i64,
     modified: (i64, u64),
     changed: (i64, u64),
-    /// When a file was read or mapped. A write through a mapping may alter no other time.
-    accessed: i64,
 }
 
-impl State {
-    fn of(status: &Stat) -> State {
-        let is_file = FileType::from_raw_mode(status.st_mode).is_file();
+impl From<Stat> for State {
+    fn from(status: Stat) -> State {
         State {
             inode: status.st_ino,
-            mode: status.st_mode,
+            rights: (status.st_mode, status.st_uid, status.st_gid),
             len: status.st_size,
             modified: (status.st_mtime, status.st_mtime_nsec),
             changed: (status.st_ctime, status.st_ctime_nsec),
-            accessed: if is_file { status.st_atime } else { 0 },
         }
     }
 }
 
-/// What an entry is put back to.
-enum Original {
-    Folder(Metadata),
-    File(Metadata, Vec<u8>),
-    /// Something that the program made as it started, and that cannot be put back.
-    Fixed,
-}
-
-struct Known {
-    original: Original,
-    /// Its state in the upper layer when the last run began.
-    state: Option<State>,
-    /// The program has not made it as it started, so a new view would be without it.
-    is_burden: bool,
-}
-
-/// One tree of folders whose changes vanish. All paths in it are relative to its top.
-pub(super) struct Undo {
-    /// The folder that holds the changes, and the one through which the program sees them.
+/// The handles of one folder. All that is done in it goes through these and one name, so no link that a run has made can
+/// lead this process to a real file.
+struct Handles {
+    /// The folder that holds the changes.
     upper: OwnedFd,
+    /// The same folder as the program sees it.
     shown: OwnedFd,
-    /// Whether the tree lies over the real `/`.
-    is_overlay: bool,
-    /// The tops of the overlays, or of the scratch folder.
-    roots: Vec<PathBuf>,
-    /// A name that is left alone.
-    ignored: Option<PathBuf>,
-    /// The entries of the upper layer that stay. A folder comes before what is in it.
-    known: BTreeMap<PathBuf, Known>,
-    kept_bytes: usize,
+    /// The real folder that it lies over, if there is one.
+    real: Option<OwnedFd>,
+}
+
+/// Something in a folder that stays from run to run.
+enum Entry {
+    Folder(Box<Folder>),
+    File {
+        original: Box<Metadata>,
+        bytes: Vec<u8>,
+        state: State,
+    },
+    /// Something that the program has made as it started, and that cannot be put back.
+    Fixed(State),
+    /// The input, which its owner puts back.
+    Ignored,
+}
+
+struct Folder {
+    handles: Handles,
+    original: Metadata,
+    state: State,
+    /// Each entry, and whether a new view would be without it.
+    entries: BTreeMap<OsString, (Entry, bool)>,
+}
+
+/// What a tree has used of its limits.
+#[derive(Default)]
+struct Usage {
+    bytes: u64,
+    folders: usize,
     /// The looks that have gone to entries which a new view would be without, and which no run had changed.
-    wasted_looks: usize,
+    wasted_looks: u64,
+}
+
+/// Trees of folders whose changes vanish.
+#[derive(Default)]
+pub(super) struct Undo {
+    roots: Vec<Folder>,
+    usage: Usage,
+    /// Something that the program has made as it started could not be kept.
+    is_incomplete: bool,
 }
 
 /// Removes whatever is at `path`, even a folder that a run has made unreadable. No link is followed.
@@ -99,204 +115,249 @@ pub(crate) fn remove(path: &Path) -> io::Result<()> {
     })
 }
 
-/// A path by which this process reaches `path` in `folder`.
-fn within(folder: &OwnedFd, path: &Path) -> PathBuf {
-    Path::new(&format!("/proc/self/fd/{}/.", folder.as_raw_fd())).join(path)
+/// A path by which this process reaches `name` in `folder`.
+fn within(folder: &OwnedFd, name: &OsStr) -> PathBuf {
+    Path::new(&format!("/proc/self/fd/{}", folder.as_raw_fd())).join(name)
 }
 
-fn unsupported() -> io::Error {
-    io::ErrorKind::Unsupported.into()
+fn open_folder(parent: impl AsFd, name: impl AsRef<OsStr>, flags: OFlags) -> io::Result<OwnedFd> {
+    let flags = flags | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    Ok(rustix::fs::openat(parent, name.as_ref(), flags, Mode::empty())?)
 }
 
-impl Undo {
-    fn new(upper: OwnedFd, shown: OwnedFd, is_overlay: bool, roots: Vec<PathBuf>) -> Undo {
-        Undo {
-            upper,
-            shown,
-            is_overlay,
-            roots,
-            ignored: None,
-            known: BTreeMap::new(),
-            kept_bytes: 0,
-            wasted_looks: 0,
+/// Fails unless the change at hand `can` be undone here.
+fn require(can: bool) -> io::Result<()> {
+    if can { Ok(()) } else { Err(io::ErrorKind::Unsupported.into()) }
+}
+
+/// Gives the open `file` the owner, mode and time of `original`.
+fn dress(file: &impl AsFd, original: &Metadata) -> io::Result<()> {
+    let (user, group) = (Uid::from_raw(original.uid()), Gid::from_raw(original.gid()));
+    // An ordinary user cannot give a file away. It then stays theirs.
+    rustix::fs::fchown(file, Some(user), Some(group)).ok();
+    rustix::fs::fchmod(file, Mode::from_raw_mode(original.mode()))?;
+    backdate(file, original)
+}
+
+/// Gives the open `file` the time of `original`, and marks it as never read.
+fn backdate(file: &impl AsFd, original: &Metadata) -> io::Result<()> {
+    let time = original.modified()?.min(SystemTime::now() - COARSEST_TICK);
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    let last_modification = Timespec::try_from(since).unwrap_or_default();
+    Ok(rustix::fs::futimens(file, &Timestamps { last_access: Timespec::default(), last_modification })?)
+}
+
+impl Handles {
+    fn of_subfolder(&self, name: impl AsRef<OsStr>) -> io::Result<Handles> {
+        let real = self.real.as_ref().map(|real| open_folder(real, &name, OFlags::PATH));
+        Ok(Handles {
+            upper: open_folder(&self.upper, &name, OFlags::RDONLY)?,
+            shown: open_folder(&self.shown, &name, OFlags::RDONLY)?,
+            real: real.and_then(Result::ok),
+        })
+    }
+
+    fn status_of(&self, name: &OsStr) -> io::Result<Stat> {
+        Ok(rustix::fs::statat(&self.upper, name, AtFlags::SYMLINK_NOFOLLOW)?)
+    }
+
+    fn remove(&self, name: &OsStr) -> io::Result<()> {
+        match rustix::fs::unlinkat(&self.shown, name, AtFlags::empty()) {
+            Ok(()) | Err(Errno::NOENT) => Ok(()),
+            Err(_) => remove(&within(&self.shown, name)),
         }
     }
 
-    /// For the overlays on `roots`, with the layer `upper`, in the view whose `/` is `shown`.
-    pub(super) fn of_overlays(upper: OwnedFd, shown: OwnedFd, roots: &[PathBuf]) -> Undo {
-        let relative =
-            roots.iter().filter_map(|root| Some(Path::new(".").join(root.strip_prefix("/").ok()?)));
-        Undo::new(upper, shown, true, relative.collect())
-    }
-
-    /// For the scratch `folder`, which is emptied now of all but the name `ignored`.
-    pub(super) fn of_scratch(folder: &Path, ignored: Option<&OsStr>) -> Result<Undo> {
-        let open = || {
-            fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-            let handle = OwnedFd::from(File::open(folder)?);
-            let mut undo = Undo::new(handle.try_clone()?, handle, false, vec![".".into()]);
-            undo.ignored = ignored.map(|name| Path::new(".").join(name));
-            undo.strangers_in(Path::new("."))?.iter().try_for_each(|path| remove(&folder.join(path)))?;
-            io::Result::Ok(undo)
+    /// Makes `name` a file of these `bytes` that looks like `original`, and gives its state. The same file is used again
+    /// if it `is_in_place`, since the program may have held it open from its start.
+    fn write(&self, name: &OsStr, original: &Metadata, bytes: &[u8], is_in_place: bool) -> io::Result<State> {
+        let open = |flags| {
+            let flags = flags | OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            rustix::fs::openat(&self.shown, name, flags, Mode::RUSR | Mode::WUSR).map(File::from)
         };
-        open().with_context(|| format!("cannot empty {}; set TMPDIR to a writable folder", folder.display()))
+        let mut file = match is_in_place.then(|| open(OFlags::empty())) {
+            Some(Ok(file)) => file,
+            _ => self.remove(name).and_then(|()| Ok(open(OFlags::CREATE | OFlags::EXCL)?))?,
+        };
+        file.write_all(bytes)?;
+        file.set_len(bytes.len() as u64)?;
+        dress(&file, original)?;
+        self.status_of(name).map(State::from)
     }
 
-    /// Makes the present contents those that each run begins with.
-    pub(super) fn keep_changes(&mut self) {
-        let mut waiting = self.roots.clone();
-        while let Some(path) = waiting.pop() {
-            let original = self.read(&within(&self.upper, &path)).unwrap_or(Original::Fixed);
-            if matches!(original, Original::Folder(_)) {
-                waiting.extend(self.strangers_in(&path).unwrap_or_default());
-            }
-            self.known.insert(path, Known { original, state: None, is_burden: false });
-        }
-        // An entry that cannot be stamped has no state, and so calls for a new view after the first run.
-        Vec::from_iter(self.known.keys().cloned()).iter().for_each(|path| _ = self.stamp(path));
+    /// Makes `name` a copy of the regular file at `source`, which stays from now on.
+    fn keep_file(
+        &self,
+        name: &OsStr,
+        source: &Path,
+        is_in_place: bool,
+        usage: &mut Usage,
+    ) -> io::Result<Entry> {
+        let original = Box::new(source.symlink_metadata()?);
+        require(original.is_file() && original.len() <= MOST_KEPT - usage.bytes)?;
+        let mut bytes = Vec::new();
+        usage.bytes += File::open(source)?.take(original.len()).read_to_end(&mut bytes)? as u64;
+        Ok(Entry::File { state: self.write(name, &original, &bytes, is_in_place)?, original, bytes })
+    }
+}
+
+impl Folder {
+    /// The folder of `handles`, which is to look like `original`, or else as it does now.
+    fn new(handles: Handles, original: Option<Metadata>, usage: &mut Usage) -> io::Result<Folder> {
+        usage.folders += 1;
+        require(usage.folders <= MOST_FOLDERS)?;
+        let original = original.map_or_else(|| File::from(handles.upper.try_clone()?).metadata(), Ok)?;
+        dress(&handles.shown, &original)?;
+        let state = rustix::fs::fstat(&handles.upper)?.into();
+        Ok(Folder { handles, original, state, entries: BTreeMap::new() })
     }
 
-    /// Undoes the changes since the last time. Gives `false` if a new view must do that, or would be cheaper.
-    pub(super) fn undo(&mut self) -> bool {
-        let mut changed = Vec::new();
-        for (path, known) in &self.known {
-            let state = self.state_of(path);
-            if state.is_none() || state != known.state {
-                changed.push((path.clone(), state));
-            }
-            let unread = |state: Option<State>| state.map(|state| State { accessed: 0, ..state });
-            if known.is_burden && unread(state) == unread(known.state) {
-                let copying = LOOKS_PER_COPY + state.map_or(0, |state| state.len as usize / 1024);
-                self.wasted_looks += if state == known.state { 1 } else { copying };
-            }
-        }
-        (changed.is_empty() || self.put_back(changed).is_ok()) && self.wasted_looks < LOOKS_PER_VIEW
-    }
-
-    fn state_of(&self, path: &Path) -> Option<State> {
-        rustix::fs::statat(&self.upper, path, AtFlags::SYMLINK_NOFOLLOW).ok().as_ref().map(State::of)
-    }
-
-    /// Puts the `changed` entries back. A folder is found sound before any path through it is used, so no link that a
-    /// run has made can lead this process to a real file.
-    fn put_back(&mut self, changed: Vec<(PathBuf, Option<State>)>) -> io::Result<()> {
-        let mut touched = Vec::new();
-        for (path, state) in changed {
-            let Known { original, state: before, .. } = &self.known[&path];
-            let is_same = state.zip(*before).is_some_and(|(now, then)| now.inode == then.inode);
-            match original {
-                Original::Folder(_) if is_same => self.sweep(&path, &mut touched)?,
-                Original::File(_, bytes) => self.write(&path, bytes, is_same)?,
-                _ => return Err(unsupported()),
-            }
-            touched.push(path);
-        }
-        touched.iter().try_for_each(|path| self.stamp(path))
-    }
-
-    /// The paths in the upper layer's `folder` that are not known.
-    fn strangers_in(&self, folder: &Path) -> io::Result<Vec<PathBuf>> {
-        let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let mut room = [std::mem::MaybeUninit::uninit(); 4096];
-        let mut entries =
-            RawDir::new(rustix::fs::openat(&self.upper, folder, flags, Mode::empty())?, &mut room);
-        let mut strangers = Vec::new();
-        while let Some(entry) = entries.next().transpose()? {
+    /// The names in the upper layer that are not among the entries.
+    fn strangers(&self) -> io::Result<Vec<OsString>> {
+        let (mut room, mut strangers) = ([std::mem::MaybeUninit::uninit(); 4096], Vec::new());
+        rustix::fs::seek(&self.handles.upper, SeekFrom::Start(0))?;
+        let mut listing = RawDir::new(&self.handles.upper, &mut room);
+        while let Some(entry) = listing.next().transpose()? {
             let name = OsStr::from_bytes(entry.file_name().to_bytes());
-            let path = folder.join(name);
-            if name != "."
-                && name != ".."
-                && !self.known.contains_key(&path)
-                && self.ignored.as_ref() != Some(&path)
-            {
-                strangers.push(path);
+            if name != "." && name != ".." && !self.entries.contains_key(name) {
+                strangers.push(name.into());
             }
         }
         Ok(strangers)
     }
 
-    /// Removes what is new in `folder`, and puts back the real files that have been changed or removed there.
-    fn sweep(&mut self, folder: &Path, touched: &mut Vec<PathBuf>) -> io::Result<()> {
-        for path in self.strangers_in(folder)? {
-            let real = Path::new("/").join(&path);
-            if !self.is_overlay
-                || real.symlink_metadata().is_err_and(|it| it.kind() == io::ErrorKind::NotFound)
-            {
-                rustix::fs::unlinkat(&self.shown, &path, AtFlags::empty())
-                    .or_else(|_| remove(&within(&self.shown, &path)))?;
-                continue;
-            }
-            let (original, upper) = (self.read(&real)?, within(&self.upper, &path));
-            match &original {
-                Original::File(_, bytes) => self.write(&path, bytes, false)?,
-                // A folder that has been removed and made again hides all that the real one holds.
-                Original::Folder(_)
-                    if upper.symlink_metadata()?.is_dir()
-                        && rustix::fs::lgetxattr(&upper, "user.overlay.opaque", &mut [0; 1][..]).is_err() =>
-                {
-                    self.sweep(&path, touched)?
+    /// Makes entries of all that the upper layer holds now.
+    fn keep_changes(&mut self, usage: &mut Usage) -> io::Result<()> {
+        for name in self.strangers()? {
+            let upper = within(&self.handles.upper, &name);
+            let entry = match self.handles.of_subfolder(&name) {
+                Ok(handles) => {
+                    let mut folder = Box::new(Folder::new(handles, None, usage)?);
+                    folder.keep_changes(usage)?;
+                    Entry::Folder(folder)
                 }
-                _ => return Err(unsupported()),
-            }
-            self.known.insert(path.clone(), Known { original, state: None, is_burden: true });
-            touched.push(path);
+                Err(_) => (self.handles.keep_file(&name, &upper, true, usage))
+                    .or_else(|_| self.handles.status_of(&name).map(|status| Entry::Fixed(status.into())))?,
+            };
+            self.entries.insert(name, (entry, false));
         }
+        self.settle()
+    }
+
+    /// Notes the folder's present state as the one to compare with. On a tmpfs a folder's length tells of any new entry.
+    /// Another file system has only a coarse time for that, but no overlay's upper layer lies on one.
+    fn settle(&mut self) -> io::Result<()> {
+        if self.handles.real.is_none() {
+            backdate(&self.handles.shown, &self.original)?;
+        }
+        self.state = rustix::fs::fstat(&self.handles.upper)?.into();
         Ok(())
     }
 
-    /// What is at `path` now, as something to put back.
-    fn read(&mut self, path: &Path) -> io::Result<Original> {
-        let status = path.symlink_metadata()?;
-        if status.is_dir() {
-            return Ok(Original::Folder(status));
+    /// Undoes the changes in and beneath this folder. Gives whether there were any.
+    fn undo(&mut self, usage: &mut Usage) -> io::Result<bool> {
+        let state = State::from(rustix::fs::fstat(&self.handles.upper)?);
+        let mut has_changed = state != self.state;
+        if state.rights != self.state.rights {
+            dress(&self.handles.shown, &self.original)?;
         }
-        if !status.is_file() || status.len() > (MOST_KEPT - self.kept_bytes) as u64 {
-            return Err(unsupported());
+        let (handles, mut has_changed_beneath) = (&self.handles, false);
+        for (name, (entry, is_burden)) in &mut self.entries {
+            let wasted_looks = match entry {
+                Entry::Ignored => continue,
+                Entry::Fixed(state) => require(*state == handles.status_of(name)?.into()).map(|()| 1)?,
+                Entry::Folder(folder) => {
+                    require(!has_changed || handles.status_of(name)?.st_ino == folder.state.inode)?;
+                    u64::from(!folder.undo(usage)?)
+                }
+                Entry::File { original, bytes, state } => match handles.status_of(name).ok() {
+                    Some(status) if *state == status.into() && status.st_atime == 0 => 1,
+                    // A write through a mapping may alter no time but that of the last access.
+                    status => {
+                        let (now, before) = (status.map(State::from), *state);
+                        let is_in_place = now.is_some_and(|now| now.inode == before.inode);
+                        *state = handles.write(name, original, bytes, is_in_place)?;
+                        has_changed |= !is_in_place;
+                        if now == Some(before) { LOOKS_PER_COPY + bytes.len() as u64 / 512 } else { 0 }
+                    }
+                },
+            };
+            has_changed_beneath |= wasted_looks == 0;
+            usage.wasted_looks += if *is_burden { wasted_looks } else { 0 };
         }
-        let mut bytes = Vec::new();
-        self.kept_bytes += File::open(path)?.take(status.len()).read_to_end(&mut bytes)?;
-        Ok(Original::File(status, bytes))
+        if has_changed {
+            self.sweep(usage)?;
+        }
+        Ok(has_changed || has_changed_beneath)
     }
 
-    /// Makes `path` a file of these `bytes`. The same file is used again if it `is_in_place`, since the program may have
-    /// held it open from its start.
-    fn write(&self, path: &Path, bytes: &[u8], is_in_place: bool) -> io::Result<()> {
-        let open = |flags| {
-            let flags = flags | OFlags::WRONLY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-            rustix::fs::openat(&self.shown, path, flags, Mode::RUSR | Mode::WUSR).map(File::from)
-        };
-        let mut file = match is_in_place.then(|| open(OFlags::empty())) {
-            Some(Ok(file)) => file,
-            _ => {
-                remove(&within(&self.shown, path)).ok();
-                open(OFlags::CREATE | OFlags::EXCL)?
-            }
-        };
-        file.write_all(bytes)?;
-        file.set_len(bytes.len() as u64)
-    }
-
-    /// Gives the known entry at `path` its mode, owner and time back, and notes its state.
-    fn stamp(&mut self, path: &Path) -> io::Result<()> {
-        if let Original::Folder(status) | Original::File(status, _) = &self.known[path].original {
-            let past = SystemTime::now() - COARSEST_TICK;
-            let since =
-                status.modified()?.min(past).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-            let last_modification = Timespec::try_from(since).map_err(|_| unsupported())?;
-            let times = Timestamps { last_access: Timespec::default(), last_modification };
-            rustix::fs::utimensat(&self.shown, path, &times, AtFlags::SYMLINK_NOFOLLOW)?;
-            let now = rustix::fs::statat(&self.upper, path, AtFlags::SYMLINK_NOFOLLOW)?;
-            if (now.st_uid, now.st_gid, now.st_mode) == (status.uid(), status.gid(), status.mode()) {
-                self.known.entry(path.into()).and_modify(|known| known.state = Some(State::of(&now)));
-                return Ok(());
-            }
-            let (user, group) = (Uid::from_raw(status.uid()), Gid::from_raw(status.gid()));
-            // An ordinary user cannot give a file away. It then stays theirs.
-            rustix::fs::chownat(&self.shown, path, Some(user), Some(group), AtFlags::SYMLINK_NOFOLLOW).ok();
-            rustix::fs::chmodat(&self.shown, path, Mode::from_raw_mode(status.mode()), AtFlags::empty())?;
+    /// Removes what is new in this folder, and puts back the real files that have been changed or removed.
+    fn sweep(&mut self, usage: &mut Usage) -> io::Result<()> {
+        for name in self.strangers()? {
+            let is_real = |real: &&OwnedFd| {
+                rustix::fs::statat(real, &name, AtFlags::SYMLINK_NOFOLLOW).err() != Some(Errno::NOENT)
+            };
+            let Some(real) = self.handles.real.as_ref().filter(is_real).map(|real| within(real, &name))
+            else {
+                self.handles.remove(&name)?;
+                continue;
+            };
+            let original = real.symlink_metadata()?;
+            let entry = if original.is_dir() {
+                let handles = self.handles.of_subfolder(&name)?;
+                // A folder that has been removed and made again hides all that the real one holds.
+                require(
+                    rustix::fs::fgetxattr(&handles.upper, "user.overlay.opaque", &mut [0; 1][..]).is_err(),
+                )?;
+                let mut folder = Box::new(Folder::new(handles, Some(original), usage)?);
+                folder.sweep(usage)?;
+                Entry::Folder(folder)
+            } else {
+                self.handles.keep_file(&name, &real, false, usage)?
+            };
+            self.entries.insert(name, (entry, true));
         }
-        let state = self.state_of(path);
-        self.known.entry(path.into()).and_modify(|known| known.state = state);
+        self.settle()
+    }
+}
+
+impl Undo {
+    /// Adds the overlay on `root`, in the view whose `/` is `shown` and whose upper layer is `upper`.
+    pub(super) fn add_overlay(&mut self, upper: &OwnedFd, shown: &OwnedFd, root: &Path) -> io::Result<()> {
+        let path = Path::new(".").join(root.strip_prefix("/").unwrap_or(root));
+        let handles = Handles {
+            upper: open_folder(upper, &path, OFlags::RDONLY)?,
+            shown: open_folder(shown, &path, OFlags::RDONLY)?,
+            real: Some(open_folder(rustix::fs::CWD, root, OFlags::PATH)?),
+        };
+        self.roots.push(Folder::new(handles, None, &mut self.usage)?);
         Ok(())
+    }
+
+    /// Adds the scratch folder at `path`, and empties it of all but the name `ignored`.
+    pub(super) fn add_scratch(&mut self, path: &Path, ignored: Option<&OsStr>) -> Result<()> {
+        let mut add = || {
+            fs::set_permissions(path, Permissions::from_mode(0o700))?;
+            let shown = OwnedFd::from(File::open(path)?);
+            let mut folder =
+                Folder::new(Handles { upper: shown.try_clone()?, shown, real: None }, None, &mut self.usage)?;
+            folder.entries.extend(ignored.map(|name| (name.into(), (Entry::Ignored, false))));
+            folder.sweep(&mut self.usage)?;
+            self.roots.push(folder);
+            io::Result::Ok(())
+        };
+        add().with_context(|| format!("cannot empty {}; set TMPDIR to a writable folder", path.display()))
+    }
+
+    /// Makes the present contents those that each run begins with.
+    pub(super) fn keep_changes(&mut self) {
+        self.is_incomplete = self.roots.iter_mut().any(|root| root.keep_changes(&mut self.usage).is_err());
+    }
+
+    /// Undoes the changes since the last time. Gives `false` if a new view must do that, or would be cheaper.
+    pub(super) fn undo(&mut self) -> bool {
+        !self.is_incomplete
+            && self.roots.iter_mut().all(|root| root.undo(&mut self.usage).is_ok())
+            && self.usage.wasted_looks < LOOKS_PER_VIEW
     }
 }

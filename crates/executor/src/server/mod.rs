@@ -155,7 +155,7 @@ impl Server {
         let ending = self.command()?;
         let control = &self.memory.control;
         let lives_on = ending == Ending::Finished && control.child.get() != 0;
-        let is_persistent = lives_on && control.has_restored.get() == 0;
+        let is_persistent = self.is_harness && lives_on && control.has_restored.get() == 0;
         let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
             && control.last_loop.get() < self.program.site_count();
         let ending = match (ending, i32::from(control.signal.get())) {
@@ -169,12 +169,12 @@ impl Server {
             // The first crash counts, whatever a handler or the crashed child's parent has done after it.
             (_, signal) => Ending::Signalled(signal),
         };
-        if !(is_persistent && self.is_harness) {
+        if !is_persistent {
             self.restoring.note(lives_on);
         }
         let Some(enclosure) = self.process.as_mut().map(Process::enclosure) else { return Ok(ending) };
         self.incidents = enclosure.take_incidents();
-        // A process that goes on to the next input keeps its files, as it keeps its memory.
+        // A harness that goes on to the next input keeps its files, as it keeps its memory.
         if matches!(ending, Ending::Lost | Ending::Cancelled) || !is_persistent && !enclosure.undo_changes() {
             self.stop();
         }

@@ -111,7 +111,7 @@ pub struct Finding {
     pub operation: Option<Operation>,
     /// The signal that this error ends the run with.
     pub signal: Option<String>,
-    /// The division traps, and the program's own handler catches that.
+    /// The program's own handler catches the signal of the crash, or of the division that traps.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub caught: bool,
     /// The crash or hang has no line of its own, and comes soon after this place.

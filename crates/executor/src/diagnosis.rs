@@ -96,6 +96,7 @@ pub(crate) fn faults(
         fault.is_out_of_memory =
             was_refused && control.replaying.get() != 0 && server.target.setup.limits.memory != 0;
         (fault.signal, fault.last_words) = (Some(name(number)), last_words(&log));
+        fault.is_caught = is_caught;
         fault.discriminator = crash_discriminator(number, &stack, &offsets);
     }
     fault.stack = stack.into_iter().filter(|frame| frame.line != 0).collect();

@@ -36,7 +36,7 @@ pub struct Fault {
     pub firing: Option<Firing>,
     /// The signal that ended the run here, for a crash or a division that traps.
     pub signal: Option<String>,
-    /// The division traps, and the program has a handler of its own for that.
+    /// The program's own handler has caught the signal of the crash, or of the division that traps.
     pub is_caught: bool,
     /// For a crash or hang, the calls under way, innermost first.
     pub stack: Vec<Place>,

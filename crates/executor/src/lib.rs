@@ -46,7 +46,6 @@ pub use layout::{InputLayout, InputOffset};
 pub use observation::{Crash, Ending, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop};
 pub use offsets::Offsets;
 pub use plain::{PlainRunner, Printed, run_once};
-pub use pretence::Pretence;
 pub use profiler::Profiler;
 pub use program::{GuardId, Program, SiteId};
 pub use replay::Replayer;

@@ -3,6 +3,7 @@
 use brink_protocol::Operands;
 use brink_protocol::shared::Record;
 
+use crate::confinement::Refusal;
 use crate::fault::Fault;
 use crate::program::{GuardId, SiteId};
 
@@ -79,6 +80,9 @@ pub struct Replayed {
     pub ending: Ending,
     /// The program read from its input, or is a harness and was handed it.
     pub has_read_input: bool,
+    /// What confinement has kept the run from, which may have ended it early. A crash or hang that this has caused is not
+    /// among the faults, and the run then counts as finished.
+    pub refusal: Option<Refusal>,
 }
 
 /// What one run did at all the guards.

@@ -15,16 +15,16 @@ use crate::interface::{Execute, Observe};
 use crate::target::Target;
 
 /// A fork server in whose runs a refused call does nothing, and succeeds.
-pub struct Pretence(Executor);
+pub(crate) struct Pretence(Executor);
 
 impl Pretence {
     /// Starts `target`. Its guards stay unarmed.
-    pub fn start(target: Arc<Target>) -> Result<Pretence> {
+    pub(crate) fn start(target: Arc<Target>) -> Result<Pretence> {
         Executor::start_for(target, Checks::NONE, Purpose::Pretence).map(Pretence)
     }
 
     /// Whether the run on `input` still ends in `fault`, with no sign that it has missed what it believes it has written.
-    pub fn confirms(&mut self, input: &[u8], fault: &Fault) -> Result<bool> {
+    pub(crate) fn confirms(&mut self, input: &[u8], fault: &Fault) -> Result<bool> {
         self.0.load_batch(&[input])?;
         let stop = self.0.run(0)?;
         // The clock stops a hang anywhere, and a crash with no line of its own is placed by a further run.

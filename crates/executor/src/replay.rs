@@ -13,10 +13,12 @@ use brink_protocol::{Checks, Kind, Kinds};
 
 pub(crate) use self::access::AccessWatch;
 use crate::command::Purpose;
+use crate::confinement::Refusal;
 use crate::executor::Executor;
 use crate::fault::Fault;
 use crate::interface::{Execute, Follow, Observe, Replay};
 use crate::observation::{Ending, Replayed};
+use crate::pretence::Pretence;
 use crate::program::{GuardId, SiteId};
 use crate::target::Target;
 use crate::twin::Twin;
@@ -29,14 +31,16 @@ pub struct Replayer {
     access: AccessWatch,
     /// The twin that judges accuracy, or why it does not start. It is started when first needed.
     twin: Option<Result<Twin>>,
+    /// Started when a run first crashes or hangs after a refusal.
+    pretence: Option<Pretence>,
 }
 
 impl Replayer {
     /// Starts `target`, to report errors of the kinds in `checks`.
-    /// If the target `is_shown`, its standard error is passed on, and it runs in the current folder.
+    /// If the target `is_shown`, its standard error is passed on.
     pub fn start(target: Arc<Target>, checks: Checks, is_shown: bool) -> Result<Replayer> {
         let executor = Executor::start_for(target, checks, Purpose::Replay { is_shown })?;
-        Ok(Replayer { executor, checks, is_shown, access: AccessWatch::new(), twin: None })
+        Ok(Replayer { executor, checks, is_shown, access: AccessWatch::new(), twin: None, pretence: None })
     }
 
     /// Why accuracy was to be checked and has not been, if that is so.
@@ -54,6 +58,21 @@ impl Replayer {
         let twin = self.twin.get_or_insert_with(|| Twin::start(self.executor.server.target.clone()));
         twin.iter_mut().for_each(|twin| twin.outlast_search(true));
         twin.as_mut().map_or(Ok(Judgement::default()), |twin| twin.judge_accuracy(input))
+    }
+
+    /// Takes the last of `faults` away if it is a crash or hang that `refusal` has caused, and gives whether it did.
+    fn excuse(&mut self, input: &[u8], faults: &mut Vec<Fault>, refusal: &Refusal) -> Result<bool> {
+        let Some(fault) = faults.last().filter(|fault| fault.firing.is_none()) else { return Ok(false) };
+        let target = &self.executor.server.target;
+        let pretence = match &mut self.pretence {
+            Some(pretence) => pretence,
+            none => none.insert(Pretence::start(target.clone())?),
+        };
+        if pretence.confirms(input, fault)? {
+            return Ok(false);
+        }
+        target.refusals.note(refusal);
+        Ok(faults.pop().is_some())
     }
 
     /// The last site that a run on `input` executes in the user's source, and how that run ends.
@@ -91,6 +110,14 @@ impl Replay for Replayer {
         let has_read_input = server.is_harness() || self.access.has_seen_read(&server.input.file);
         self.executor.rearm_fired();
         let (mut faults, mut ending) = (self.executor.faults(stop), stop.ending);
+        let mut refusal = self.executor.server.incidents.refusal.take();
+        if let Some(refused) = &refusal {
+            if self.excuse(input, &mut faults, refused)? {
+                ending = Ending::Finished;
+            } else if refused.is_routine() {
+                refusal = None;
+            }
+        }
         if let Some(fault) = faults.last_mut().filter(|fault| fault.is_approximate) {
             let (site, second_ending) = self.last_site(input)?;
             match site {
@@ -113,7 +140,7 @@ impl Replay for Replayer {
             same_operands: 0,
         };
         faults.iter_mut().for_each(|fault| fault.run = Some(run));
-        Ok(Replayed { faults, ending, has_read_input })
+        Ok(Replayed { faults, ending, has_read_input, refusal })
     }
 
     fn stack_at(&mut self, input: &[u8], GuardId { site, kind }: GuardId) -> Result<Vec<Place>> {

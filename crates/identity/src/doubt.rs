@@ -3,6 +3,7 @@
 use std::fmt;
 
 use brink_campaign::Finding;
+use brink_executor::Refusal;
 
 /// What stands in the way of a proof. As text it gives the cause and the remedy.
 #[derive(Clone, Debug, PartialEq)]
@@ -13,6 +14,8 @@ pub enum Doubt {
     Lost,
     /// The program did not read the input.
     Unread,
+    /// Confinement has kept the run from something, so it may have ended before the error.
+    Refused(Refusal),
     /// The program has nothing from this file.
     Absent(String),
     /// The finding's code is, or may be, in a file that `brink-cc` has not compiled. This is the finding's file.
@@ -42,6 +45,7 @@ impl fmt::Display for Doubt {
         match self {
             Doubt::NoRun(reason) => f.write_str(reason),
             Doubt::Lost => f.write_str("the run writes over Brink's memory. Run it under AddressSanitizer"),
+            Doubt::Refused(refusal) => write!(f, "{}, and may have stopped early. {}", refusal.cause(), refusal.remedy()),
             Doubt::Unread => f.write_str(
                 "the program did not read its input. Check its arguments, the place of @@, and the files that it needs",
             ),

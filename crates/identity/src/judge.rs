@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
 
 use brink_campaign::{Finding, Operation};
-use brink_executor::{Ending, Program};
+use brink_executor::{Ending, Program, Refusal};
 use brink_protocol::{Idiom, Kind};
 
 use crate::code::Code;
@@ -38,6 +38,7 @@ pub struct Evidence {
     by_operands: HashMap<u64, Vec<usize>>,
     ending: Ending,
     has_read_input: bool,
+    refusal: Option<Refusal>,
 }
 
 impl Evidence {
@@ -118,6 +119,7 @@ impl Judge {
             by_operands,
             ending: run.ending,
             has_read_input: run.has_read_input,
+            refusal: run.refusal.clone(),
         };
         for (index, error) in run.errors.iter().enumerate() {
             let error = self.quote(error.clone());
@@ -202,6 +204,9 @@ impl Judge {
     fn doubt_of_run(&mut self, finding: &Finding, sought: &Sought, evidence: &Evidence) -> Option<Doubt> {
         if matches!(evidence.ending, Ending::Lost | Ending::Cancelled | Ending::OutOfFuel(_)) {
             return Some(Doubt::Lost);
+        }
+        if let Some(refusal) = &evidence.refusal {
+            return Some(Doubt::Refused(refusal.clone()));
         }
         let locator = &mut self.matcher.locator;
         // A crash or hang needs no guard.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use brink_campaign::{Finding, Input, Setup};
-use brink_executor::{Ending, Fault, InputLayout, Replay, Replayed, findings_of};
+use brink_executor::{Ending, Fault, InputLayout, Refusal, Replay, Replayed, findings_of};
 use brink_protocol::shared::MAX_INPUT;
 use brink_protocol::{Checks, Kind, Kinds};
 
@@ -19,6 +19,8 @@ pub struct Run {
     pub ending: Ending,
     /// As [`reads_input`].
     pub has_read_input: bool,
+    /// What confinement has kept the run from.
+    pub refusal: Option<Refusal>,
 }
 
 /// The guards that must be armed to see `finding` under any kind that an edit may give it.
@@ -53,6 +55,6 @@ pub fn reads_input(
 pub fn replay(replayer: &mut dyn Replay, setup: &Setup, input: &Input) -> Result<Run> {
     let replayed = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?;
     let has_read_input = reads_input(replayer, setup, input, &replayed)?;
-    let Replayed { faults, ending, .. } = replayed;
-    Ok(Run { errors: findings_of(&faults, setup), faults, ending, has_read_input })
+    let Replayed { faults, ending, refusal, .. } = replayed;
+    Ok(Run { errors: findings_of(&faults, setup), faults, ending, has_read_input, refusal })
 }

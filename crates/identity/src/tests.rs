@@ -85,7 +85,7 @@ const OLD: &str =
     "area() {|  size = w * h;|  return size;|}|rows() {|  n = count * 12;|}|other() {|  k = x * y;|}";
 
 fn run(errors: Vec<Finding>) -> Run {
-    Run { faults: Vec::new(), errors, ending: Ending::Finished, has_read_input: true }
+    Run { faults: Vec::new(), errors, ending: Ending::Finished, has_read_input: true, refusal: None }
 }
 
 /// The operands of the first bug.
@@ -245,6 +245,8 @@ fn a_clean_run_proves_nothing_without_input_guards_or_a_change() {
     let after = |new: &Build, run: Run| name(new.judge(&old, 2).tell(&old.error(0, json!({})), &run));
     assert_eq!(after(&new, run(Vec::new())), "Gone");
     assert_eq!(after(&new, Run { has_read_input: false, ..run(Vec::new()) }), "Unread");
+    let refusal = Some(brink_executor::Refusal::Network);
+    assert!(after(&new, Run { refusal, ..run(Vec::new()) }).starts_with("Refused"));
     assert_eq!(after(&new, Run { ending: Ending::Lost, ..run(Vec::new()) }), "Lost");
     new.program.lacks.push(format!("in a, the files b.c, c.c and 3 more have {NO_GUARDS}"));
     assert_eq!(after(&new, run(Vec::new())), "Plain");

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use brink_campaign::{Finding, FlakyCause};
 use brink_protocol::Kind;
 use brink_triage::inputs;
@@ -75,13 +75,7 @@ pub(crate) fn check_folder(flags: &Flags) -> Result<()> {
 /// Saves the input of a failure of `kind`.
 pub(crate) fn save(flags: &Flags, kind: &str, bytes: &[u8], tell: &dyn Fn(&str)) -> Result<()> {
     let path = path_of(flags, &format!("{kind}-{}", name_of(bytes)));
-    // The path may name a pipe, a device or a link, as `/dev/stdout` is. A new file must not take its place.
-    if path.symlink_metadata().is_ok_and(|status| !status.is_file()) {
-        std::fs::write(&path, bytes)
-            .with_context(|| format!("cannot write {}; check its permissions", path.display()))?;
-    } else {
-        inputs::replace(&path, bytes)?;
-    }
+    inputs::replace(&path, bytes)?;
     let prefix = flags.path("artifact_prefix").unwrap_or("./".into());
     tell(&format!("artifact_prefix='{}'; Test unit written to {}", prefix.display(), path.display()));
     Ok(())

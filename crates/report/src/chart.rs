@@ -156,12 +156,12 @@ impl Chart {
                 .label(crate::printable(&series.name))
                 .legend(move |(x, y)| PathElement::new([(x, y), (x + 18, y)], style));
         }
+        // The legend takes the upper left corner if no line rises into it.
+        let rises_early = points().any(|&(x, y)| self.x_scale.position(x) < right / 4.0 && y > top / 2.0);
+        let corner =
+            if rises_early { SeriesLabelPosition::LowerRight } else { SeriesLabelPosition::UpperLeft };
         if self.series.len() > 1 {
-            chart
-                .configure_series_labels()
-                .position(SeriesLabelPosition::LowerRight)
-                .label_font(font(15))
-                .draw()?;
+            chart.configure_series_labels().position(corner).label_font(font(15)).draw()?;
         }
         area.present()
     }

@@ -46,6 +46,9 @@ pub(crate) fn explanation(finding: &Finding) -> String {
                     finding.setup.limits.memory
                 )
             }
+            (_, Some(signal)) if finding.caught => {
+                format!("the program gets {signal}{place}, which its own handler catches")
+            }
             (_, Some(signal)) => format!("the program dies of {signal}{place}"),
             (_, None) => "the run is lost".into(),
         };

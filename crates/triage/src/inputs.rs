@@ -56,23 +56,33 @@ pub(crate) fn staging(mode: u32) -> tempfile::Builder<'static, 'static> {
     builder
 }
 
-/// Makes `bytes` the contents of `path` in one step.
+/// Whether `path` is a pipe, a device or a link, such as `/dev/stdout`. A new file must not take its place.
+fn is_conduit(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|status| !status.is_file())
+}
+
+/// Makes `bytes` the contents of `path`, in one step if that is a plain file or is new.
 pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let write = || -> io::Result<File> {
+    let write = || -> io::Result<()> {
+        if is_conduit(path) {
+            return fs::write(path, bytes);
+        }
         let mut staged = staging(0o666).tempfile_in(parent(path))?;
         staged.write_all(bytes)?;
-        Ok(staged.persist(path)?)
+        Ok(staged.persist(path).map(drop)?)
     };
     write().with_context(|| {
         format!("cannot write {}; check the folder's permissions and its free space", path.display())
-    })?;
-    Ok(())
+    })
 }
 
 /// Stores `input` at `path`, with the file of its values of `rand`. Each is replaced in one step, if `overwrite` allows.
 pub fn store(path: &Path, input: &Input, overwrite: bool) -> Result<()> {
     let cannot_write =
         || format!("cannot write {}; check the folder's permissions and its free space", path.display());
+    if overwrite && is_conduit(path) {
+        return input.write(path).with_context(cannot_write);
+    }
     let staged = staging(0o777).tempdir_in(parent(path)).with_context(cannot_write)?;
     input.write(&staged.path().join(path.file_name().unwrap_or_default())).with_context(cannot_write)?;
     let files = WalkDir::new(staged.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file());

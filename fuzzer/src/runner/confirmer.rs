@@ -38,6 +38,10 @@ impl Candidates {
 
     /// Whether the `replayed` run lacks the candidate `wanted`.
     fn is_missing(&self, wanted: &Fault, replayed: &Replayed) -> bool {
+        // A crash that confinement has caused is neither a finding nor flaky.
+        if wanted.kind == Kind::Crash && replayed.refusal.is_some() {
+            return false;
+        }
         !replayed.faults.iter().any(|fault| match wanted.kind {
             // The search notes few callers or none, and a broken heap ends in another place in each process.
             Kind::Crash => {

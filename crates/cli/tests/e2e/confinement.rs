@@ -260,6 +260,43 @@ fn no_run_reaches_a_server_or_a_process_outside_itself() {
 }
 
 #[test]
+fn a_refused_write_is_named_and_only_the_crashes_that_it_causes_are_no_findings() {
+    let source = "int main(void) {
+          int way = getchar(); FILE *log = fopen(\"logs/run\", \"w\");
+          if (way == 'a') putc(way, log);
+          if (log) fclose(log);
+          if (way == 'b') getc(fopen(\"logs/run\", \"r\"));
+          if (way == 'c') *(volatile int *)8 = 0;
+          if (way == 'd') putc(way, fopen(\"absent/run\", \"w\"));
+          while (way == 'e' && !fopen(\"logs/lock\", \"w\")) usleep(1000);
+        }";
+    let sandbox = Sandbox::with_program("", source);
+    sandbox.ok("mkdir logs seeds; for way in a b c d e; do printf $way >seeds/$way; done");
+    Setting::CONTAINER.prepare(&sandbox);
+    let said = Setting::CONTAINER.ok(&sandbox, "brink fuzz -i seeds -o out -s 1 -E 40 -t 300 -- ./a").err;
+    let remedy = format!("--writable '{}'", sandbox.path("logs").display());
+    assert!(
+        said.contains("refused a write to") && said.contains("logs/run") && said.contains(&remedy),
+        "{said}"
+    );
+    assert_eq!(sandbox.found(), ["6 crash", "7 crash"]);
+    let report = sandbox.json("brink report out --format json");
+    assert!(
+        report["flaky"].as_array().unwrap().is_empty() && report["warnings"].to_string().contains("logs/run")
+    );
+    let replay = Setting::CONTAINER.run(&sandbox, "brink replay seeds/a -- ./a");
+    assert!(replay.out.is_empty() && replay.err.contains(&remedy), "{}{}", replay.out, replay.err);
+
+    // The fix of one crash is not shown while the run is refused its log.
+    sandbox.ok("sed -i \"/way == 'c'/d\" a.c; brink-cc -w a.c -o a");
+    let gone = |options: &str| {
+        let said = Setting::CONTAINER.run(&sandbox, &format!("brink check out --execs 0 {options}")).out;
+        (said.matches("not shown: the program was refused a write").count(), said.matches(": gone").count())
+    };
+    assert_eq!([gone(""), gone("--writable logs")], [(1, 0), (0, 1)]);
+}
+
+#[test]
 fn the_doctor_tells_what_is_in_force_and_nothing_runs_where_nothing_can_confine() {
     let sandbox = Sandbox::with_program("", "int main(void) { creat(\"made\", 0600); }");
     Setting::CONTAINER.prepare(&sandbox);

@@ -85,6 +85,7 @@ fn a_crash_that_a_handler_catches_is_a_finding_and_a_fault_that_it_repairs_is_no
             ["18 crash", "19 crash", "20 crash", "21 crash", "22 crash"],
             "{flags}"
         );
+        assert!(sandbox.ok("brink report out").contains("gets SIGSEGV, which its own handler catches"));
         assert_eq!(sandbox.run("./a <seeds/e; echo $?").status, 1, "by hand the handler still decides");
     }
 }

@@ -26,7 +26,7 @@ const KEPT_CAPABILITIES: CapabilitySet = CapabilitySet::CHOWN
     .union(CapabilitySet::FSETID)
     .union(CapabilitySet::SETGID)
     .union(CapabilitySet::SETUID);
-const MESSAGE_SPACE: usize = rustix::cmsg_space!(ScmRights(3));
+const MESSAGE_SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 
 /// The parent's side.
 pub(super) struct Entry(UnixDatagram);
@@ -45,8 +45,8 @@ pub(super) struct Entered {
     pub(super) listener: OwnedFd,
     /// The child's `/`.
     pub(super) root: OwnedFd,
-    /// The upper layer of the child's overlays, if it has a view.
-    pub(super) upper: Option<OwnedFd>,
+    /// If the child has a view: the upper layer of its overlays, and its mount namespace.
+    pub(super) view: Option<(OwnedFd, OwnedFd)>,
     /// A bit for each overlay that has been mounted.
     pub(super) mounted: u32,
 }
@@ -72,10 +72,10 @@ impl Entry {
             return Err(Errno::EMFILE.into());
         };
         let (listener, root) = given.next().zip(given.next()).ok_or(Errno::EMFILE)?;
-        let (upper, mounted) = (given.next(), u32::from_ne_bytes(mounted));
+        let (view, mounted) = (given.next().zip(given.next()), u32::from_ne_bytes(mounted));
         // Without the upper layer no write could be undone.
-        ensure!(upper.is_some() || mounted == 0, Errno::EMFILE);
-        Ok(Entered { listener, root, upper, mounted })
+        ensure!(view.is_some() || mounted == 0, Errno::EMFILE);
+        Ok(Entered { listener, root, view, mounted })
     }
 }
 
@@ -108,11 +108,12 @@ impl Enter {
         unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
 
         let root = rustix::fs::open(c"/", OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let mounts = rustix::fs::open(c"/proc/self/ns/mnt", OFlags::CLOEXEC, Mode::empty())?;
         let listener = self.install_filter()?;
-        let all = [listener.as_fd(), root.as_fd(), upper.as_ref().unwrap_or(&root).as_fd()];
+        let all = [listener.as_fd(), root.as_fd(), upper.as_ref().unwrap_or(&root).as_fd(), mounts.as_fd()];
         let mut space = [MaybeUninit::uninit(); MESSAGE_SPACE];
         let mut extra = SendAncillaryBuffer::new(&mut space);
-        extra.push(SendAncillaryMessage::ScmRights(&all[..2 + usize::from(upper.is_some())]));
+        extra.push(SendAncillaryMessage::ScmRights(&all[..if upper.is_some() { 4 } else { 2 }]));
         let mounted = mounted.unwrap_or(0).to_ne_bytes();
         rustix::net::sendmsg(&self.parent, &[IoSlice::new(&mounted)], &mut extra, SendFlags::empty())?;
         Ok(())

@@ -24,6 +24,7 @@ mod undo;
 mod users;
 mod view;
 
+use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
@@ -79,6 +80,8 @@ pub(crate) struct Enclosure {
     /// What the monitor saw as the program started, which bears on each run.
     at_start: Incidents,
     undo: Undo,
+    /// The program's mount namespace, which would otherwise fall apart as soon as the program ends.
+    _mounts: Option<OwnedFd>,
     /// The program's `TMPDIR`, if it may not write in the real one.
     _temporary: Option<Scratch>,
 }
@@ -132,8 +135,13 @@ impl Enclosure {
                 Some(entry)
             }
         };
-        let enclosure =
-            Enclosure { monitor: None, at_start: Incidents::default(), undo, _temporary: temporary };
+        let enclosure = Enclosure {
+            monitor: None,
+            at_start: Incidents::default(),
+            undo,
+            _mounts: None,
+            _temporary: temporary,
+        };
         Ok(Starting { entry, enclosure, overlays: overlays.roots, real, quarters })
     }
 
@@ -183,7 +191,8 @@ impl Starting<'_> {
         let entered = entry.receive()?;
         let is_mounted = |(index, root)| (entered.mounted >> index & 1 == 1).then_some(root);
         let overlaid = Vec::from_iter(overlays.into_iter().enumerate().filter_map(is_mounted));
-        if let Some(upper) = entered.upper {
+        if let Some((upper, mounts)) = entered.view {
+            enclosure._mounts = Some(mounts);
             overlaid.iter().try_for_each(|root| enclosure.undo.add_overlay(&upper, &entered.root, root))?;
         }
         let territory = Territory { root: entered.root, real, overlaid };

@@ -43,8 +43,20 @@ impl Refusal {
         }
     }
 
-    /// What to do about it. Refusals with one remedy are told once.
-    fn remedy(&self) -> String {
+    /// What has happened, as a clause.
+    pub fn cause(&self) -> String {
+        let thing = match self {
+            Refusal::Write { path, .. } => &format!("a write to {}", path.display()),
+            Refusal::Network => "the network",
+            Refusal::Service => "a socket to a service of this machine",
+            Refusal::Signal => "a signal to a process outside its run",
+            Refusal::Shared(thing) => thing,
+        };
+        format!("the program was refused {thing}")
+    }
+
+    /// What to do about it, as a sentence.
+    pub fn remedy(&self) -> String {
         let unconfined = Rights::granted().unconfining_option;
         match self {
             Refusal::Write { remedy, .. } => {
@@ -75,16 +87,7 @@ impl Refusal {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Refusal::Write { path, .. } => {
-                write!(out, "the program was refused a write to {}", path.display())
-            }
-            Refusal::Network => write!(out, "the program was refused the network"),
-            Refusal::Service => write!(out, "the program was refused a socket to a service of this machine"),
-            Refusal::Signal => write!(out, "the program was refused a signal to a process outside its run"),
-            Refusal::Shared(thing) => write!(out, "the program was refused {thing}"),
-        }?;
-        write!(out, ", and a crash that this causes is no finding. {}", self.remedy())
+        write!(out, "{}, and a crash that this causes is no finding. {}", self.cause(), self.remedy())
     }
 }
 

@@ -81,12 +81,15 @@ impl Facts<'_> {
         let is_trap = kind.traps();
         let is_access = |it: &Operation| it.operator != Operator::Builtin(Action::Position);
         let all = [
-            signal.as_ref().map(|signal| evidence(Crash, format!("the program dies of {signal}"))),
+            signal.as_ref().map(|signal| match caught {
+                true => evidence(Crash, format!("the program gets {signal}, which its own handler catches")),
+                false => evidence(Crash, format!("the program dies of {signal}")),
+            }),
             out_of_memory.then(|| {
                 let limit = setup.limits.memory;
                 evidence(None, format!("an allocation had failed under the memory limit of {limit} MB; raise -m to see what the program does with more"))
             }),
-            caught.then(|| evidence(Crash, "the division traps, and the program's handler for SIGFPE catches that")),
+            (is_trap && *caught).then(|| evidence(Crash, "the division traps, and the program's handler for SIGFPE catches that")),
             (is_trap && signal.is_none() && !caught)
                 .then(|| evidence(LikelyHarmful, "the division traps in any build that does not optimise it away")),
             (*kind == Kind::Hang).then(|| evidence(LikelyHarmful, format!("the run takes more than {} ms", setup.limits.time.as_millis()))),

@@ -11,16 +11,20 @@ pub(crate) struct Lines {
     /// The end of the file's path.
     file: String,
     numbers: RangeInclusive<u32>,
+    /// Whether these lines are to be on a crash's stack, at any depth, rather than the place of the error.
+    is_caller: bool,
 }
 
 impl Lines {
-    /// Reads `FILE:LINE` or `FILE:FIRST-LAST`.
+    /// Reads `FILE:LINE` or `FILE:FIRST-LAST`, perhaps after `under `.
     pub(crate) fn parse(text: &str) -> Option<Lines> {
-        let (file, numbers) = text.trim().rsplit_once(':')?;
+        let caller = text.trim().strip_prefix("under ");
+        let (file, numbers) = caller.unwrap_or(text).trim().rsplit_once(':')?;
         let (first, last) = numbers.split_once('-').unwrap_or((numbers, numbers));
         let lines = Lines {
             file: file.trim_start_matches("./").into(),
             numbers: first.trim().parse().ok()?..=last.trim().parse().ok()?,
+            is_caller: caller.is_some(),
         };
         // A column would be taken for the line.
         let has_column = file.rsplit_once(':').is_some_and(|(_, line)| line.parse::<u32>().is_ok());
@@ -36,7 +40,7 @@ impl Lines {
     }
 }
 
-/// A known bug, which is triggered by undefined behaviour or a crash on any of its lines.
+/// A known bug, which is triggered by undefined behaviour, a wrap or a crash on any of its lines.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Bug {
     pub(crate) name: String,
@@ -46,8 +50,11 @@ pub struct Bug {
 impl Bug {
     /// When `trial` first triggered the bug. One that a seed triggers is marked so.
     pub(crate) fn in_trial(&self, trial: &Trial) -> Option<Found> {
-        let all = trial.findings.iter().chain(&trial.crashes);
-        let triggers = all.filter(|found| self.places.iter().any(|lines| lines.contain(&found.place)));
+        let is_at = |found: &Found, is_caller| {
+            self.places.iter().any(|lines| lines.is_caller == is_caller && lines.contain(&found.place))
+        };
+        let errors = trial.all_found().filter(|found| is_at(found, false));
+        let triggers = errors.chain(trial.frames.iter().filter(|found| is_at(found, true)));
         let first =
             triggers.min_by(|a, b| b.on_seed.cmp(&a.on_seed).then(a.seconds.total_cmp(&b.seconds)))?;
         Some(Found { place: self.name.clone(), kind: String::new(), ..first.clone() })

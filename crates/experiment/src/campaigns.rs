@@ -78,7 +78,14 @@ fn pair_peer<'a>(
         command[0].clone_from(&program.value);
     }
     let seeds = target.seeds.as_ref().map(|seeds| PathBuf::from(&seeds.value));
-    let peer = Peer { template: fuzzer.value.clone(), command, seeds, restarts: configuration.restart, time };
+    let peer = Peer {
+        template: fuzzer.value.clone(),
+        target: target.name.clone(),
+        command,
+        seeds,
+        restarts: configuration.restart,
+        time,
+    };
     peer.check().with_context(|| plan.experiment.place(fuzzer))?;
 
     let mut words = peer.words(Path::new(""), 0)?;

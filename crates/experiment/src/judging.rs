@@ -50,11 +50,13 @@ impl Judge {
         let judgement = judge_apart(&self.brink, &kept, self.seeds.as_deref(), &self.command)?;
         let end = Sample { edges: judgement.edges, corpus: judgement.inputs, ..own.end };
         let mut trial = Trial { end, coverage: Vec::new(), findings: Vec::new(), ..own };
-        for Gain { input, is_seed, lines, crash, edges } in judgement.gains {
+        for Gain { input, is_seed, lines, wraps, crash, frames, edges } in judgement.gains {
             let seconds = saved::seconds_of(&input).filter(|_| !is_seed).unwrap_or_default();
             let found =
                 |place, kind: &str| Found { place, kind: kind.into(), on_seed: is_seed, seconds, execs: 0 };
             trial.findings.extend(lines.into_iter().map(|line| found(line, "undefined")));
+            trial.wraps.extend(wraps.into_iter().map(|line| found(line, "wrap")));
+            trial.frames.extend(frames.into_iter().map(|place| found(place, "frame")));
             trial.crashes.extend(crash.map(|place| found(place, "crash")));
             trial.coverage.push(Sample { seconds, edges, ..Sample::default() });
         }

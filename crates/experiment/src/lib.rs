@@ -5,6 +5,7 @@
 mod bugs;
 mod campaigns;
 mod file;
+mod idling;
 mod judge;
 mod judging;
 mod pairing;

@@ -13,6 +13,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 
 use crate::campaigns::CAMPAIGN;
+use crate::idling::IdleWatch;
 use crate::saved;
 use crate::trial::Trial;
 
@@ -32,10 +33,12 @@ const QUOTED_LINES: usize = 8;
 pub(crate) struct Peer {
     /// The fuzzer's command, with its placeholders.
     pub(crate) template: Vec<String>,
+    /// The target's name.
+    pub(crate) target: String,
     /// The program that it fuzzes, and that program's arguments.
     pub(crate) command: Vec<String>,
     pub(crate) seeds: Option<PathBuf>,
-    /// Whether it is started again if it ends early, as libFuzzer does at each crash.
+    /// Whether it is started again if it ends early or is stuck, as libFuzzer does at each crash.
     pub(crate) restarts: bool,
     pub(crate) time: Duration,
 }
@@ -54,12 +57,22 @@ fn fill(word: &str, values: &[(&str, String)]) -> Result<String> {
         };
         let Some((_, value)) = values.iter().find(|(known, _)| *known == name) else {
             bail!(
-                "{{{name:.40}}} cannot be filled in; use {{out}}, {{seeds}}, {{seed}}, {{seconds}}, {{program}}, and {{arguments}} as a word of its own"
+                "{{{name:.40}}} cannot be filled in; use {{out}}, {{seeds}}, {{seed}}, {{seconds}}, {{target}}, {{program}}, and {{arguments}} as a word of its own"
             );
         };
         (filled, rest) = (filled + value, after);
     }
     Ok(filled + rest)
+}
+
+/// The runs that the instances of AFL++ in `out` say they have made. It is 0 for any other fuzzer.
+fn reported_runs(out: &Path) -> u64 {
+    let runs = |instance: fs::DirEntry| {
+        let stats = fs::read_to_string(instance.path().join("fuzzer_stats")).ok()?;
+        let line = stats.lines().find_map(|line| line.strip_prefix("execs_done "))?;
+        line.split_once(':')?.1.trim().parse::<u64>().ok()
+    };
+    fs::read_dir(out).into_iter().flatten().flatten().filter_map(runs).fold(0, u64::saturating_add)
 }
 
 impl Peer {
@@ -72,6 +85,7 @@ impl Peer {
             ("seeds", path(SEEDS)?),
             ("seed", seed.to_string()),
             ("seconds", self.time.as_secs_f64().ceil().to_string()),
+            ("target", self.target.clone()),
             ("program", self.command[0].clone()),
         ];
         let mut words = Vec::new();
@@ -131,6 +145,7 @@ impl Peer {
             .spawn()
             .context("cannot run `timeout`; install coreutils")?;
         let (leader, mut is_told) = (Pid::from_raw(child.id() as i32), false);
+        let mut watch = IdleWatch::new(child.id());
         loop {
             if let Some(status) = child.try_wait()? {
                 killpg(leader, Signal::SIGKILL).ok();
@@ -139,11 +154,14 @@ impl Peer {
             if interrupt.load(Relaxed) && !std::mem::replace(&mut is_told, true) {
                 kill(leader, Signal::SIGINT).ok();
             }
+            if self.restarts && watch.is_stuck() {
+                killpg(leader, Signal::SIGKILL).ok();
+            }
             std::thread::sleep(TICK);
         }
     }
 
-    /// Fuzzes in the trial's `folder`, which has been prepared. The trial that it gives has only its time.
+    /// Fuzzes in the trial's `folder`, which has been prepared. The trial that it gives has only its time and runs.
     pub(crate) fn run(
         &self,
         folder: &Path,
@@ -178,7 +196,9 @@ impl Peer {
             seed = seed.wrapping_add(SEED_STRIDE);
         }
         let seconds = started.elapsed().min(self.time).as_millis() as f64 / 1000.0;
-        Ok(Trial { end: Sample { seconds, ..Sample::default() }, ..Trial::default() })
+        // The statistics may cover only the last start.
+        let execs = if self.restarts { 0 } else { reported_runs(&folder.join(CAMPAIGN)) };
+        Ok(Trial { end: Sample { seconds, execs, ..Sample::default() }, ..Trial::default() })
     }
 }
 
@@ -191,13 +211,19 @@ mod tests {
         let words = |template: &str| {
             let (template, command) =
                 (shlex::split(template).unwrap(), ["./a {seed}", "-x", "@@"].map(String::from).into());
-            let peer =
-                Peer { template, command, seeds: None, restarts: false, time: Duration::from_millis(1500) };
+            let peer = Peer {
+                template,
+                target: "t".into(),
+                command,
+                seeds: None,
+                restarts: false,
+                time: Duration::from_millis(1500),
+            };
             peer.words(Path::new("/my trial"), 7).map_err(|error| error.to_string())
         };
         assert_eq!(
-            words("f -p={out}/ {seed}:{seconds} '${HOME} {} {1..3}' {program} {arguments}").unwrap(),
-            ["f", "-p=/my trial/out/", "7:2", "${HOME} {} {1..3}", "./a {seed}", "-x", "@@"]
+            words("f -p={out}/ {seed}:{seconds}:{target} '${HOME} {} {1..3}' {program} {arguments}").unwrap(),
+            ["f", "-p=/my trial/out/", "7:2:t", "${HOME} {} {1..3}", "./a {seed}", "-x", "@@"]
         );
         assert!(words("f {output}").unwrap_err().starts_with("{output} cannot be filled in"));
     }

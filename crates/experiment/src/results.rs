@@ -20,6 +20,8 @@ pub enum Measure {
     Findings,
     /// The lines on which the judge sees undefined behaviour that the seeds do not give.
     Lines,
+    /// The lines on which it sees an unsigned wrap or an implicit conversion, likewise.
+    Wraps,
     /// The known bugs that it sees, likewise.
     Bugs,
     /// The places at which it sees a crash, likewise.
@@ -34,18 +36,10 @@ impl Measure {
         match self {
             Measure::Findings => "findings",
             Measure::Lines => "lines of undefined behaviour",
+            Measure::Wraps => "lines with a wrap",
             Measure::Bugs => "known bugs",
             Measure::Crashes => "crashes",
             Measure::Edges => "edges",
-        }
-    }
-
-    /// The measures that apply to `target`.
-    pub fn all_for(target: &Target) -> Vec<Measure> {
-        match (&target.judge, target.bugs.is_empty()) {
-            (None, _) => vec![Measure::Findings, Measure::Edges],
-            (Some(_), true) => vec![Measure::Lines, Measure::Crashes, Measure::Edges],
-            (Some(_), false) => vec![Measure::Lines, Measure::Bugs, Measure::Crashes, Measure::Edges],
         }
     }
 }
@@ -130,6 +124,22 @@ impl Results<'_> {
             .collect()
     }
 
+    /// The measures that apply to `target`. Wraps are one only if its judge has seen any.
+    pub fn measures(&self, target: &Target) -> Vec<Measure> {
+        if target.judge.is_none() {
+            return vec![Measure::Findings, Measure::Edges];
+        }
+        let mut measures = vec![Measure::Lines];
+        if self.trials.iter().any(|trial| trial.target == target.name && !trial.wraps.is_empty()) {
+            measures.push(Measure::Wraps);
+        }
+        if !target.bugs.is_empty() {
+            measures.push(Measure::Bugs);
+        }
+        measures.extend([Measure::Crashes, Measure::Edges]);
+        measures
+    }
+
     /// The configurations' names.
     pub fn configurations(&self) -> impl Iterator<Item = &str> {
         self.experiment.configurations.iter().map(|configuration| configuration.name.as_str())
@@ -150,6 +160,7 @@ impl Results<'_> {
     fn counted(&self, trial: &Trial, measure: Measure) -> Vec<Found> {
         let mut all = match measure {
             Measure::Findings | Measure::Lines => trial.findings.clone(),
+            Measure::Wraps => trial.wraps.clone(),
             Measure::Bugs => self.bugs(trial),
             Measure::Crashes => trial.crashes.clone(),
             Measure::Edges => Vec::new(),
@@ -181,7 +192,7 @@ impl Results<'_> {
         Estimate::of(self.values(trials, measure, f64::INFINITY))
     }
 
-    /// The trials' runs per second. Another fuzzer's are not known.
+    /// The trials' runs per second. Those of another fuzzer are known only if it writes AFL++'s statistics.
     pub fn speed(&self, trials: &[&Trial]) -> Option<Estimate> {
         let counted = trials.iter().filter(|trial| trial.end.execs > 0);
         Estimate::of(counted.map(|trial| trial.end.execs as f64 / trial.end.seconds.max(0.001)).collect())

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use crate::{Found, Measure, Results, Trial};
+use crate::statistics::Estimate;
+use crate::{Found, Results, Trial};
 
 /// The name and contents of a file.
 type Sheet = (&'static str, Vec<u8>);
@@ -49,12 +50,31 @@ impl Results<'_> {
         sheet(&format!("target,configuration,trial,seed,{header},twin_execs,same_as"), rows)
     }
 
+    /// A sheet with each estimate of the page's totals.
+    fn medians(&self) -> Result<Vec<u8>> {
+        let mut rows = Vec::new();
+        for target in &self.experiment.targets {
+            for configuration in self.configurations() {
+                let trials = self.of(&target.name, configuration);
+                let row = |measure: &str, estimate: Option<Estimate>| {
+                    let Estimate { median, low, high, .. } = estimate?;
+                    Some((&target.name, configuration, measure.to_owned(), trials.len(), median, low, high))
+                };
+                for measure in self.measures(target) {
+                    rows.extend(row(&format!("{measure:?}").to_lowercase(), self.at_end(&trials, measure)));
+                }
+                rows.extend(row("speed", self.speed(&trials)));
+            }
+        }
+        sheet("target,configuration,measure,trials,median,low,high", rows.into_iter())
+    }
+
     fn campaign_sheets(&self) -> Result<Vec<Sheet>> {
         let totals = |trial: &Trial| (trial.end, trial.new_findings().count());
         let found = |found: &Found| Found { place: as_text(&found.place), ..found.clone() };
         let targets = self.experiment.targets.iter();
         let contrasts = targets.flat_map(|target| {
-            Measure::all_for(target).into_iter().map(|measure| self.contrasts(&target.name, measure))
+            self.measures(target).into_iter().map(|measure| self.contrasts(&target.name, measure))
         });
         let bugs =
             |trial| self.bugs(trial).into_iter().map(|bug| (as_text(&bug.place), bug.on_seed, bug.seconds));
@@ -63,9 +83,7 @@ impl Results<'_> {
             ("trials.csv", self.totals("seconds,execs,edges,corpus,findings", totals)?),
             (
                 "findings.csv",
-                self.by_trial("place,kind,on_seed,seconds,execs", |trial| {
-                    trial.findings.iter().chain(&trial.crashes).map(found)
-                })?,
+                self.by_trial("place,kind,on_seed,seconds,execs", |trial| trial.all_found().map(found))?,
             ),
             ("coverage.csv", self.by_trial("seconds,execs,edges,corpus", |trial| &trial.coverage)?),
             ("predicates.csv", self.by_trial("kind,tried,solved,attempts,runs", |trial| &trial.predicates)?),
@@ -74,6 +92,7 @@ impl Results<'_> {
         if has_bugs {
             sheets.push(("bugs.csv", self.by_trial("bug,on_seed,seconds", bugs)?));
         }
+        sheets.push(("medians.csv", self.medians()?));
         Ok(sheets)
     }
 

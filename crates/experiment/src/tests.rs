@@ -358,4 +358,5 @@ fn a_known_bug_counts_once_from_its_first_trigger_and_never_if_a_seed_has_it() {
     let results = Results::new(&experiment, vec![trial]);
     assert!(lines(&results).contains(&"other 1 2 (2 to 2) 1 (1 to 1) 2 (2 to 2) 0 (0 to 0) 0% -".into()));
     assert!(sheets(&results)[5].ends_with("a,other,0,old,true,0.0\na,other,0,size,false,30.0\n"));
+    assert!(sheets(&results)[6].contains("a,other,lines,1,2.0,2.0,2.0\na,other,bugs,1,1.0,1.0,1.0\n"));
 }

@@ -89,6 +89,12 @@ pub struct Trial {
     /// The crashes that a judge has seen.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub crashes: Vec<Found>,
+    /// The lines on which a judge has seen an unsigned wrap or an implicit conversion.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wraps: Vec<Found>,
+    /// Each line that was on the stack at any of those crashes.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub frames: Vec<Found>,
     /// The solver's record, by kind of predicate.
     pub predicates: BTreeMap<String, Tally>,
     /// On a set, the score of each predicate in the set's order.
@@ -101,11 +107,14 @@ impl Trial {
     pub(crate) fn fingerprint(&self) -> u64 {
         let samples =
             Vec::from_iter(self.coverage.iter().chain([&self.end]).map(|at| (at.execs, at.edges, at.corpus)));
-        let findings = Vec::from_iter(
-            self.findings.iter().chain(&self.crashes).map(|found| (&found.place, &found.kind, found.execs)),
-        );
+        let findings = Vec::from_iter(self.all_found().map(|found| (&found.place, &found.kind, found.execs)));
         let record = format!("{:?}", (samples, findings, self.twin_execs, &self.predicates, &self.scores));
         twox_hash::XxHash64::oneshot(0, record.as_bytes())
+    }
+
+    /// The findings, wraps and crashes.
+    pub(crate) fn all_found(&self) -> impl Iterator<Item = &Found> {
+        self.findings.iter().chain(&self.wraps).chain(&self.crashes)
     }
 
     /// The findings that the seeds do not give.

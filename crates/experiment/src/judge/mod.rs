@@ -24,10 +24,14 @@ pub struct Gain {
     pub input: String,
     /// Whether it is one of the seeds, whose errors are no fuzzer's merit.
     pub is_seed: bool,
-    /// The `file:line` of each new error that UBSan reports.
+    /// The `file:line` of each new undefined operation that UBSan reports.
     pub lines: Vec<String>,
+    /// The `file:line` of each new unsigned wrap or implicit conversion that it reports.
+    pub wraps: Vec<String>,
     /// The place of its crash, if that is new.
     pub crash: Option<String>,
+    /// The frames of its crash that no earlier crash has had.
+    pub frames: Vec<String>,
     /// The edges of this input and all before it.
     pub edges: u64,
 }
@@ -42,6 +46,8 @@ pub struct Judgement {
     pub edges: u64,
     /// The lines with an error that no seed has.
     pub lines: BTreeSet<String>,
+    /// The lines with a wrap, likewise.
+    pub wraps: BTreeSet<String>,
     /// The places of crashes, likewise.
     pub crashes: BTreeSet<String>,
     /// The inputs that have added something, in order.
@@ -64,8 +70,8 @@ pub fn judge(
             .concat();
     let (build, mut judgement) =
         (PlainBuild::start(command, interrupt)?, Judgement { format: 1, ..Judgement::default() });
-    let (mut contents, mut lines, mut crashes, mut edges) =
-        (HashSet::new(), HashSet::new(), HashSet::new(), HashSet::new());
+    let (mut contents, mut edges) = (HashSet::new(), HashSet::new());
+    let [mut lines, mut wraps, mut crashes, mut frames] = [(); 4].map(|()| HashSet::new());
     for (path, is_seed) in inputs {
         let bytes = Input::read(&path)?.bytes;
         if !contents.insert(twox_hash::XxHash64::oneshot(0, &bytes)) {
@@ -73,13 +79,17 @@ pub fn judge(
         }
         let mut shown = build.run(&bytes)?;
         shown.lines.retain(|line| lines.insert(line.clone()));
-        let crash = shown.crash.filter(|place| crashes.insert(place.clone()));
+        shown.wraps.retain(|line| wraps.insert(line.clone()));
+        let crash = shown.stack.first().cloned().filter(|place| crashes.insert(place.clone()));
+        shown.stack.retain(|place| frames.insert(place.clone()));
         edges.extend(shown.edges);
         let gain = Gain {
             input: path.to_string_lossy().into(),
             is_seed,
             lines: shown.lines,
+            wraps: shown.wraps,
             crash,
+            frames: shown.stack,
             edges: edges.len() as u64,
         };
         judgement.add(gain);
@@ -118,9 +128,11 @@ impl Judgement {
         self.inputs += 1;
         if !gain.is_seed {
             self.lines.extend(gain.lines.iter().cloned());
+            self.wraps.extend(gain.wraps.iter().cloned());
             self.crashes.extend(gain.crash.clone());
         }
-        if gain.edges > self.edges || !gain.lines.is_empty() || gain.crash.is_some() {
+        let has_places = [&gain.lines, &gain.wraps, &gain.frames].iter().any(|places| !places.is_empty());
+        if gain.edges > self.edges || has_places || gain.crash.is_some() {
             self.edges = gain.edges;
             self.gains.push(gain);
         }
@@ -130,13 +142,18 @@ impl Judgement {
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
         for gain in self.gains.iter().filter(|gain| !gain.is_seed) {
             let errors = gain.lines.iter().map(|line| (line, "undefined behaviour"));
-            for (place, what) in errors.chain(gain.crash.iter().map(|place| (place, "crash"))) {
+            let wraps = gain.wraps.iter().map(|line| (line, "wrap"));
+            for (place, what) in errors.chain(wraps).chain(gain.crash.iter().map(|place| (place, "crash"))) {
                 writeln!(out, "{}", printable(&format!("{place}: {what} on {}", gain.input)))?;
             }
         }
+        let wraps = match self.wraps.len() {
+            0 => String::new(),
+            count => format!(" {} with a wrap,", counted(count, "line")),
+        };
         writeln!(
             out,
-            "{}: {} of undefined behaviour, {} of a crash, {}",
+            "{}: {} of undefined behaviour,{wraps} {} of a crash, {}",
             counted(self.inputs as usize, "input"),
             counted(self.lines.len(), "line"),
             counted(self.crashes.len(), "place"),

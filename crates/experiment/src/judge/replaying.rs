@@ -17,10 +17,12 @@ const BUILD_FLAGS: &str = "-g -fsanitize=undefined -fsanitize-coverage=trace-pc-
 /// What one run has shown.
 #[derive(Debug, Default, PartialEq)]
 pub(super) struct Shown {
-    /// The `file:line` of each error that UBSan has reported.
+    /// The `file:line` of each undefined operation that UBSan has reported.
     pub(super) lines: Vec<String>,
-    /// The innermost frame of the program's own at a crash.
-    pub(super) crash: Option<String>,
+    /// The `file:line` of each unsigned wrap or implicit conversion that it has reported. C defines those.
+    pub(super) wraps: Vec<String>,
+    /// The program's own frames at a crash, the innermost first. It is empty if there was no crash.
+    pub(super) stack: Vec<String>,
     /// A hash of the module's name, and the offset, for each edge.
     pub(super) edges: Vec<(u64, u64)>,
 }
@@ -33,8 +35,17 @@ fn error_line(report: &str) -> Option<&str> {
     Some(if rest.rsplit_once(':').is_some_and(|(_, line)| is_number(line)) { rest } else { place })
 }
 
-/// The place of a crash with these `frames`, each of them `module|offset|line|file`.
-fn crash_place(frames: &[&str]) -> String {
+/// Whether UBSan's `report` is of something that C defines. A shift by too many places is undefined at any type.
+fn is_wrap(report: &str) -> bool {
+    let message = report.split_once(": runtime error: ").map_or("", |(_, message)| message);
+    let starts_with = |starts: [&str; 2]| starts.iter().any(|start| message.starts_with(start));
+    let is_unsigned = message.contains("type 'unsigned") || message.contains("aka 'unsigned");
+    starts_with(["unsigned integer overflow", "implicit conversion"])
+        || (starts_with(["left shift of", "negation of"]) && is_unsigned)
+}
+
+/// The places of the program's own among a crash's `frames`, each of which is `module|offset|line|file`.
+fn own_places(frames: &[&str]) -> Vec<String> {
     let parts =
         frames.iter().filter_map(|frame| <[&str; 4]>::try_from(Vec::from_iter(frame.splitn(4, '|'))).ok());
     let own = Vec::from_iter(
@@ -43,12 +54,14 @@ fn crash_place(frames: &[&str]) -> String {
     let has_source = |[.., line, file]: &&[&str; 4]| {
         *line != "0" && !file.contains("compiler-rt") && !file.starts_with("/usr/")
     };
-    match (own.iter().find(has_source), own.first()) {
-        (Some([.., line, file]), _) => format!("{file}:{line}"),
-        (None, Some([module, offset, ..])) => {
-            format!("{}+{offset}", module.rsplit('/').next().unwrap_or_default())
+    let places =
+        Vec::from_iter(own.iter().filter(has_source).map(|[.., line, file]| format!("{file}:{line}")));
+    match own.first() {
+        None => vec!["<unknown>".into()],
+        Some([module, offset, ..]) if places.is_empty() => {
+            vec![format!("{}+{offset}", module.rsplit('/').next().unwrap_or_default())]
         }
-        (None, None) => "<unknown>".into(),
+        Some(_) => places,
     }
 }
 
@@ -64,7 +77,8 @@ impl Shown {
                 let offsets = line.split_whitespace().filter_map(|word| u64::from_str_radix(word, 16).ok());
                 shown.edges.extend(offsets.map(|offset| (module, offset)));
             } else if let Some(place) = error_line(line) {
-                shown.lines.push(place.into());
+                let list = if is_wrap(line) { &mut shown.wraps } else { &mut shown.lines };
+                list.push(place.into());
             } else if let Some(frame) = line.strip_prefix("frame|") {
                 if has_crashed && is_first_stack {
                     frames.push(frame);
@@ -74,7 +88,10 @@ impl Shown {
                 is_first_stack &= frames.is_empty();
             }
         }
-        Shown { crash: has_crashed.then(|| crash_place(&frames)), ..shown }
+        if has_crashed {
+            shown.stack = own_places(&frames);
+        }
+        shown
     }
 }
 
@@ -123,11 +140,23 @@ mod tests {
              frame|/lib/libc.so.6|0x20|44|raise.c\nframe|/p/a|0x30|12|/p/a|b.c\nframe|/p/a|0x40|30|/p/a.c\n\n\
              allocated here:\nframe|/p/a|0x50|2|/p/a.c\n\nmodule|a\n 000000000000001f 0000000000000020\n",
         );
-        assert_eq!(
-            (shown.lines, shown.crash),
-            (vec!["C: a.c:3".into(), "b.h:7".into()], Some("/p/a|b.c:12".into()))
-        );
+        assert_eq!(shown.lines, ["C: a.c:3", "b.h:7"]);
+        assert_eq!(shown.stack, ["/p/a|b.c:12", "/p/a.c:30"]);
         assert_eq!(Vec::from_iter(shown.edges.iter().map(|edge| edge.1)), [31, 32]);
-        assert_eq!(crash_place(&["/lib/libc.so.6|0x1|0|<null>", "/p/a|0x2f|0|<null>"]), "a+0x2f");
+        assert_eq!(own_places(&["/lib/libc.so.6|0x1|0|<null>", "/p/a|0x2f|0|<null>"]), ["a+0x2f"]);
+    }
+
+    #[test]
+    fn what_c_defines_is_a_wrap() {
+        let messages = [
+            "unsigned integer overflow: 0 - 1 cannot be represented in type 'unsigned int'",
+            "left shift of 4294967295 by 1 places cannot be represented in type 'u32' (aka 'unsigned int')",
+            "negation of 1 cannot be represented in type 'unsigned long'",
+            "left shift of 128 by 24 places cannot be represented in type 'int'",
+            "shift exponent 32 is too large for 32-bit type 'unsigned int'",
+            "negation of -2147483648 cannot be represented in type 'int'; cast to an unsigned type",
+        ];
+        let wraps = messages.map(|message| is_wrap(&format!("a.c:1:2: runtime error: {message}")));
+        assert_eq!(wraps, [true, true, true, false, false, false]);
     }
 }

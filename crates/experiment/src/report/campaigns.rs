@@ -21,7 +21,7 @@ fn heading(measure: Measure) -> String {
 }
 
 fn totals(results: &Results<'_>, target: &Target) -> Table {
-    let measures = Measure::all_for(target);
+    let measures = results.measures(target);
     let row = |name: &str| {
         let trials = results.of(&target.name, name);
         let estimates = Vec::from_iter(measures.iter().map(|&measure| results.at_end(&trials, measure)));
@@ -45,7 +45,7 @@ fn totals(results: &Results<'_>, target: &Target) -> Table {
 /// With `all`, every pair of configurations. Otherwise the first against each other.
 fn contrasts(results: &Results<'_>, target: &Target, all: bool) -> Table {
     let pairs =
-        Measure::all_for(target).into_iter().flat_map(|measure| results.contrasts(&target.name, measure));
+        results.measures(target).into_iter().flat_map(|measure| results.contrasts(&target.name, measure));
     let rows = pairs.filter(|pair| all || results.configurations().next() == Some(pair.first)).map(|pair| {
         let names = format!("{} : {}", pair.first, pair.second);
         vec![
@@ -118,7 +118,7 @@ pub(super) fn sections(results: &Results<'_>, medium: Medium) -> Vec<Section> {
         let mut tables = vec![totals(results, target), contrasts(results, target, medium == Medium::Page)];
         if medium == Medium::Page {
             tables.push(solve_rates(results, name));
-            for measure in Measure::all_for(target) {
+            for measure in results.measures(target) {
                 tables.push(discoveries(results, name, measure));
                 charts.push(chart(results, name, measure));
             }

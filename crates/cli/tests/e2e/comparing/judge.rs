@@ -101,6 +101,47 @@ fn a_hang_keeps_its_errors_and_asan_tells_an_overrun() {
 }
 
 #[test]
+fn wraps_count_apart_and_a_bug_may_lie_under_a_call() {
+    let sandbox = courtroom();
+    let program = "static void set(int *at) { *at = 1; }
+        int main(void) { volatile unsigned first = getchar();
+          if (first == 'o') first -= 200;
+          if (first == 'c') set((int *)16);
+          if (first == 'x') set((int *)32); }";
+    sandbox.write("b.c", format!("{HEADERS}{program}")).ok(
+        "clang-$LLVM -g -fsanitize=integer -fno-sanitize=implicit-conversion -fsanitize-coverage=trace-pc-guard b.c -o plain",
+    );
+    let told = sandbox.ok("brink judge corpus -- ./plain");
+    assert!(
+        told.contains("0 lines of undefined behaviour, 1 line with a wrap, 1 place of a crash"),
+        "{told}"
+    );
+
+    let bugs = r#"wrap = "b.c:3", call = "under b.c:4", line = "b.c:4", other = "under b.c:5""#;
+    let experiment = EXPERIMENT.replace(r#"sum = "a.c:3", shift = "a.c:5""#, bugs).replace(" @@", "");
+    with_configurations(&sandbox, &experiment, &[("copy", "fuzzer = 'cp -r corpus {out}/{target}'")]);
+    assert!(sandbox.ok("brink compare e.toml -o results").contains("Lines with a wrap"));
+    assert_eq!(sandbox.ok("cut -d, -f4 results/bugs.csv"), "bug\ncall\nwrap\n");
+}
+
+#[test]
+fn a_stuck_fuzzer_is_restarted() {
+    let sandbox = courtroom();
+    // The first start saves an input and sleeps. The second ends the experiment, by failing with no input.
+    sandbox.write(
+        "fuzz.sh",
+        r#"[ $2 = 1 ] && cp corpus/2 "$1" && sleep 600; rm "$1/2"; echo "seed $2"; exit 1"#,
+    );
+    with_configurations(
+        &sandbox,
+        EXPERIMENT,
+        &[("stuck", "fuzzer = 'sh fuzz.sh {out} {seed}'\nrestart = true")],
+    );
+    let outcome = sandbox.run("timeout 60 brink compare e.toml -o results");
+    assert!(outcome.status == 2 && outcome.err.contains("seed 1000004\n"), "{}", outcome.err);
+}
+
+#[test]
 fn brink_afl_and_libfuzzer_stand_in_one_table() {
     let sandbox = courtroom();
     sandbox.ok(
@@ -121,6 +162,7 @@ fn brink_afl_and_libfuzzer_stand_in_one_table() {
         sandbox.ok("grep ':4,crash,false' results/findings.csv | cut -d, -f2"),
         "brink\nafl\nlibfuzzer\n"
     );
+    assert_eq!(sandbox.ok("awk -F, 'NR > 1 && $6 > 0 { print $2 }' results/trials.csv"), "brink\nafl\n");
 }
 
 #[test]

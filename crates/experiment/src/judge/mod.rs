@@ -1,8 +1,9 @@
 //! The judge, which scores any fuzzer's inputs on a build by plain clang. It uses nothing that the fuzzer has reported.
 
 mod replaying;
+mod scoring;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -15,6 +16,7 @@ use brink_report::{counted, printable};
 use serde::{Deserialize, Serialize};
 
 use self::replaying::PlainBuild;
+use self::scoring::{Entry, Scoring};
 use crate::saved;
 
 /// What one input shows that none before it has.
@@ -68,33 +70,11 @@ pub fn judge(
     let inputs: Vec<(PathBuf, bool)> =
         [seeds.map(|seeds| list(seeds, true)).transpose()?.unwrap_or_default(), list(corpus, false)?]
             .concat();
-    let (build, mut judgement) =
-        (PlainBuild::start(command, interrupt)?, Judgement { format: 1, ..Judgement::default() });
-    let (mut contents, mut edges) = (HashSet::new(), HashSet::new());
-    let [mut lines, mut wraps, mut crashes, mut frames] = [(); 4].map(|()| HashSet::new());
+    let mut scoring = Scoring::new(PlainBuild::start(command, interrupt)?);
     for (path, is_seed) in inputs {
-        let bytes = Input::read(&path)?.bytes;
-        if !contents.insert(twox_hash::XxHash64::oneshot(0, &bytes)) {
-            continue;
-        }
-        let mut shown = build.run(&bytes)?;
-        shown.lines.retain(|line| lines.insert(line.clone()));
-        shown.wraps.retain(|line| wraps.insert(line.clone()));
-        let crash = shown.stack.first().cloned().filter(|place| crashes.insert(place.clone()));
-        shown.stack.retain(|place| frames.insert(place.clone()));
-        edges.extend(shown.edges);
-        let gain = Gain {
-            input: path.to_string_lossy().into(),
-            is_seed,
-            lines: shown.lines,
-            wraps: shown.wraps,
-            crash,
-            frames: shown.stack,
-            edges: edges.len() as u64,
-        };
-        judgement.add(gain);
+        scoring.add(Entry { bytes: Input::read(&path)?.bytes, path, is_seed })?;
     }
-    Ok(judgement)
+    scoring.finish()
 }
 
 /// As [`judge`], in a process of its own, so that other trials can run meanwhile. `brink` is the path of that command.
@@ -125,7 +105,6 @@ pub(crate) fn judge_apart(
 
 impl Judgement {
     fn add(&mut self, gain: Gain) {
-        self.inputs += 1;
         if !gain.is_seed {
             self.lines.extend(gain.lines.iter().cloned());
             self.wraps.extend(gain.wraps.iter().cloned());

@@ -12,6 +12,8 @@ use brink_executor::PlainRunner;
 const LONGEST_RUN: Duration = Duration::from_secs(20);
 const MEMORY_MB: u64 = 2048;
 const OUTPUT_MB: u64 = 256;
+/// A `main` that takes many inputs in one file has this variable's name in it. See `examples/judge-main.c`.
+const BATCH_VARIABLE: &str = "BRINK_JUDGE_BATCH";
 const BUILD_FLAGS: &str = "-g -fsanitize=undefined -fsanitize-coverage=trace-pc-guard";
 
 /// What one run has shown.
@@ -98,6 +100,8 @@ impl Shown {
 pub(super) struct PlainBuild<'a> {
     runner: PlainRunner<'a>,
     command: Vec<OsString>,
+    /// Whether it can run several inputs in one process.
+    pub(super) takes_batches: bool,
 }
 
 impl<'a> PlainBuild<'a> {
@@ -113,7 +117,8 @@ impl<'a> PlainBuild<'a> {
         let memory = if memchr::memmem::find(&image, b"__asan_report_").is_some() { 0 } else { MEMORY_MB };
         let runner = PlainRunner::new(Limits { time: LONGEST_RUN, memory }, OUTPUT_MB, interrupt)?;
         let script = ["sh", "-c", include_str!("replay.sh"), "replay"].map(OsString::from);
-        let build = PlainBuild { runner, command: [&script, command].concat() };
+        let takes_batches = memchr::memmem::find(&image, BATCH_VARIABLE.as_bytes()).is_some();
+        let build = PlainBuild { runner, command: [&script, command].concat(), takes_batches };
         ensure!(
             !build.run(b"\n")?.edges.is_empty(),
             "{shown} reports no coverage; build it with plain clang and `{BUILD_FLAGS}`, and give a harness a `main`"
@@ -123,7 +128,22 @@ impl<'a> PlainBuild<'a> {
 
     /// A run that sleeps beyond the limit shows nothing.
     pub(super) fn run(&self, input: &[u8]) -> Result<Shown> {
-        let output = self.runner.run(&self.command, input)?.unwrap_or_default();
+        self.observe(&self.command, input)
+    }
+
+    /// Runs `inputs` in one process. Each is written after its length, in eight bytes.
+    pub(super) fn run_batch<'b>(&self, inputs: impl Iterator<Item = &'b [u8]>) -> Result<Shown> {
+        let mut batch = Vec::new();
+        for input in inputs {
+            batch.extend((input.len() as u64).to_le_bytes());
+            batch.extend(input);
+        }
+        let setting = ["env".into(), format!("{BATCH_VARIABLE}=1").into()];
+        self.observe(&[&setting, &self.command[..]].concat(), &batch)
+    }
+
+    fn observe(&self, command: &[OsString], input: &[u8]) -> Result<Shown> {
+        let output = self.runner.run(command, input)?.unwrap_or_default();
         Ok(Shown::parse(&String::from_utf8_lossy(&output)))
     }
 }

@@ -82,6 +82,31 @@ fn the_judge_scores_two_copies_of_one_corpus_alike() {
 }
 
 #[test]
+fn batches_score_as_single_inputs_do() {
+    let sandbox = courtroom();
+    // The same harness is built twice, and only `batched` has the name by which the judge knows that it takes batches.
+    sandbox.ok(
+        r#"sed -i "s/return 0;/if (first == 'e') exit(0); if (first == 'l') most = 1; return 0;/" a.c
+           sed s/BRINK_JUDGE_BATCH/NEVER_SET/ main.c > alone.c; mv main.c batched.c
+           for main in alone batched; do clang-$LLVM -g -fsanitize=undefined -fsanitize-coverage=trace-pc-guard a.c $main.c -o $main; done
+           mkdir many; for n in {100..199}; do echo x$n > many/$n; done
+           printf c > many/160; printf e > many/170; printf l > many/171; printf o > many/185"#,
+    );
+    let [alone, batched] = ["alone", "batched"].map(|program| {
+        let judged = sandbox.json(&format!("brink judge many --format json -- ./{program} @@"));
+        let gains = judged["gains"].as_array().unwrap().iter();
+        let errors = gains.filter(|gain| gain["lines"] != json!([]) || !gain["crash"].is_null());
+        (
+            judged["inputs"].clone(),
+            judged["edges"].clone(),
+            Vec::from_iter(errors.map(|gain| gain["input"].clone())),
+        )
+    });
+    assert_eq!(batched.2, ["many/160", "many/185"]);
+    assert_eq!(batched, alone);
+}
+
+#[test]
 fn a_hang_keeps_its_errors_and_asan_tells_an_overrun() {
     let sandbox = courtroom();
     sandbox.write("hang", "hang");

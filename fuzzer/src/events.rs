@@ -96,7 +96,10 @@ impl<'a> Notifier<'a> {
     /// As [`warn_of_limitation`](Self::warn_of_limitation), and has the reports fail `--fail-on`.
     pub(crate) fn warn_of_failure(&self, text: &str) {
         self.warn_of_limitation(text);
-        self.failures.lock().push(text.to_owned());
+        let mut known = self.failures.lock();
+        if !known.iter().any(|known| known == text) {
+            known.push(text.to_owned());
+        }
     }
 
     pub(crate) fn failures(&self) -> Vec<String> {

@@ -22,6 +22,7 @@ mod meter;
 #[cfg(test)]
 mod mock;
 mod mutators;
+pub mod nearby;
 mod options;
 mod origin;
 mod peaks;

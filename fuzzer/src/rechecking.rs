@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
-use brink_campaign::{Campaign, Finding, FindingId, GoneNote, Input, Peer, Setup};
-use brink_executor::{Ending, Fault, InputLayout, Replay};
-use brink_identity::{Doubt, Judge, Known, Run, Sources, Verdict, checks_for, fingerprints};
+use brink_campaign::{Campaign, Finding, FindingId, FlakyCause, GoneNote, Input, Peer, Setup};
+use brink_executor::{Ending, Fault, InputLayout, Replay, findings_of};
+use brink_identity::{Doubt, Judge, Known, Run, Sources, Verdict, checks_for, fingerprints, plain_name};
 
 use crate::builds::is_built_as;
 use crate::events::Event;
+use crate::nearby;
 use crate::recorder::Sighting;
 use crate::state::SharedState;
 use crate::store::Witness;
@@ -72,15 +73,19 @@ impl Rechecker<'_> {
         }
     }
 
-    /// What `input` does when it runs as for `stored`, or why it cannot.
-    fn replay(&mut self, stored: &Finding, input: &Input) -> Result<Result<Run, Doubt>> {
+    /// How today's program is run for `stored`.
+    fn setup_for(&self, stored: &Finding) -> Setup {
         let (current, Setup { start, checks, limits, feed, accuracy_threshold }) =
             (&self.state.options.setup, &stored.setup);
         let command =
             current.start.command.iter().take(1).chain(start.command.iter().skip(1)).cloned().collect();
         let checks = *checks | current.checks | checks_for(stored);
-        let setup =
-            Setup { accuracy_threshold: *accuracy_threshold, ..Setup::new(command, checks, *limits, *feed) };
+        Setup { accuracy_threshold: *accuracy_threshold, ..Setup::new(command, checks, *limits, *feed) }
+    }
+
+    /// What `input` does when it runs as for `stored`, or why it cannot.
+    fn replay(&mut self, stored: &Finding, input: &Input) -> Result<Result<Run, Doubt>> {
+        let (current, setup) = (&self.state.options.setup, self.setup_for(stored));
         let index =
             self.replayers.iter().position(|(known, _)| *known == setup).unwrap_or(self.replayers.len());
         if index == self.replayers.len() {
@@ -94,7 +99,7 @@ impl Rechecker<'_> {
             let is_checked =
                 |it: &&Fault| it.firing.iter().all(|firing| current.checks.at(&firing.site).has(it.kind));
             let faults = run.faults.iter().filter(is_checked).cloned().collect();
-            self.runs.push((faults, InputLayout::of(*feed).join(input)));
+            self.runs.push((faults, InputLayout::of(current.feed).join(input)));
         }
         Ok(Ok(run))
     }
@@ -124,7 +129,57 @@ impl Rechecker<'_> {
                 stored.fingerprint.take().or_else(|| fingerprints.get(&stored.id()).cloned());
             all.push(Judged { stored, input, verdict });
         }
+        if let Some(mut judge) = judge {
+            let is_open = |it: &&mut Judged| !it.stored.gone && matches!(it.verdict, Verdict::Gone(_));
+            let mut open = Vec::from_iter(all.iter_mut().filter(is_open));
+            while let Some(setup) = open.first().map(|first| self.setup_for(&first.stored)) {
+                let alike = open.extract_if(.., |it| self.setup_for(&it.stored) == setup).collect();
+                self.seek_nearby(&mut judge, &setup, alike)?;
+            }
+        }
         Ok(all)
+    }
+
+    /// Looks for the `open` findings, which their own inputs no longer give, as `brink check` does: on the inputs of the
+    /// others, and then around their own.
+    fn seek_nearby(&self, judge: &mut Judge, setup: &Setup, mut open: Vec<&mut Judged>) -> Result<()> {
+        let SharedState { options, control, .. } = self.state;
+        let functions = Vec::from_iter(open.iter().map(|it| judge.functions_for(&it.stored)));
+        let search = nearby::Search {
+            setup,
+            focus: functions.iter().flatten().cloned().collect(),
+            execs: nearby::DEFAULT_EXECS,
+            time: options.time.map(|time| time.saturating_sub(control.started.elapsed())),
+            interrupt: control.interrupt,
+        };
+        let near = search.around(open.iter().map(|it| (&it.stored, it.input.clone())).collect())?;
+        let on_others = self.runs.iter().flat_map(|(faults, input)| {
+            findings_of(faults, &options.setup)
+                .into_iter()
+                .map(|error| (error, options.layout().split(input)))
+        });
+        let mut by_function = HashMap::<_, Vec<_>>::new();
+        for (index, names) in functions.iter().enumerate() {
+            names.iter().for_each(|name| by_function.entry(plain_name(name)).or_default().push(index));
+        }
+        let mut noted = HashSet::new();
+        for (error, input) in on_others.chain(near).filter(|(error, _)| noted.insert(error.id())) {
+            let Some(indices) = by_function.get(&plain_name(&error.place.function)) else { continue };
+            let error = judge.quote(error);
+            for &index in indices {
+                let Judged { stored, input: own, verdict } = &mut *open[index];
+                if matches!(verdict, Verdict::Gone(_)) && judge.is_same(stored, &error) {
+                    (*own, *verdict) = (input.clone(), Verdict::Occurs(error.clone().into()));
+                }
+            }
+        }
+        if control.is_interrupted() || options.time.is_some_and(|time| control.started.elapsed() >= time) {
+            let cause = "the campaign ended before the search around its input did. Resume it for longer";
+            for it in open.iter_mut().filter(|it| matches!(it.verdict, Verdict::Gone(_))) {
+                it.verdict = Verdict::NotShown(Doubt::NoRun(cause.into()));
+            }
+        }
+        Ok(())
     }
 
     /// Settles whether each of the instance's `own` findings still occurs. Gives how many have stopped to.
@@ -155,6 +210,7 @@ impl Rechecker<'_> {
                     let Judged { stored, input, .. } = &all[index];
                     let finding = stored.carried_to(*fresh);
                     store.lock().replace(stored, finding.clone())?;
+                    store.lock().give_input(&finding, input)?;
                     self.examine(&finding, input);
                     continue;
                 }
@@ -219,7 +275,8 @@ pub(crate) fn recall_findings<'s>(state: &'s SharedState<'s>) -> Result<()> {
     }
     for stored in flaky.iter().filter(|stored| !stored.gone && !control.is_stopping()) {
         rechecker.input_of(stored).map(|input| rechecker.replay(stored, &input)).transpose()?;
-        if !is_same_build {
+        // This start may have been given the rights that the last one lacked.
+        if !is_same_build || stored.flaky.is_some_and(|flaky| flaky.cause == FlakyCause::Refusal) {
             store.lock().retire(stored)?;
         }
     }

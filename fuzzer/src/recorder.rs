@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use brink_campaign::{Finding, FindingId, Flaky, FlakyCause, Instance, Place};
-use brink_executor::{Fault, findings_of};
+use brink_executor::{Excused, Fault, findings_of};
 use brink_identity::Sources;
 
 use crate::control::Control;
@@ -78,6 +78,21 @@ impl Recorder<'_> {
         // A crash may be what an earlier wrong value leads to.
         known.into_iter().filter(|_| ends_anew).for_each(|witness| self.store.lock().offer(witness));
         Ok(any)
+    }
+
+    /// Deals with a crash or hang after a refusal. One that may be a bug is stored, and the campaign then cannot vouch
+    /// for the program. Nor can it if the refusal ends the run of a seed.
+    pub(crate) fn note_excused(&self, excused: &Excused, sighting: &Sighting<'_>) -> Result<()> {
+        if !excused.is_proven {
+            self.note_flaky(std::slice::from_ref(&excused.fault), FlakyCause::Refusal, sighting)?;
+        }
+        if !excused.is_proven || sighting.on_seed {
+            self.notifier.warn_of_failure(
+                "the program crashes or hangs after a call that confinement has refused, which may hide bugs. Allow that \
+                 call, as the warning on it says",
+            );
+        }
+        Ok(())
     }
 
     /// Stores or counts `faults` of the search that a replay has not shown.

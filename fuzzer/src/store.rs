@@ -182,6 +182,15 @@ impl Store {
         Ok(())
     }
 
+    /// Makes `input` that of the stored `finding`, if it has another.
+    pub(crate) fn give_input(&self, finding: &Finding, input: &Input) -> Result<()> {
+        if self.input_of(finding).is_ok_and(|own| own == *input) {
+            Ok(())
+        } else {
+            self.disk.store(finding, input)
+        }
+    }
+
     /// Frees `id` for a finding whose line has moved to its place. Gives the new discriminator of the one that had it.
     pub(crate) fn vacate(&mut self, id: FindingId) -> Result<Option<u32>> {
         let Some(Held { finding: old, .. }) = self.held.get(&id) else { return Ok(None) };

@@ -22,6 +22,8 @@ pub enum FlakyCause {
     LostServer,
     /// The campaign ended before the replay did.
     NoTime,
+    /// The crash or hang follows something that confinement has refused, and may be its doing.
+    Refusal,
 }
 
 impl FlakyCause {
@@ -42,6 +44,9 @@ impl FlakyCause {
                 "the run ends the fork server, as by signalling its parent. Run it by hand"
             }
             FlakyCause::NoTime => "the campaign ended before it was replayed. Run the same command again",
+            FlakyCause::Refusal => {
+                "it follows a call that confinement has refused, so it may or may not be a bug. Allow that call, as the warning on it says"
+            }
         }
     }
 }
@@ -78,6 +83,9 @@ pub struct RunFacts {
     pub finished: bool,
     /// How many other errors of the run had the same operator and operands.
     pub same_operands: u32,
+    /// A child of the run outlived it, and was killed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub survivors: bool,
 }
 
 /// An error of the program.

@@ -43,7 +43,9 @@ pub use executor::Executor;
 pub use fault::{Fault, Firing, findings_of, predecessors};
 pub use interface::{Cancel, Execute, Follow, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};
 pub use layout::{InputLayout, InputOffset};
-pub use observation::{Crash, Ending, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop};
+pub use observation::{
+    Crash, Ending, Excused, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop,
+};
 pub use offsets::Offsets;
 pub use plain::{PlainRunner, Printed, run_once};
 pub use profiler::Profiler;

@@ -72,6 +72,14 @@ pub struct Observation {
     pub is_intact: bool,
 }
 
+/// A crash or hang that has followed a refusal, and is therefore no finding.
+pub struct Excused {
+    /// The crash or hang.
+    pub fault: Fault,
+    /// The run comes to its end once the refused call seems to succeed. Otherwise the fault may still be a bug.
+    pub is_proven: bool,
+}
+
 /// A run in a fresh process.
 pub struct Replayed {
     /// The errors in order: the first of each kind at each place, then any crash or hang.
@@ -80,9 +88,12 @@ pub struct Replayed {
     pub ending: Ending,
     /// The program read from its input, or is a harness and was handed it.
     pub has_read_input: bool,
-    /// What confinement has kept the run from, which may have ended it early. A crash or hang that this has caused is not
-    /// among the faults, and the run then counts as finished.
+    /// What confinement has kept the run from, which may have ended it early.
     pub refusal: Option<Refusal>,
+    /// The crash or hang that this may have caused. It is not among the faults, and the run counts as finished.
+    pub excused: Option<Excused>,
+    /// A child of the run was still at work some time after the run's end, and was killed.
+    pub has_survivors: bool,
 }
 
 /// What one run did at all the guards.

@@ -1,5 +1,6 @@
 //! Running any program once, confined and within limits, for what it prints.
 
+use std::cell::Cell;
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{Read, Seek};
@@ -22,6 +23,7 @@ use rustix::process::{PidfdFlags, pidfd_open};
 
 use crate::confinement::{Quarters, Refusals, Scrutiny};
 use crate::placeholder;
+use crate::replay::AccessWatch;
 use crate::scratch::{InputFile, LARGEST_FILE};
 use crate::session::{Session, Terms};
 
@@ -45,6 +47,8 @@ struct Run<'a> {
     largest_file: u64,
     interrupt: &'a AtomicBool,
     refusals: Arc<Refusals>,
+    /// Set for as long as no run has been seen to read its input.
+    unread: Cell<Option<AccessWatch>>,
 }
 
 impl Run<'_> {
@@ -54,6 +58,7 @@ impl Run<'_> {
         let words = Vec::from_iter(template.get_args().map(OsString::from));
         let mut file = InputFile::new(&placeholder::file_name(&words))?;
         file.write(input)?;
+        let watch = self.unread.take().inspect(|watch| watch.start(&file.path, &file.file));
         let mut command = Command::new(template.get_program());
         command.args(placeholder::fill(&words, &file.path));
         command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));
@@ -78,6 +83,7 @@ impl Run<'_> {
         let mut session = Session::start(command, Terms { limits, ..Terms::default() }, quarters)?;
         let is_in_time = self.wait(&mut session);
         let (status, mut printed) = (session.end()?, Vec::new());
+        self.unread.set(watch.filter(|watch| !watch.has_seen_read(&file.file)));
         kept.rewind().and_then(|()| kept.read_to_end(&mut printed))?;
         Ok((printed, is_in_time?.then_some(status)))
     }
@@ -98,7 +104,14 @@ impl Run<'_> {
 /// Runs `command` for at most `time`, with `input` as its `@@` or else its standard input. Gives what it has `printed`.
 pub fn run_once(command: &Command, input: &[u8], printed: Printed, time: Duration) -> Result<Vec<u8>> {
     let (limits, interrupt) = (Limits { time, memory: 0 }, &AtomicBool::new(false));
-    let run = Run { printed, limits, largest_file: LARGEST_FILE, interrupt, refusals: Arc::default() };
+    let run = Run {
+        printed,
+        limits,
+        largest_file: LARGEST_FILE,
+        interrupt,
+        refusals: Arc::default(),
+        unread: Cell::default(),
+    };
     Ok(run.on(command, input)?.0)
 }
 
@@ -125,7 +138,8 @@ impl<'a> PlainRunner<'a> {
         // A process that loses its parent then becomes a child of this one, even in a session of its own.
         prctl::set_child_subreaper(true)?;
         let largest_file = (output_mb << 20) + 1;
-        let run = Run { printed: Printed::Output, limits, largest_file, interrupt, refusals: Arc::default() };
+        let (refusals, unread) = (Arc::default(), Cell::new(Some(AccessWatch::new())));
+        let run = Run { printed: Printed::Output, limits, largest_file, interrupt, refusals, unread };
         Ok(PlainRunner { run, output_mb, inherited: children() })
     }
 
@@ -153,6 +167,11 @@ impl<'a> PlainRunner<'a> {
             }
             Some(_) => Ok(output),
         })
+    }
+
+    /// Whether any run so far has read its input.
+    pub fn has_read_input(&mut self) -> bool {
+        self.run.unread.get_mut().is_none()
     }
 
     /// Ends what a run has left behind. Each that ends hands its own children up.

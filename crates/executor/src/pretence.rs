@@ -12,6 +12,7 @@ use crate::command::Purpose;
 use crate::executor::Executor;
 use crate::fault::Fault;
 use crate::interface::{Execute, Observe};
+use crate::observation::Excused;
 use crate::target::Target;
 
 /// A fork server in whose runs a refused call does nothing, and succeeds.
@@ -23,8 +24,9 @@ impl Pretence {
         Executor::start_for(target, Checks::NONE, Purpose::Pretence).map(Pretence)
     }
 
-    /// Whether the run on `input` still ends in `fault`, with no sign that it has missed what it believes it has written.
-    pub(crate) fn confirms(&mut self, input: &[u8], fault: &Fault) -> Result<bool> {
+    /// Runs `input`, which has ended in `fault` after a refusal. Gives `None` if the fault is the program's own: it
+    /// recurs, and the run has had no way to tell the pretence from success.
+    pub(crate) fn excuse(&mut self, input: &[u8], fault: &Fault) -> Result<Option<Excused>> {
         self.0.load_batch(&[input])?;
         let stop = self.0.run(0)?;
         // The clock stops a hang anywhere, and a crash with no line of its own is placed by a further run.
@@ -32,6 +34,9 @@ impl Pretence {
             true => seen.signal == fault.signal,
             false => seen.id() == fault.id(),
         };
-        Ok(self.0.faults(stop).last().is_some_and(is_same) && !self.0.server.incidents.saw_through_pretence)
+        let end = self.0.faults(stop).pop().filter(|last| last.firing.is_none());
+        let is_own =
+            end.as_ref().is_some_and(is_same) && !self.0.server.incidents.pretended.is_seen_through();
+        Ok((!is_own).then(|| Excused { fault: fault.clone(), is_proven: end.is_none() }))
     }
 }

@@ -17,7 +17,7 @@ use crate::confinement::Refusal;
 use crate::executor::Executor;
 use crate::fault::Fault;
 use crate::interface::{Execute, Follow, Observe, Replay};
-use crate::observation::{Ending, Replayed};
+use crate::observation::{Ending, Excused, Replayed};
 use crate::pretence::Pretence;
 use crate::program::{GuardId, SiteId};
 use crate::target::Target;
@@ -60,19 +60,25 @@ impl Replayer {
         twin.as_mut().map_or(Ok(Judgement::default()), |twin| twin.judge_accuracy(input))
     }
 
-    /// Takes the last of `faults` away if it is a crash or hang that `refusal` has caused, and gives whether it did.
-    fn excuse(&mut self, input: &[u8], faults: &mut Vec<Fault>, refusal: &Refusal) -> Result<bool> {
-        let Some(fault) = faults.last().filter(|fault| fault.firing.is_none()) else { return Ok(false) };
+    /// Takes the last of `faults` away if it is a crash or hang that `refusal` may have caused.
+    fn excuse(
+        &mut self,
+        input: &[u8],
+        faults: &mut Vec<Fault>,
+        refusal: &Refusal,
+    ) -> Result<Option<Excused>> {
+        let Some(fault) = faults.last().filter(|fault| fault.firing.is_none()) else { return Ok(None) };
         let target = &self.executor.server.target;
         let pretence = match &mut self.pretence {
             Some(pretence) => pretence,
             none => none.insert(Pretence::start(target.clone())?),
         };
-        if pretence.confirms(input, fault)? {
-            return Ok(false);
+        let excused = pretence.excuse(input, fault)?;
+        if excused.is_some() {
+            target.refusals.note(refusal);
+            faults.pop();
         }
-        target.refusals.note(refusal);
-        Ok(faults.pop().is_some())
+        Ok(excused)
     }
 
     /// The last site that a run on `input` executes in the user's source, and how that run ends.
@@ -108,11 +114,13 @@ impl Replay for Replayer {
         let stop = self.executor.run(0)?;
         let server = &self.executor.server;
         let has_read_input = server.is_harness() || self.access.has_seen_read(&server.input.file);
+        let has_survivors = server.memory.control.has_survivors.get() != 0;
         self.executor.rearm_fired();
         let (mut faults, mut ending) = (self.executor.faults(stop), stop.ending);
-        let mut refusal = self.executor.server.incidents.refusal.take();
+        let (mut refusal, mut excused) = (self.executor.server.incidents.refusal.take(), None);
         if let Some(refused) = &refusal {
-            if self.excuse(input, &mut faults, refused)? {
+            excused = self.excuse(input, &mut faults, refused)?;
+            if excused.is_some() {
                 ending = Ending::Finished;
             } else if refused.is_routine() {
                 refusal = None;
@@ -138,9 +146,10 @@ impl Replay for Replayer {
             read_input: has_read_input,
             finished: ending == Ending::Finished,
             same_operands: 0,
+            survivors: has_survivors,
         };
         faults.iter_mut().for_each(|fault| fault.run = Some(run));
-        Ok(Replayed { faults, ending, has_read_input, refusal })
+        Ok(Replayed { faults, ending, has_read_input, refusal, excused, has_survivors })
     }
 
     fn stack_at(&mut self, input: &[u8], GuardId { site, kind }: GuardId) -> Result<Vec<Place>> {

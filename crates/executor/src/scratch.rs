@@ -1,7 +1,7 @@
 //! Temporary folders that do not outlive a fuzzer, even one that was killed.
 
 use std::fs::{self, File};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
 use std::time::Duration;
@@ -81,6 +81,8 @@ pub(crate) struct InputFile {
     pub(crate) file: File,
     /// The file's device and inode.
     pub(crate) identity: [u64; 2],
+    /// The mode, owner and group that it was made with.
+    rights: [u32; 3],
     _scratch: Scratch,
 }
 
@@ -89,16 +91,32 @@ impl InputFile {
         let scratch = Scratch::within(Path::new(MEMORY_FOLDER)).or_else(|_| Scratch::for_programs())?;
         let path = scratch.path().join(name);
         let (file, identity) = create(&path)?;
-        Ok(InputFile { path, file, identity, _scratch: scratch })
+        let rights = file.metadata().map(|status| [status.mode(), status.uid(), status.gid()])?;
+        Ok(InputFile { path, file, identity, rights, _scratch: scratch })
+    }
+
+    /// Removes the extended attributes that a run has given the file.
+    pub(crate) fn remove_attributes(&self) {
+        let mut names = [0; 4096];
+        let len = rustix::fs::flistxattr(&self.file, &mut names[..]).unwrap_or(0);
+        for name in names[..len].split(|&byte| byte == 0).filter(|name| name.starts_with(b"user.")) {
+            rustix::fs::fremovexattr(&self.file, name).ok();
+        }
     }
 
     /// Makes `input` the file's contents, whatever the last run did to the file.
     pub(crate) fn write(&mut self, input: &[u8]) -> Result<()> {
         // A file that a run has renamed has been removed since, with all else that is new in its folder.
         let status = nix::sys::stat::fstat(&self.file).ok();
-        let status = status.filter(|status| status.st_nlink > 0 && status.st_mode & 0o600 == 0o600);
-        if status.is_none() {
-            (self.file, self.identity) = create(&self.path)?;
+        let (status, [mode, user, group]) = (status.filter(|status| status.st_nlink > 0), self.rights);
+        match status {
+            None => (self.file, self.identity) = create(&self.path)?,
+            // The program may hold the file as its standard input, so it must stay the same one.
+            Some(status) if [status.st_mode, status.st_uid, status.st_gid] != self.rights => {
+                std::os::unix::fs::fchown(&self.file, Some(user), Some(group))?;
+                self.file.set_permissions(fs::Permissions::from_mode(mode))?;
+            }
+            Some(_) => {}
         }
         let shrinks = status.is_some_and(|status| status.st_size as usize > input.len());
         let written = self

@@ -16,6 +16,8 @@ pub enum Doubt {
     Unread,
     /// Confinement has kept the run from something, so it may have ended before the error.
     Refused(Refusal),
+    /// A child outlived the run and was killed, which it was not before. The error may have been still to come in it.
+    Survivors,
     /// The program has nothing from this file.
     Absent(String),
     /// The finding's code is, or may be, in a file that `brink-cc` has not compiled. This is the finding's file.
@@ -49,6 +51,9 @@ impl fmt::Display for Doubt {
             Doubt::Unread => f.write_str(
                 "the program did not read its input. Check its arguments, the place of @@, and the files that it needs",
             ),
+            Doubt::Survivors => f.write_str(
+                "a child of the program was still at work after its end, and was killed. Have the program wait for it",
+            ),
             Doubt::Absent(file) => write!(
                 f,
                 "the program has no guards from {file}. Name the program that has the finding, and build all of it with \
@@ -60,8 +65,8 @@ impl fmt::Display for Doubt {
             ),
             Doubt::Exempt(function) => write!(
                 f,
-                "`{function}` has no guard for it, as under no_sanitize, an ignore list or -fwrapv. Build without the \
-                 exemption, or suppress the finding if the error is meant"
+                "`{function}` has no guard for it, as under no_sanitize, an ignore list, -fwrapv or an overflow builtin \
+                 whose flag is ignored. Build without the exemption, or suppress the finding if the error is meant"
             ),
             Doubt::Unbounded => f.write_str(
                 "the index has no guard, since the size of its array is no longer in sight. Try the input under \

@@ -39,9 +39,15 @@ pub struct Evidence {
     ending: Ending,
     has_read_input: bool,
     refusal: Option<Refusal>,
+    has_survivors: bool,
 }
 
 impl Evidence {
+    /// The crash or hang that the run ends in.
+    fn end(&self) -> Option<&(Finding, Rc<Seen>)> {
+        self.errors.last().filter(|(last, _)| last.signal.is_some() || last.kind == Kind::Hang)
+    }
+
     /// The errors that may have a bearing on `finding`, in order. The last one may have ended the run.
     fn bearing_on(&self, finding: &Finding, sought: &Sought) -> impl Iterator<Item = &(Finding, Rc<Seen>)> {
         let by_text = sought.identity.text_keys().filter_map(|key| self.by_text.get(&key));
@@ -120,6 +126,7 @@ impl Judge {
             ending: run.ending,
             has_read_input: run.has_read_input,
             refusal: run.refusal.clone(),
+            has_survivors: run.has_survivors,
         };
         for (index, error) in run.errors.iter().enumerate() {
             let error = self.quote(error.clone());
@@ -188,8 +195,7 @@ impl Judge {
             return Verdict::Occurs(error.clone().into());
         }
 
-        let last = evidence.errors.last().map(|(error, _)| error);
-        let end = last.filter(|last| last.signal.is_some() || last.kind == Kind::Hang);
+        let end = evidence.end().map(|(end, _)| end);
         let doubt = self
             .doubt_of_run(finding, &sought, evidence)
             .or_else(|| new_ending(finding, end.filter(|end| counts(end))?, &others, self.knows_all))
@@ -200,6 +206,11 @@ impl Judge {
         doubt.map_or_else(|| Verdict::Gone(end.cloned().map(Box::new)), Verdict::NotShown)
     }
 
+    /// The crash or hang in which the input of `finding` now ends, if that input used to run to its end.
+    pub fn new_end(finding: &Finding, evidence: &Evidence) -> Option<Finding> {
+        evidence.end().filter(|_| finding.run.is_some_and(|then| then.finished)).map(|(end, _)| end.clone())
+    }
+
     /// Why the run could not have shown `finding` even if it is still there.
     fn doubt_of_run(&mut self, finding: &Finding, sought: &Sought, evidence: &Evidence) -> Option<Doubt> {
         if matches!(evidence.ending, Ending::Lost | Ending::Cancelled | Ending::OutOfFuel(_)) {
@@ -207,6 +218,9 @@ impl Judge {
         }
         if let Some(refusal) = &evidence.refusal {
             return Some(Doubt::Refused(refusal.clone()));
+        }
+        if evidence.has_survivors && finding.run.is_some_and(|then| !then.survivors) {
+            return Some(Doubt::Survivors);
         }
         let locator = &mut self.matcher.locator;
         // A crash or hang needs no guard.

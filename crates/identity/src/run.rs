@@ -21,6 +21,8 @@ pub struct Run {
     pub has_read_input: bool,
     /// What confinement has kept the run from.
     pub refusal: Option<Refusal>,
+    /// As [`Replayed::has_survivors`].
+    pub has_survivors: bool,
 }
 
 /// The guards that must be armed to see `finding` under any kind that an edit may give it.
@@ -55,6 +57,6 @@ pub fn reads_input(
 pub fn replay(replayer: &mut dyn Replay, setup: &Setup, input: &Input) -> Result<Run> {
     let replayed = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?;
     let has_read_input = reads_input(replayer, setup, input, &replayed)?;
-    let Replayed { faults, ending, refusal, .. } = replayed;
-    Ok(Run { errors: findings_of(&faults, setup), faults, ending, has_read_input, refusal })
+    let Replayed { faults, ending, refusal, has_survivors, .. } = replayed;
+    Ok(Run { errors: findings_of(&faults, setup), faults, ending, has_read_input, refusal, has_survivors })
 }

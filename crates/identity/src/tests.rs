@@ -85,7 +85,14 @@ const OLD: &str =
     "area() {|  size = w * h;|  return size;|}|rows() {|  n = count * 12;|}|other() {|  k = x * y;|}";
 
 fn run(errors: Vec<Finding>) -> Run {
-    Run { faults: Vec::new(), errors, ending: Ending::Finished, has_read_input: true, refusal: None }
+    Run {
+        faults: Vec::new(),
+        errors,
+        ending: Ending::Finished,
+        has_read_input: true,
+        refusal: None,
+        has_survivors: false,
+    }
 }
 
 /// The operands of the first bug.
@@ -247,6 +254,7 @@ fn a_clean_run_proves_nothing_without_input_guards_or_a_change() {
     assert_eq!(after(&new, Run { has_read_input: false, ..run(Vec::new()) }), "Unread");
     let refusal = Some(brink_executor::Refusal::Network);
     assert!(after(&new, Run { refusal, ..run(Vec::new()) }).starts_with("Refused"));
+    assert_eq!(after(&new, Run { has_survivors: true, ..run(Vec::new()) }), "Survivors");
     assert_eq!(after(&new, Run { ending: Ending::Lost, ..run(Vec::new()) }), "Lost");
     new.program.lacks.push(format!("in a, the files b.c, c.c and 3 more have {NO_GUARDS}"));
     assert_eq!(after(&new, run(Vec::new())), "Plain");

@@ -30,13 +30,10 @@ impl Failure {
     pub(crate) fn of(finding: &Finding, flags: &Flags) -> Option<Failure> {
         let is_sanitizers = |line: &String| line.contains("Sanitizer") || line.contains("runtime error");
         let is_abort = matches!(finding.signal.as_deref(), Some("SIGABRT" | "SIGILL" | "SIGTRAP"));
+        let cause = finding.flaky.map(|flaky| flaky.cause);
         let (kind, cause, status, ignoring) = match finding {
-            _ if finding
-                .flaky
-                .is_some_and(|flaky| flaky.cause == FlakyCause::NoTime && finding.signal.is_none()) =>
-            {
-                return None;
-            }
+            _ if cause == Some(FlakyCause::Refusal) => return None,
+            _ if cause == Some(FlakyCause::NoTime) && finding.signal.is_none() => return None,
             Finding { kind: Kind::Hang, .. } => {
                 ("timeout", "timeout", flags.number("timeout_exitcode") as u8, "ignore_timeouts")
             }

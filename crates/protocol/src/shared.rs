@@ -350,6 +350,8 @@ pub struct Control {
     pub is_caught: Slot<u8>,
     /// Nonzero if the run has ended with its process going back to a snapshot.
     pub has_restored: Slot<u8>,
+    /// Nonzero if a child of a replay was still at work some time after the run's end, and was killed.
+    pub has_survivors: Slot<u8>,
     /// The value of `errno` when the run crashed.
     pub crash_errno: Slot<i32>,
     /// The number of records, which may pass [`MAX_RECORDS`] when some were lost.

@@ -9,10 +9,11 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::{Result, ensure};
 use brink_campaign::{Finding, FindingId, Input, Setup};
 use brink_executor::{InputLayout, Launch, Replay, Replayer, Target, findings_of};
+use brink_fuzzer::nearby;
 use brink_identity::{Doubt, Judge, Known, Sources, Verdict, plain_name};
 use brink_triage::Suppressions;
 
-use crate::{Case, Today, nearby};
+use crate::{Case, Today};
 
 /// What has become of a finding.
 pub enum Outcome {
@@ -28,6 +29,8 @@ pub struct Checked<'c> {
     pub case: &'c Case,
     /// What has become of it.
     pub outcome: Outcome,
+    /// The crash or hang in which its input now ends, although it used to run to its end.
+    pub new_end: Option<Finding>,
 }
 
 /// What a check goes by, apart from the findings and the program.
@@ -123,7 +126,9 @@ impl<'c> Batch<'c, '_> {
         }
         let (open, Grounds { execs, interrupt, .. }) = (self.open_cases(), self.grounds);
         if !open.is_empty() {
-            for (error, input) in nearby::search(setup, &open, Vec::from_iter(focus), *execs, interrupt)? {
+            let inputs = open.iter().map(|case| Ok((&case.finding, Input::read(&case.input)?)));
+            let search = nearby::Search { setup, focus, execs: *execs, time: None, interrupt };
+            for (error, input) in search.around(inputs.collect::<Result<_>>()?)? {
                 self.note(error, &input);
             }
         }
@@ -182,7 +187,9 @@ fn check_batch<'c>(setup: &Setup, cases: &[&'c Case], grounds: &Grounds) -> Resu
                     }
                     Err(reason) => Verdict::NotShown(Doubt::NoRun(reason.clone())),
                 };
-                checked.push((index, Checked { case, outcome: Outcome::Own(verdict) }));
+                let new_end = evidence.as_ref().ok().and_then(|it| Judge::new_end(&case.finding, it));
+                let new_end = new_end.filter(|end| !grounds.accepts(case, end));
+                checked.push((index, Checked { case, outcome: Outcome::Own(verdict), new_end }));
             }
         }
     }

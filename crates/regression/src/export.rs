@@ -51,7 +51,7 @@ fn feeding_bytes(
         let mut changed = input.clone();
         changed.bytes[offset as usize] ^= 1;
         let faults =
-            replayer.replay(&InputLayout::of(setup.feed).join(&changed), crate::nearby::FUEL)?.faults;
+            replayer.replay(&InputLayout::of(setup.feed).join(&changed), brink_fuzzer::nearby::FUEL)?.faults;
         if faults.iter().any(|fault| fault.id() == error.id() && operands(fault) != operands(error)) {
             match ranges.last_mut().filter(|[_, last]| last + 1 == offset) {
                 Some([_, last]) => *last = offset,

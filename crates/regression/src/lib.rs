@@ -8,7 +8,6 @@ mod check;
 mod expected;
 mod export;
 mod manifest;
-mod nearby;
 mod program;
 
 pub use brink_identity::{Doubt, Known, Verdict};

@@ -12,7 +12,7 @@ use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use brink_protocol::shared::HANG_SIGNAL;
 use libc::{SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, sigaction, sighandler_t, siginfo_t, sigset_t};
 
-use crate::x86_64::{Interrupted, weak_address};
+use crate::x86_64::{Interrupted, feigned_mask_address, weak_address};
 use crate::{link, sys};
 
 /// The signals that tell of a crash or a hang.
@@ -88,7 +88,9 @@ unsafe extern "C" fn __brink_sigaction(signal: c_int, new: *const sigaction, old
             }
             None => {
                 let interceptor = transmute::<usize, Option<Call>>(weak_address!("__interceptor_sigaction"));
-                interceptor.unwrap_or(sys::__sigaction)(signal, new, old)
+                let mut opened = wanted.filter(|_| !has_memory_sanitizer());
+                opened.iter_mut().for_each(|it| *(&raw mut it.sa_mask).cast::<u64>() &= !kept_open());
+                interceptor.unwrap_or(sys::__sigaction)(signal, opened.as_ref().map_or(new, |it| it), old)
             }
         };
         if let (Some(action), Some(wanted)) = (action, wanted) {
@@ -136,24 +138,33 @@ unsafe extern "C" fn __brink_sysv_signal(signal: c_int, handler: sighandler_t) -
     unsafe { set_handler(signal, handler, libc::SA_RESETHAND | libc::SA_NODEFER) }
 }
 
-/// The kernel ends a process that faults while the signal is blocked, and then nothing tells where. So under the fuzzer
-/// the signals of faults and hangs stay unblocked. `abort` unblocks its own.
+/// The signals that no mask blocks. The kernel ends a process that faults while the signal is blocked, and then nothing
+/// tells where. So under the fuzzer those of faults and hangs stay open. `abort` unblocks its own.
+fn kept_open() -> u64 {
+    let is_kept_open = |signal: &c_int| *signal != SIGABRT && link::shared().is_some();
+    WATCHED.into_iter().filter(is_kept_open).map(sys::signal_bit).fold(0, |all, bit| all | bit)
+}
+
+/// MemorySanitizer would take the runtime's own copy of a set or an action for uninitialised.
+fn has_memory_sanitizer() -> bool {
+    // SAFETY: this only reads the address of a symbol.
+    unsafe { weak_address!("__msan_unpoison") != 0 }
+}
+
+/// Changes the thread's mask, but for the signals that are [`kept_open`]. Those still read back as they were set.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __brink_pthread_sigmask(how: c_int, new: *const sigset_t, old: *mut sigset_t) -> c_int {
     type Call = unsafe extern "C" fn(c_int, *const c_void, *mut sigset_t) -> c_int;
     /// The C library uses signals 32 and 33 for its threads, and lets no program block them.
     const RESERVED: u64 = sys::signal_bit(32) | sys::signal_bit(33);
-    let is_kept_open = |signal: &c_int| *signal != SIGABRT && link::shared().is_some();
-    let open =
-        WATCHED.into_iter().filter(is_kept_open).map(sys::signal_bit).fold(RESERVED, |all, bit| all | bit);
     // SAFETY: the program passes null pointers or sets, whose first word holds all the kernel's signals.
     unsafe {
         let mut wanted = new.cast::<[u64; size_of::<sigset_t>() / 8]>().as_ref().copied();
-        wanted.iter_mut().for_each(|words| words[0] &= !open);
+        let (named, feigned) = (wanted.map(|words| words[0] & kept_open()), &mut *feigned_mask_address());
+        wanted.iter_mut().for_each(|words| words[0] &= !(kept_open() | RESERVED));
         let changed = wanted.as_ref().map_or(core::ptr::null(), |words| words.as_ptr().cast());
-        match transmute::<usize, Option<Call>>(weak_address!("__interceptor_pthread_sigmask")) {
-            // MemorySanitizer would take this function's own copy of the set for uninitialised.
-            Some(interceptor) if weak_address!("__msan_unpoison") != 0 => interceptor(how, new.cast(), old),
+        let error = match transmute::<usize, Option<Call>>(weak_address!("__interceptor_pthread_sigmask")) {
+            Some(interceptor) if has_memory_sanitizer() => interceptor(how, new.cast(), old),
             Some(interceptor) => interceptor(how, changed, old),
             None => sys::keeping_errno(|| {
                 match libc::syscall(libc::SYS_rt_sigprocmask, how, changed, old, 8usize) {
@@ -161,7 +172,17 @@ unsafe extern "C" fn __brink_pthread_sigmask(how: c_int, new: *const sigset_t, o
                     _ => sys::errno(),
                 }
             }),
+        };
+        if error == 0 {
+            old.cast::<u64>().as_mut().into_iter().for_each(|old| *old |= *feigned);
+            *feigned = match (how, named) {
+                (_, None) => *feigned,
+                (libc::SIG_BLOCK, Some(named)) => *feigned | named,
+                (libc::SIG_UNBLOCK, Some(named)) => *feigned & !named,
+                (_, Some(named)) => named,
+            };
         }
+        error
     }
 }
 
@@ -181,7 +202,9 @@ unsafe extern "C" fn __brink_sigprocmask(how: c_int, new: *const sigset_t, old: 
 crate::x86_64::stand_in_for! {
     "sigaction" => __brink_sigaction,
     "signal" => __brink_signal,
+    "bsd_signal" => __brink_signal,
     "__sysv_signal" => __brink_sysv_signal,
+    "sysv_signal" => __brink_sysv_signal,
     "pthread_sigmask" => __brink_pthread_sigmask,
     "sigprocmask" => __brink_sigprocmask,
 }

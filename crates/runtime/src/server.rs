@@ -116,6 +116,9 @@ fn serve<V: Variant>(shared: &Shared) {
                 shared.control.child.set(child);
                 let (_, status) = sys::wait(child, 0);
                 shared.control.child.set(0);
+                if shared.control.replaying.get() != 0 {
+                    shared.control.has_survivors.set((!await_descendants()).into());
+                }
                 end_descendants();
                 reply(shared, Reply::ENDED, status);
             }
@@ -162,6 +165,19 @@ fn adopt_descendants() {
     }
     sys::prctl(libc::PR_SET_CHILD_SUBREAPER, 1);
     sys::prctl(libc::PR_SET_PDEATHSIG, ORPHANED);
+}
+
+/// Gives a daemon that the run has started a fifth of a second to finish its work. Gives whether all have ended.
+fn await_descendants() -> bool {
+    let pause = libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 };
+    (0..200).any(|_| {
+        let has_ended = sys::wait(-1, libc::WNOHANG).0;
+        if has_ended == 0 {
+            // SAFETY: the kernel reads one duration.
+            unsafe { libc::syscall(libc::SYS_nanosleep, &raw const pause, 0usize) };
+        }
+        has_ended == -1
+    })
 }
 
 fn end_descendants() {

@@ -37,6 +37,32 @@ pub(crate) fn context_address() -> *mut u32 {
     address
 }
 
+#[cfg(not(brink_twin))]
+core::arch::global_asm!(
+    ".pushsection .tbss.brink.mask,\"awT\",@nobits",
+    ".globl brink.mask",
+    ".hidden brink.mask",
+    ".balign 8",
+    "brink.mask: .zero 8",
+    ".popsection",
+);
+
+/// The address of the set of signals that the thread believes it has blocked, and that the runtime keeps open.
+#[cfg(not(brink_twin))]
+pub(crate) fn feigned_mask_address() -> *mut u64 {
+    let address;
+    // SAFETY: as in `context_address`.
+    unsafe {
+        core::arch::asm!(
+            "mov {0}, qword ptr fs:[0]",
+            "add {0}, qword ptr [rip + brink.mask@GOTTPOFF]",
+            out(reg) address,
+            options(nostack, readonly),
+        );
+    }
+    address
+}
+
 /// The address of a symbol that the program may lack, or 0. Stable Rust has no weak references.
 macro_rules! weak_address {
     ($name:literal) => {{

@@ -175,7 +175,14 @@ impl Execute for MockProcess {
 impl Replay for MockProcess {
     fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed> {
         let stop = self.execute(input, fuel, true);
-        Ok(Replayed { faults: self.faults(stop), ending: stop.ending, has_read_input: true, refusal: None })
+        Ok(Replayed {
+            faults: self.faults(stop),
+            ending: stop.ending,
+            has_read_input: true,
+            refusal: None,
+            excused: None,
+            has_survivors: false,
+        })
     }
     fn stack_at(&mut self, _: &[u8], guard: GuardId) -> Result<Vec<Place>> {
         Ok(vec![self.program.place(guard.site), Place { function: "main".into(), ..Place::default() }])

@@ -38,7 +38,7 @@ impl Candidates {
 
     /// Whether the `replayed` run lacks the candidate `wanted`.
     fn is_missing(&self, wanted: &Fault, replayed: &Replayed) -> bool {
-        // A crash that confinement has caused is neither a finding nor flaky.
+        // The replay tells what is to become of a crash after a refusal.
         if wanted.kind == Kind::Crash && replayed.refusal.is_some() {
             return false;
         }
@@ -195,6 +195,9 @@ impl<'s> Confirmer<'s> {
         let fuel = if stop.ending == Ending::TimedOut { stop.fuel / 4 } else { ample };
         let sighting = Sighting { input, parent, fuel, on_seed };
         let is_new = self.recorder.confirm(&replayed.faults, &sighting)?;
+        if let Some(excused) = &replayed.excused {
+            self.recorder.note_excused(excused, &sighting)?;
+        }
 
         let missing = Vec::from_iter(
             candidates.faults.iter().filter(|it| candidates.is_missing(it, &replayed)).cloned(),

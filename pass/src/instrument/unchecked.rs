@@ -1,4 +1,5 @@
-//! The operations on which clang has put no check, because of `no_sanitize`, an ignore list or `-fwrapv`.
+//! The operations on which clang has put no check, because of `no_sanitize`, an ignore list or `-fwrapv`, and the
+//! overflow builtins whose flag is ignored.
 //!
 //! They get no guard, so a run that shows no error there proves nothing. The IR does not record an exemption. It shows
 //! as an operation of the source, which clang names `add`, `shl` and so on, that has no check.
@@ -64,6 +65,23 @@ fn checkable(at: Node<'_>, rules: Rules) -> Kinds {
     }
 }
 
+/// Whether `at` is a call such as `__builtin_mul_overflow`, and the program takes no notice of an overflow.
+fn ignores_overflow(at: Node<'_>) -> bool {
+    // A flag may only be converted, or stored in a variable that nothing reads.
+    fn is_heeded(value: Node<'_>) -> bool {
+        value.users().any(|user| match user.opcode() {
+            Some(Opcode::LLVMZExt | Opcode::LLVMOr) => is_heeded(user),
+            Some(Opcode::LLVMStore) if user.operand(1).has(Opcode::LLVMAlloca) => {
+                let is_marker = |at: Node| at.callee_name().is_some_and(|name| name.starts_with("llvm."));
+                user.operand(1).users().any(|it| !it.has(Opcode::LLVMStore) && !is_marker(it))
+            }
+            _ => true,
+        })
+    }
+    at.callee_name().is_some_and(|name| name.contains(".with.overflow."))
+        && !at.users().any(|part| part.int_bits() == Some(1) && is_heeded(part))
+}
+
 /// Lists the operations among `body` that lack a check, given the `checks` that the function has.
 pub(super) fn note<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], checks: &Checks<'c>, rules: Rules) {
     let (mut anywhere, mut by_line) = (checks.float_kinds, FxHashMap::<u32, Kinds>::default());
@@ -83,7 +101,10 @@ pub(super) fn note<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], checks: &Ch
             Kind::ShiftOverflow => by_line.get(&at.position().0).is_some_and(|kinds| kinds.has(kind)),
             _ => anywhere.has(kind),
         };
-        let unchecked = Kinds::from_iter(checkable(at, rules).iter().filter(|&kind| !is_checked(kind)));
+        let unchecked = match ignores_overflow(at) {
+            true => Kinds::from_iter(SIGNED.into_iter().chain(UNSIGNED)),
+            false => Kinds::from_iter(checkable(at, rules).iter().filter(|&kind| !is_checked(kind))),
+        };
         if !unchecked.is_empty() && !is_system_header(&at.location().file) {
             sites.omit(&at.location(), Kinds::NONE, unchecked);
         }

@@ -296,6 +296,57 @@ fn a_refused_write_is_named_and_only_the_crashes_that_it_causes_are_no_findings(
     assert_eq!([gone(""), gone("--writable logs")], [(1, 0), (0, 1)]);
 }
 
+/// Each way uses something that confinement refuses or imitates. Only in capitals does it go on to a real bug.
+const DEPENDANT: &str = "#include <arpa/inet.h>
+    #include <sys/shm.h>
+    #include <sys/stat.h>
+    #include <sys/un.h>
+    #include <sys/xattr.h>
+    #line 1
+    int main(int count, char **words) {
+      int way = getc(fopen(words[1], \"r\")), plain = tolower(way), line = socket(AF_INET, SOCK_STREAM, 0); char reply = 0; struct stat status;
+      struct sockaddr_in server = {AF_INET, htons(atoi(words[2])), {htonl(INADDR_LOOPBACK)}};
+      struct sockaddr_un own = {AF_UNIX}; sprintf(own.sun_path, \"%s.socket\", words[1]);
+      if (plain == 'n' || plain == 'r') if (!connect(line, (void *)&server, sizeof server)) write(line, \"x\", 1);
+      if (plain == 'r' && (read(line, &reply, 1), reply != 'y')) abort();
+      if (plain == 'm') *(char *)shmat(shmget(IPC_PRIVATE, 1, 0600), 0, 0) = 1;
+      if (plain == 'u' && (line = socket(AF_UNIX, SOCK_STREAM, 0), bind(line, (void *)&own, sizeof own) || listen(line, 1) ||
+          connect(socket(AF_UNIX, SOCK_STREAM, 0), (void *)&own, sizeof own) || accept(line, 0, 0) < 0)) abort();
+      if (plain == 't') putc(1, tmpfile());
+      if (plain == 'l') write(creat(\"log\", 0600), \"x\", 1), stat(\"log\", &status), read(open(\"log\", O_RDONLY), &reply, 1);
+      if (plain == 'h' && (write(open(\"one\", O_WRONLY), \"y\", 1), read(open(\"two\", O_RDONLY), &reply, 1), reply != 'y')) abort();
+      if (getxattr(words[1], \"user.seen\", &reply, 1) == 1 || (stat(words[1], &status), status.st_mode & 1)) abort();
+      setxattr(words[1], \"user.seen\", \"y\", 1, 0), chmod(words[1], 0701);
+      if (way == 'N') *(volatile int *)8 = 1;
+      if (way == 'L') *(volatile int *)8 = 2;
+      if (way == 'U') *(volatile int *)8 = 3;
+      if (way == 'T') *(volatile int *)8 = 4;
+    }";
+
+#[test]
+fn a_crash_after_a_refusal_is_a_finding_only_on_proof_and_is_never_lost() {
+    let server = TcpListener::bind("127.0.0.1:0").unwrap();
+    let program = format!("./a @@ {}", server.local_addr().unwrap().port());
+    for setting in [Setting::all()[0], Setting::CONTAINER] {
+        let sandbox = Sandbox::with_program("", DEPENDANT);
+        sandbox.ok("mkdir seeds; for way in n N r m u U t T l L h; do printf $way >seeds/$way; done; printf x >one; ln one two");
+        setting.prepare(&sandbox);
+        setting.ok(&sandbox, &format!("brink fuzz -i seeds -o out -s 1 -E 30 -- {program}"));
+        assert_eq!(sandbox.found(), [15, 16, 17, 18].map(|line| format!("{line} crash")), "{setting:?}");
+        let report = sandbox.json("brink report out --format json");
+        let flaky = report["flaky"].as_array().unwrap().iter();
+        let mut undecided =
+            Vec::from_iter(flaky.map(|it| format!("{} {}", it["line"], it["flaky"]["cause"])));
+        undecided.sort();
+        assert_eq!(undecided, [12, 6, 7].map(|line| format!("{line} \"refusal\"")), "{setting:?}");
+
+        setting.ok(&sandbox, &format!("brink fuzz -i seeds/r -o doubt -s 1 -E 1 -- {program}"));
+        assert_eq!(sandbox.run("brink report doubt --fail-on-findings").status, 1);
+        let replay = setting.run(&sandbox, &format!("brink replay seeds/r -- {program}"));
+        assert!(replay.status == 1 && replay.err.contains("may or may not be a bug"), "{}", replay.err);
+    }
+}
+
 #[test]
 fn the_doctor_tells_what_is_in_force_and_nothing_runs_where_nothing_can_confine() {
     let sandbox = Sandbox::with_program("", "int main(void) { creat(\"made\", 0600); }");

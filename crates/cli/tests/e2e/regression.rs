@@ -99,6 +99,10 @@ fn a_fix_that_moves_the_limit_or_only_the_text_is_caught() {
         let input = said.split_once("nearby input ").unwrap().1;
         assert!(sandbox.replay(&format!("'{input}' -- ./harness")).iter().any(|(line, _)| *line == 8));
     }
+    // A resumed campaign asks for the same proof, and takes over the nearby input.
+    let resumed = sandbox.run("brink fuzz -o out -s 1 -E 1 -- ./harness").err;
+    assert!(!resumed.contains("no longer occurs"), "{resumed}");
+    assert_eq!(check(&sandbox, &format!("{one} -E 0")), (1, "still occurs".into()));
 }
 
 #[test]

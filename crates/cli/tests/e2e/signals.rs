@@ -119,6 +119,26 @@ fn blocked_and_ignored_signals_change_nothing() {
 }
 
 #[test]
+fn masks_read_back_as_they_were_set_and_hide_no_crash_of_a_child() {
+    let source = "static void fault(int number) { *(volatile int *)8 = 0; }
+        static void leave(int number) { _exit(0); }
+        int main(void) {
+          int way = getchar(); sigset_t all, now; sigfillset(&all);
+          if (sigprocmask(SIG_BLOCK, &all, 0), sigprocmask(SIG_UNBLOCK, &all, &now), !sigismember(&now, SIGSEGV)) abort();
+          if (sigprocmask(SIG_BLOCK, 0, &now), sigismember(&now, SIGSEGV)) abort();
+          if (way == 'm' && !fork()) sigaction(SIGUSR1, &(struct sigaction){.sa_handler = fault, .sa_mask = all}, 0), raise(SIGUSR1);
+          if (way == 'v') sysv_signal(SIGSEGV, leave), *(volatile int *)8 = 0;
+          if (way == 'd' && !fork()) { setsid(), usleep(20000); return way + 2147483647; }
+          if (way == 'm') wait(0);
+        }";
+    let sandbox = fuzzed("", source, "mvn");
+    assert_eq!(sorted(sandbox.found())[..2], ["1 crash", "8 crash"]);
+    assert!(!sandbox.found().iter().any(|found| found.starts_with(['5', '6'])));
+    // A daemon has time to finish its work.
+    assert_eq!(sandbox.write("daemon", "d").replay("daemon -- ./a")[0].0, 9);
+}
+
+#[test]
 fn the_callers_of_a_hang_lead_to_its_loop() {
     let source = "__attribute__((noinline)) void spin(void) { for (volatile unsigned turns = 0; turns < 1000000;) turns++; }
         __attribute__((noinline)) void work(int way) { if (way == 'w') spin(), pause(); }

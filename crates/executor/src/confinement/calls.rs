@@ -48,12 +48,22 @@ pub(super) enum Change {
     Link(Operand),
 }
 
+/// What a call wants to know of a file.
+#[derive(Clone, Copy)]
+pub(super) enum Reading {
+    Open,
+    /// Its status, in the `struct stat` at this index.
+    Status(usize),
+    Access,
+    Other,
+}
+
 /// What a call does.
 #[derive(Clone, Copy)]
 pub(super) enum Effect {
     Changes(Operand, Change),
     /// Reads a file, or asks about one.
-    Reads(Operand),
+    Reads(Operand, Reading),
     /// Sends a signal to a process. These are the indices of their numbers.
     Signals {
         process: usize,
@@ -65,8 +75,11 @@ pub(super) enum Effect {
     Renices(u64),
     /// Makes a socket that needs no `connect` to reach others.
     MakesSocket,
-    /// Gives a socket the address at this index, or sends there.
-    Addresses(usize),
+    Binds,
+    Listens,
+    Connects,
+    /// Sends to an address that it names.
+    SendsTo,
     /// Reaches the network in another way.
     UsesNetwork,
     /// Uses this thing, which all programs of the machine share.
@@ -171,8 +184,14 @@ const TABLE: &[(&[c_long], &[Test], Effect)] = {
         (&[SYS_ioctl], &[Test::is(1, FS_IOC_SETFLAGS), Test::is(1, FS_IOC_FSSETXATTR), Test::is(1, FS_IOC_ENABLE_VERITY)],
             Changes(DESCRIPTOR, Status(Kept))),
 
-        (&[SYS_open, SYS_stat, SYS_lstat, SYS_access, SYS_chdir, SYS_readlink], ALWAYS, Reads(path(0))),
-        (&[SYS_openat, SYS_newfstatat, SYS_statx, SYS_faccessat, SYS_faccessat2, SYS_readlinkat], ALWAYS, Reads(at(0))),
+        (&[SYS_open], ALWAYS, Reads(path(0), Reading::Open)),
+        (&[SYS_openat], ALWAYS, Reads(at(0), Reading::Open)),
+        (&[SYS_stat, SYS_lstat], ALWAYS, Reads(path(0), Reading::Status(1))),
+        (&[SYS_newfstatat], ALWAYS, Reads(at(0), Reading::Status(2))),
+        (&[SYS_access], ALWAYS, Reads(path(0), Reading::Access)),
+        (&[SYS_faccessat, SYS_faccessat2], ALWAYS, Reads(at(0), Reading::Access)),
+        (&[SYS_chdir, SYS_readlink], ALWAYS, Reads(path(0), Reading::Other)),
+        (&[SYS_statx, SYS_readlinkat], ALWAYS, Reads(at(0), Reading::Other)),
 
         (&[SYS_kill], &[Test::IsNot(2, SERVER_KILL)], Signals { process: 0, signal: 1 }),
         (&[SYS_tkill, SYS_rt_sigqueueinfo], ALWAYS, Signals { process: 0, signal: 1 }),
@@ -188,9 +207,10 @@ const TABLE: &[(&[c_long], &[Test], Effect)] = {
 
         (&[SYS_socket], &[socket_of(SOCK_DGRAM), socket_of(SOCK_RAW), socket_of(SOCK_RDM), socket_of(SOCK_SEQPACKET),
             socket_of(SOCK_DCCP), socket_of(10)], MakesSocket),
-        (&[SYS_connect, SYS_bind], ALWAYS, Addresses(1)),
-        (&[SYS_sendto], &[Test::IsNot(4, 0)], Addresses(4)),
-        (&[SYS_listen], ALWAYS, UsesNetwork),
+        (&[SYS_bind], ALWAYS, Binds),
+        (&[SYS_listen], ALWAYS, Listens),
+        (&[SYS_connect], ALWAYS, Connects),
+        (&[SYS_sendto], &[Test::IsNot(4, 0)], SendsTo),
         (&[SYS_sendmsg], &[Test::has(2, MSG_FASTOPEN)], UsesNetwork),
         (&[SYS_sendmmsg], &[Test::has(3, MSG_FASTOPEN)], UsesNetwork),
 
@@ -214,10 +234,10 @@ pub(super) fn effect_of(number: c_long, arguments: &[u64; 6]) -> Option<Effect> 
 /// The filter that sends the monitor the calls that it must see.
 pub(super) fn filter(means: Means, scrutiny: Scrutiny) -> Result<BpfProgram> {
     let is_seen = |effect: &Effect| match effect {
-        Effect::Changes(..) | Effect::Reads(_) if means == Means::FilterAlone => false,
+        Effect::Changes(..) | Effect::Reads(..) if means == Means::FilterAlone => false,
         // Landlock leaves a file's status open. A view needs no help.
         Effect::Changes(..) => means == Means::Landlock || scrutiny >= Scrutiny::Writes,
-        Effect::Reads(_) => scrutiny == Scrutiny::Pretence,
+        Effect::Reads(..) => scrutiny == Scrutiny::Pretence,
         _ => true,
     };
     let mut rules = BTreeMap::<c_long, Vec<SeccompRule>>::new();

@@ -56,6 +56,11 @@ impl Call {
         Some((path.is_absolute() && link.metadata().ok()?.nlink() > 0).then_some(path))
     }
 
+    /// `name`, taken from the caller's current folder.
+    pub(super) fn absolute(&self, name: &Path) -> Option<PathBuf> {
+        Some(if name.is_absolute() { name.into() } else { self.path_of(libc::AT_FDCWD)??.join(name) })
+    }
+
     /// What `operand` names, or `None` if that cannot be told.
     pub(super) fn named(&self, Operand { descriptor, name }: Operand) -> Option<Named> {
         let descriptor = descriptor.map_or(libc::AT_FDCWD, |index| self.arguments[index] as i32);
@@ -85,11 +90,17 @@ impl Call {
 }
 
 /// A file as the program sees it.
-struct Found {
+pub(super) struct Found {
     /// The canonical path.
-    path: PathBuf,
+    pub(super) path: PathBuf,
     /// `None` if only its folder exists.
     status: Option<Metadata>,
+}
+
+impl Found {
+    pub(super) fn exists(&self) -> bool {
+        self.status.is_some()
+    }
 }
 
 /// The places in which a program's writes succeed.
@@ -111,7 +122,7 @@ impl Territory {
         path.and_then(|path| Ok((path, file.metadata()?))).map_err(|_| Errno::EIO)
     }
 
-    fn find(&self, path: &Path, follows: bool) -> Result<Found, Errno> {
+    pub(super) fn find(&self, path: &Path, follows: bool) -> Result<Found, Errno> {
         match (self.open(path, follows), path.parent().zip(path.file_name())) {
             (Err(Errno::ENOENT), Some((folder, name))) => {
                 Ok(Found { path: self.open(folder, true)?.0.join(name), status: None })
@@ -139,7 +150,7 @@ impl Territory {
     }
 
     /// The verdict on changing `file`, or the entry for it in its folder. A write that would fail by hand is no refusal.
-    fn judge_write(&self, file: &Path, changes_folder: bool) -> Verdict {
+    pub(super) fn judge_write(&self, file: &Path, changes_folder: bool) -> Verdict {
         let changed = file.parent().filter(|_| changes_folder).unwrap_or(file);
         if self.admits(changed) {
             return Verdict::Allow;
@@ -148,6 +159,12 @@ impl Territory {
             Ok(()) => Verdict::Refuse(Refusal::of_write(file, changes_folder), Errno::EROFS),
             Err(errno) => Verdict::Fail(Errno::from_raw(errno.raw_os_error())),
         }
+    }
+
+    /// Whether `path` lies under an overlay, and is one of several names of a real file.
+    fn is_hard_link(&self, path: &Path) -> bool {
+        matches!(self.place_of(path), Some((_, false)))
+            && path.symlink_metadata().is_ok_and(|real| real.is_file() && real.nlink() > 1)
     }
 
     /// The verdict on moving or linking `from` to the name `to`.
@@ -211,13 +228,16 @@ impl Territory {
             }
             // A program that copies a file's mode to its output does so to `/dev/null` too.
             (Change::Status(_), _) if is_device => Verdict::Skip,
-            (Change::Open(_), Some(status))
-                if status.is_dir() && opening & libc::O_TMPFILE != libc::O_TMPFILE =>
-            {
-                Verdict::Fail(Errno::EISDIR)
-            }
+            (Change::Open(_), Some(status)) if status.is_dir() => match self.judge_write(&file.path, false) {
+                _ if opening & libc::O_TMPFILE != libc::O_TMPFILE => Verdict::Fail(Errno::EISDIR),
+                Verdict::Refuse(..) => Verdict::Anonymous,
+                verdict => verdict,
+            },
             (Change::Open(_) | Change::Truncate | Change::Status(_), _) => {
-                self.judge_write(&file.path, false)
+                match self.judge_write(&file.path, false) {
+                    Verdict::Allow if self.is_hard_link(&file.path) => Verdict::Split(file.path),
+                    verdict => verdict,
+                }
             }
             (Change::Remove, _) => self.judge_write(&file.path, true),
             (Change::Rename(to) | Change::Link(to), _) => match call.named(to) {

@@ -7,23 +7,25 @@ use std::sync::Arc;
 use nix::errno::Errno;
 use nix::libc;
 use nix::poll::{PollFd, PollFlags};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::unistd::{Pid, getsid};
 
-use super::calls::{self, Change, Effect, Operand};
-use super::files::{Call, Named, Territory};
+use super::calls::{self, Effect};
+use super::files::{Call, Territory};
+use super::pretending::{Pretended, Success, anonymous_file};
+use super::sockets::{self, OwnSockets};
 use super::{Refusal, Refusals, Scrutiny, belongs_to};
-
-/// The most paths whose writes one run has been told have succeeded. Beyond that the pretence is not to be trusted.
-const MOST_PRETENDED: usize = 1024;
 
 /// The answer to a call.
 #[derive(Debug, PartialEq)]
 pub(super) enum Verdict {
     /// The kernel carries it out.
     Allow,
+    /// The kernel carries it out, but for this name of a file alone, and not for the file's other hard links.
+    Split(PathBuf),
     /// It does nothing, and succeeds.
     Skip,
+    /// It asks for a file without a name, and gets one in memory.
+    Anonymous,
     /// It fails as it would by hand.
     Fail(Errno),
     /// It would succeed by hand, and fails with this error.
@@ -35,9 +37,9 @@ pub(super) enum Verdict {
 pub(crate) struct Incidents {
     /// The first refusal that is not routine, or else the first.
     pub(crate) refusal: Option<Refusal>,
-    /// Under [`Scrutiny::Pretence`], the run has looked for what it believes it has written, and has not found that.
-    pub(crate) saw_through_pretence: bool,
-    pretended: Vec<PathBuf>,
+    /// Under [`Scrutiny::Pretence`], what the run has been led to believe.
+    pub(crate) pretended: Pretended,
+    sockets: OwnSockets,
 }
 
 pub(crate) struct Monitor {
@@ -100,21 +102,41 @@ impl Monitor {
         }
         let call = Call { thread: Pid::from_raw(request.pid as i32), arguments: request.data.args };
         let effect = calls::effect_of(request.data.nr.into(), &call.arguments).unwrap_or(Effect::IsMissing);
-        let mut verdict = self.judge(&call, effect);
-        if let Verdict::Refuse(refusal, _) = &verdict {
-            self.note(refusal);
-        }
-        let mut response = libc::seccomp_notif_resp { id: request.id, val: 0, error: 0, flags: 0 };
-        if self.scrutiny == Scrutiny::Pretence && self.pretends(&call, effect, &verdict) {
-            verdict = Verdict::Skip;
-            if matches!(effect, Effect::Changes(_, Change::Open(_)) | Effect::MakesSocket) {
-                response.val = give_empty_file(listener, request.id).into();
+        let verdict = self.judge(&call, effect);
+        match &verdict {
+            Verdict::Refuse(refusal, _) => self.note(refusal),
+            Verdict::Split(path) if !self.incidents.pretended.split.contains(path) => {
+                self.note(&Refusal::HardLink(path.clone()));
+                self.incidents.pretended.split.push(path.clone());
             }
+            _ => {}
         }
-        match verdict {
-            Verdict::Allow => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
-            Verdict::Skip => {}
-            Verdict::Fail(errno) | Verdict::Refuse(_, errno) => response.error = -(errno as i32),
+        let is_refused = matches!(verdict, Verdict::Refuse(..));
+        let success = match verdict {
+            Verdict::Anonymous => anonymous_file().ok().map(|file| Success::Descriptor(file.into())),
+            _ if self.scrutiny == Scrutiny::Pretence => {
+                self.incidents.pretended.answer(&call, effect, is_refused)
+            }
+            _ => None,
+        };
+        let mut response = libc::seccomp_notif_resp { id: request.id, val: 0, error: 0, flags: 0 };
+        match (success, verdict) {
+            (Some(Success::Value(value)), _) => response.val = value,
+            (Some(Success::Descriptor(file)), _) => match give(listener, request.id, &file, None) {
+                Ok(number) => response.val = number.into(),
+                Err(errno) => response.error = -(errno as i32),
+            },
+            (Some(Success::Socket(socket, value)), _) => {
+                match give(listener, request.id, &socket, Some(call.arguments[0] as u32)) {
+                    Ok(_) => response.val = value,
+                    Err(errno) => response.error = -(errno as i32),
+                }
+            }
+            (None, Verdict::Allow | Verdict::Split(_) | Verdict::Anonymous) => {
+                response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32
+            }
+            (None, Verdict::Skip) => {}
+            (None, Verdict::Fail(errno) | Verdict::Refuse(_, errno)) => response.error = -(errno as i32),
         }
         // SAFETY: the kernel reads one response.
         unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_SEND, &response) };
@@ -129,15 +151,11 @@ impl Monitor {
         }
     }
 
-    fn judge(&self, call: &Call, effect: Effect) -> Verdict {
+    fn judge(&mut self, call: &Call, effect: Effect) -> Verdict {
         let number = |index: usize| call.arguments[index] as i32;
-        let socket = |family: i32| match family {
-            libc::AF_UNIX | libc::AF_NETLINK => Verdict::Refuse(Refusal::Service, Errno::EACCES),
-            _ => Verdict::Refuse(Refusal::Network, Errno::EACCES),
-        };
         match effect {
             Effect::Changes(operand, change) => self.territory.judge(call, operand, change),
-            Effect::Reads(_) => Verdict::Allow,
+            Effect::Reads(..) => Verdict::Allow,
             // Signal 0 only asks whether the process exists.
             Effect::Signals { signal, .. } if number(signal) == 0 => Verdict::Allow,
             Effect::Signals { process, .. } | Effect::Steers(process) => {
@@ -147,13 +165,12 @@ impl Monitor {
                 Verdict::Refuse(Refusal::Signal, Errno::EPERM)
             }
             Effect::Renices(_) => self.judge_aim(call, number(1)),
-            Effect::MakesSocket => socket(number(0)),
-            Effect::Addresses(index) => {
-                let mut family = [0; 2];
-                call.read(index, &mut family);
-                socket(u16::from_ne_bytes(family).into())
-            }
-            Effect::UsesNetwork => socket(libc::AF_INET),
+            Effect::MakesSocket => sockets::refusal(number(0)),
+            Effect::Binds => self.incidents.sockets.judge_bind(call, &self.territory),
+            Effect::Listens => self.incidents.sockets.judge_listen(call),
+            Effect::Connects => self.incidents.sockets.judge_reach(call, 1, &self.territory),
+            Effect::SendsTo => self.incidents.sockets.judge_reach(call, 4, &self.territory),
+            Effect::UsesNetwork => sockets::refusal(libc::AF_INET),
             Effect::Shares(thing) => Verdict::Refuse(Refusal::Shared(thing), Errno::EPERM),
             Effect::IsMissing => Verdict::Fail(Errno::ENOSYS),
         }
@@ -172,42 +189,17 @@ impl Monitor {
             Err(errno) => Verdict::Fail(errno),
         }
     }
-
-    /// Whether `call` is to seem to succeed. Notes if the run is about to learn that an earlier one has not.
-    fn pretends(&mut self, call: &Call, effect: Effect, verdict: &Verdict) -> bool {
-        let path = |operand: Operand| match call.named(operand) {
-            Some(Named::Path(path)) => Some(path),
-            _ => None,
-        };
-        let paths = match effect {
-            Effect::Changes(from, Change::Rename(to) | Change::Link(to)) => [path(from), path(to)],
-            Effect::Changes(operand, _) | Effect::Reads(operand) => [path(operand), None],
-            _ => [None, None],
-        };
-        let (Incidents { pretended, saw_through_pretence, .. }, paths) =
-            (&mut self.incidents, paths.iter().flatten());
-        let is_involved = paths.clone().any(|path| pretended.iter().any(|earlier| path.starts_with(earlier)));
-        if matches!(effect, Effect::Reads(_)) {
-            *saw_through_pretence |= is_involved;
-            return false;
-        }
-        let pretends = is_involved || matches!(verdict, Verdict::Refuse(..));
-        for path in paths.filter(|_| pretends) {
-            if pretended.len() == MOST_PRETENDED {
-                *saw_through_pretence = true;
-            } else if !pretended.contains(path) {
-                pretended.push(path.clone());
-            }
-        }
-        pretends
-    }
 }
 
-/// Gives the caller of the request `id` a descriptor of an empty file in memory, and gives its number there.
-fn give_empty_file(listener: BorrowedFd<'_>, id: u64) -> i32 {
-    let Ok(file) = memfd_create("refused", MFdFlags::MFD_CLOEXEC) else { return -1 };
-    let request =
-        libc::seccomp_notif_addfd { id, flags: 0, srcfd: file.as_raw_fd() as u32, newfd: 0, newfd_flags: 0 };
+/// Gives the caller of the request `id` a descriptor of `file`, as its `number` if one is wanted. Gives the number.
+fn give(listener: BorrowedFd<'_>, id: u64, file: &OwnedFd, number: Option<u32>) -> Result<i32, Errno> {
+    let request = libc::seccomp_notif_addfd {
+        id,
+        flags: if number.is_some() { libc::SECCOMP_ADDFD_FLAG_SETFD as u32 } else { 0 },
+        srcfd: file.as_raw_fd() as u32,
+        newfd: number.unwrap_or(0),
+        newfd_flags: 0,
+    };
     // SAFETY: the kernel reads one request.
-    unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &request) }
+    Errno::result(unsafe { libc::ioctl(listener.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &request) })
 }

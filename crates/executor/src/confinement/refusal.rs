@@ -23,6 +23,8 @@ pub enum Refusal {
         /// The existing path that would have to be writable.
         remedy: PathBuf,
     },
+    /// Changing all the names of the file at this path at once. An overlay changes one, and leaves the others as they were.
+    HardLink(PathBuf),
     /// Using the network.
     Network,
     /// Reaching a service of this machine through a socket.
@@ -39,7 +41,7 @@ impl Refusal {
     pub fn is_routine(&self) -> bool {
         match self {
             Refusal::Write { path, .. } => path.starts_with("/proc") && !path.starts_with("/proc/sys"),
-            refusal => *refusal == Refusal::Service,
+            refusal => matches!(refusal, Refusal::Service | Refusal::HardLink(_)),
         }
     }
 
@@ -47,6 +49,7 @@ impl Refusal {
     pub fn cause(&self) -> String {
         let thing = match self {
             Refusal::Write { path, .. } => &format!("a write to {}", path.display()),
+            Refusal::HardLink(path) => &format!("a write to the other hard links of {}", path.display()),
             Refusal::Network => "the network",
             Refusal::Service => "a socket to a service of this machine",
             Refusal::Signal => "a signal to a process outside its run",
@@ -70,6 +73,7 @@ impl Refusal {
                 let word = shlex::try_quote(&path).unwrap_or_default();
                 format!("To let it really write there, give --writable {word}{vanishing}")
             }
+            Refusal::HardLink(_) => "To let it really write them, give --writable with their folder".into(),
             Refusal::Network => {
                 format!(
                     "To fuzz what it receives, use `brink fuzz --input socket`; to allow the network, give {unconfined}"

@@ -138,6 +138,7 @@ impl Server {
         control.signal.set(0);
         control.has_restored.set(0);
         control.is_caught.set(0);
+        control.has_survivors.set(0);
         if self.purpose.is_replay() {
             self.errors.clear();
         }
@@ -171,6 +172,10 @@ impl Server {
         };
         if !is_persistent {
             self.restoring.note(lives_on);
+        }
+        // A run that sets an attribute cannot restore its snapshot.
+        if !lives_on {
+            self.input.remove_attributes();
         }
         let Some(enclosure) = self.process.as_mut().map(Process::enclosure) else { return Ok(ending) };
         self.incidents = enclosure.take_incidents();

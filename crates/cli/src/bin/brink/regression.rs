@@ -39,7 +39,7 @@ pub(crate) struct CheckArguments {
     #[command(flatten)]
     selection: Selection,
     /// The runs of the search around the inputs that no longer give their findings; 0 for no search
-    #[arg(short = 'E', long, value_name = "N", default_value_t = 10_000, value_parser = value_parser!(u64).range(..=1 << 32))]
+    #[arg(short = 'E', long, value_name = "N", default_value_t = brink_fuzzer::nearby::DEFAULT_EXECS, value_parser = value_parser!(u64).range(..=1 << 32))]
     execs: u64,
     /// A folder for the other inputs that still give a finding [default: a new temporary one]
     #[arg(short = 'o', long, value_name = "DIR")]
@@ -129,7 +129,9 @@ enum State {
 }
 
 impl State {
-    fn of(outcome: &Outcome, is_expected: bool) -> State {
+    fn of(Checked { outcome, new_end, .. }: &Checked, is_expected: bool) -> State {
+        // What is expected is the finding, and not a crash beside it.
+        let is_expected = is_expected && new_end.is_none();
         match outcome {
             Outcome::Own(Verdict::Gone(_)) => State::Gone,
             // An expected finding passes whether that error is it or not.
@@ -155,7 +157,7 @@ fn changes(old: &Finding, now: &Finding) -> String {
 }
 
 fn line(
-    Checked { case, outcome }: &Checked,
+    checked @ Checked { case, outcome, new_end }: &Checked,
     is_expected: bool,
     folder: &mut Option<PathBuf>,
 ) -> Result<String> {
@@ -174,9 +176,12 @@ fn line(
             format!("gone, but its input ends in a known {} at {}", end.kind, position(&end.place))
         }
     };
-    let note = match State::of(outcome, is_expected) {
-        State::AsExpected => " (expected)",
-        State::Gone if is_expected => " (was expected to occur)",
+    let note = match (State::of(checked, is_expected), new_end) {
+        (State::Occurs, Some(end)) => {
+            &format!(", and its input now ends in a {} at {}", end.kind, position(&end.place))
+        }
+        (State::AsExpected, _) => " (expected)",
+        (State::Gone, _) if is_expected => " (was expected to occur)",
         _ => "",
     };
     Ok(printable(&format!("{}  {}: {}: {state}{note}", case.id, position(&old.place), old.kind)))
@@ -226,9 +231,9 @@ impl Folder {
 /// Has the findings that occur `expected`, and those that are gone not. One that is not shown stays as it is.
 fn record(checked: &[Checked], expected: &mut Expected) -> Result<()> {
     let mut changes = 0;
-    for Checked { case, outcome } in checked {
-        let state = State::of(outcome, false);
-        if state != State::NotShown && expected.set(&case.name(), state == State::Occurs) {
+    for checked in checked {
+        let state = State::of(checked, false);
+        if state != State::NotShown && expected.set(&checked.case.name(), state == State::Occurs) {
             changes += 1;
         }
     }
@@ -275,7 +280,7 @@ pub(crate) fn check(arguments: CheckArguments) -> Result<Flagged> {
     let lines =
         checked.iter().map(|it| line(it, is_expected(it), &mut folder)).collect::<Result<Vec<_>>>()?;
     print(|out| lines.iter().try_for_each(|line| writeln!(out, "{line}")))?;
-    let states = Vec::from_iter(checked.iter().map(|it| State::of(&it.outcome, is_expected(it))));
+    let states = Vec::from_iter(checked.iter().map(|it| State::of(it, is_expected(it))));
     tell(&summary(&states));
     let fixed =
         checked.iter().zip(&states).filter(|&(it, &state)| state == State::Gone && is_expected(it)).count();

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_campaign::{Finding, Input, Setup};
+use brink_campaign::{Finding, FlakyCause, Input, Setup};
 use brink_executor::{Ending, InputLayout, Replay, Replayer, Target, findings_of};
 use clap::Args;
 
@@ -48,6 +48,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     if let Some(error) = replayer.accuracy_failure() {
         tell(&format!("brink: warning: accuracy is not checked, because {error:#}"));
     }
+    let undecided = Vec::from_iter(replayed.excused.filter(|it| !it.is_proven).map(|it| it.fault));
+    for finding in findings_of(&undecided, &setup) {
+        let line = brink_report::headline(&finding);
+        tell(&format!("brink: warning: {line}; {}", FlakyCause::Refusal.explanation()));
+    }
     let is_lost = replayed.ending == Ending::Lost;
     if is_lost {
         tell(
@@ -57,5 +62,5 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     print(|out| {
         findings.iter().try_for_each(|finding| writeln!(out, "{}", brink_report::headline(finding)))
     })?;
-    Ok(is_lost || !findings.is_empty())
+    Ok(is_lost || !undecided.is_empty() || !findings.is_empty())
 }

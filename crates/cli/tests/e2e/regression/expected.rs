@@ -32,6 +32,14 @@ fn a_known_bug_passes_a_fixed_one_is_told_of_and_one_that_comes_back_fails() {
 }
 
 #[test]
+fn an_expected_finding_hides_no_new_crash_on_its_input() {
+    let sandbox = project();
+    sandbox.ok("brink export out -o tests --expect; sed -i '$s/}$/abort(); }/' a.c; brink-cc -w -DLIMIT=200 a.c -o a");
+    let outcome = sandbox.run("brink check tests");
+    assert!(outcome.status == 1 && outcome.out.contains("now ends in a crash at a.c:3"), "{}", outcome.out);
+}
+
+#[test]
 fn the_list_may_be_edited_by_hand_and_excuses_no_run_that_proves_nothing() {
     let sandbox = project();
     sandbox.ok("brink export out -o tests --expect; brink check tests");

@@ -89,6 +89,30 @@ fn an_exempt_function_that_was_always_there_hides_nothing_either() {
 }
 
 #[test]
+fn an_overflow_builtin_is_a_fix_only_if_its_flag_is_heeded() {
+    let sandbox = project();
+    let build = |body: &str| {
+        let source = format!("int area(int w, int h) {{\n  int size; {body}\n}}\n");
+        sandbox.write("area.c", source).ok("brink-cc -w -O1 main.c area.c -o a")
+    };
+    for use_of_flag in ["", "int has_wrapped ="] {
+        build(&format!("{use_of_flag} __builtin_mul_overflow(w, h, &size); return size;"));
+        assert_not_shown(&sandbox, "", "whose flag is ignored");
+    }
+    build("int has_wrapped = __builtin_mul_overflow(w, h, &size); return has_wrapped ? 0 : size;");
+    sandbox.ok("brink check out -E 100");
+}
+
+#[test]
+fn a_child_that_outlives_the_run_may_still_have_the_bug() {
+    let sandbox = project();
+    let source = "int fork(void), sleep(int);\nint area(int w, int h) {\n  if (fork()) return 0;\n  sleep(60);\n  return w * h;\n}\n";
+    sandbox.write("area.c", source).ok("brink-cc -w -O1 main.c area.c -o a");
+    let said = sandbox.run("brink check out -E 0").out;
+    assert!(said.contains("not shown: a child of the program was still at work"), "{said}");
+}
+
+#[test]
 fn an_index_whose_array_is_out_of_sight_proves_nothing() {
     let source = "int array[8], *volatile pointer = array;
         int main(void) { int index = getchar(); if (index < 0 || index > LAST) return 1;

@@ -1,16 +1,18 @@
 //! A brief search around the inputs of findings that seem to be fixed. A fix that only moves the limit fails it.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::{Campaign, Finding, Input, Setup};
-use brink_fuzzer::Options;
 
-use crate::Case;
+use crate::Options;
 
 /// The fuel for replaying another finding's input: about eight million turns of a loop.
-pub(crate) const FUEL: u64 = 1 << 16;
+pub const FUEL: u64 = 1 << 16;
+/// The runs of a search, unless the user asks for others.
+pub const DEFAULT_EXECS: u64 = 10_000;
 /// The search of a slow program ends after this long for each thousand runs that it was given.
 const TIME_PER_THOUSAND: Duration = Duration::from_secs(1);
 /// Up to this many findings share the runs that were asked for. Each further one adds its share.
@@ -49,37 +51,45 @@ fn starts(finding: &Finding, input: Input) -> Vec<Input> {
     copies.into_iter().chain([input]).collect()
 }
 
-/// The errors that a search of `execs` runs finds near `cases`, each with its input. It solves for the guards of the
-/// functions in `focus`.
-pub(crate) fn search(
-    setup: &Setup,
-    cases: &[&Case],
-    focus: Vec<String>,
-    execs: u64,
-    interrupt: &AtomicBool,
-) -> Result<Vec<(Finding, Input)>> {
-    let folder = tempfile::tempdir()?;
-    let [seeds, out] = ["seeds", "out"].map(|name| folder.path().join(name));
-    std::fs::create_dir(&seeds)?;
-    for (number, case) in cases.iter().enumerate() {
-        for (variant, input) in starts(&case.finding, Input::read(&case.input)?).iter().enumerate() {
-            input.write(&seeds.join(format!("{number}-{variant}")))?;
+/// A search for findings that their own inputs no longer give.
+pub struct Search<'a> {
+    /// How the program is run.
+    pub setup: &'a Setup,
+    /// The functions for whose guards it solves.
+    pub focus: BTreeSet<String>,
+    /// Its runs, for up to twenty findings.
+    pub execs: u64,
+    /// It ends after this long at the latest.
+    pub time: Option<Duration>,
+    /// Ends it when it is set.
+    pub interrupt: &'a AtomicBool,
+}
+
+impl Search<'_> {
+    /// The errors that it finds near the inputs of `findings`, each with its input.
+    pub fn around(self, findings: Vec<(&Finding, Input)>) -> Result<Vec<(Finding, Input)>> {
+        let folder = tempfile::tempdir()?;
+        let [seeds, out] = ["seeds", "out"].map(|name| folder.path().join(name));
+        std::fs::create_dir(&seeds)?;
+        // Many findings would otherwise spend all the runs on their starting points.
+        let execs = self.execs.max((self.execs / FINDINGS_PER_SEARCH).saturating_mul(findings.len() as u64));
+        let max_len = findings.iter().map(|(_, input)| input.bytes.len()).fold(1 << 12, usize::max);
+        for (number, (finding, input)) in findings.into_iter().enumerate() {
+            for (variant, input) in starts(finding, input).iter().enumerate() {
+                input.write(&seeds.join(format!("{number}-{variant}")))?;
+            }
         }
+        let time = TIME_PER_THOUSAND.mul_f64(1.0 + execs as f64 / 1000.0);
+        let options = Options {
+            seeds: vec![seeds],
+            execs: Some(execs),
+            time: Some(self.time.map_or(time, |most| most.min(time))),
+            focus: Some(Vec::from_iter(self.focus)),
+            max_len,
+            ..Options::new(self.setup.clone(), out.clone())
+        };
+        crate::fuzz(&options, self.interrupt, &|_| {})?;
+        let found = Campaign::read(&out)?.findings.into_iter();
+        found.map(|stored| Ok((stored.finding, Input::read(&out.join(stored.input))?))).collect()
     }
-    // Many findings would otherwise spend all the runs on their starting points.
-    let execs = execs.max((execs / FINDINGS_PER_SEARCH).saturating_mul(cases.len() as u64));
-    let options = Options {
-        seeds: vec![seeds],
-        execs: Some(execs),
-        time: Some(TIME_PER_THOUSAND.mul_f64(1.0 + execs as f64 / 1000.0)),
-        focus: Some(focus),
-        max_len: cases
-            .iter()
-            .filter_map(|it| Some(it.input.metadata().ok()?.len() as usize))
-            .fold(1 << 12, usize::max),
-        ..Options::new(setup.clone(), out.clone())
-    };
-    brink_fuzzer::fuzz(&options, interrupt, &|_| {})?;
-    let found = Campaign::read(&out)?.findings.into_iter();
-    found.map(|stored| Ok((stored.finding, Input::read(&out.join(stored.input))?))).collect()
 }

@@ -1,11 +1,13 @@
 //! The choice between a built-in solver and an outside one, and a worker's instance of either.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use brink_solver::{Answer, Objective, Outcome, Outside, Problem, Random, Solver};
+use walkdir::WalkDir;
 
 use crate::solver_process::SolverProcess;
 
@@ -29,10 +31,30 @@ impl SolverCommand {
     }
 }
 
-/// A hash of the files that a command's `words` name from `folder`, so that editing a script changes it.
+/// The files that make up the command of `words`: those that they name from `folder`, the program as `PATH` has it, and
+/// the Python modules that lie beside a script or that `-m` names.
+fn files_of_command(words: &[String], folder: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::from_iter(words.iter().map(|word| folder.join(word)));
+    files.extend(words.first().and_then(|program| which::which(program).ok()));
+    let is_python = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "py");
+    let modules_in = |folder: &Path, depth| {
+        let entries = WalkDir::new(folder).max_depth(depth).sort_by_file_name().into_iter().flatten();
+        Vec::from_iter(entries.map(|entry| entry.into_path()).filter(is_python))
+    };
+    for pair in words.windows(2).filter(|pair| pair[0] == "-m") {
+        let top = folder.join(pair[1].split('.').next().unwrap_or_default());
+        files.extend(modules_in(&top, usize::MAX).into_iter().chain([top.with_extension("py")]));
+    }
+    let folders = BTreeSet::from_iter(
+        files.iter().filter(|it| is_python(it) && it.is_file()).filter_map(|it| it.parent()),
+    );
+    let beside = Vec::from_iter(folders.into_iter().flat_map(|folder| modules_in(folder, 1)));
+    [files, beside].concat()
+}
+
+/// A hash of the files of a command that runs in `folder`, so that editing a script changes it.
 pub fn digest_of_command(words: &[String], folder: &Path) -> u64 {
-    let contents = |word: &String| {
-        let path = folder.join(word);
+    let contents = |path: PathBuf| {
         let data = path.metadata().ok().filter(|data| data.is_file())?;
         if data.len() <= LARGEST_HASHED_FILE {
             std::fs::read(path).ok()
@@ -40,7 +62,8 @@ pub fn digest_of_command(words: &[String], folder: &Path) -> u64 {
             Some(format!("{} {:?}", data.len(), data.modified().ok()).into_bytes())
         }
     };
-    words.iter().filter_map(contents).fold(0, |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes))
+    let files = files_of_command(words, folder).into_iter().filter_map(contents);
+    files.fold(0, |hash, bytes| twox_hash::XxHash64::oneshot(hash, &bytes))
 }
 
 /// The method of solving.
@@ -111,5 +134,32 @@ impl ActiveSolver<'_> {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn editing_a_module_of_a_solver_changes_its_digest() {
+        let folder = tempfile::tempdir().unwrap();
+        let write = |name: &str, text: &str| {
+            let path = folder.path().join(name);
+            std::fs::create_dir_all(path.parent().unwrap()).and_then(|()| std::fs::write(path, text)).unwrap()
+        };
+        write("script/main.py", "");
+        for (command, file) in [
+            ("python3 script/main.py", "script/step.py"),
+            ("python3 -m one", "one.py"),
+            ("python3 -m two.main", "two/in/a.py"),
+        ] {
+            let digest = |text| {
+                write(file, text);
+                digest_of_command(&Vec::from_iter(command.split(' ').map(String::from)), folder.path())
+            };
+            assert!(digest("1") == digest("1") && digest("1") != digest("2"), "{command}");
+        }
+        assert_ne!(digest_of_command(&["sh".into()], folder.path()), 0, "a program on PATH counts too");
     }
 }

@@ -48,6 +48,14 @@ pub struct Bug {
 }
 
 impl Bug {
+    /// A file among its places whose name is nowhere in the `image` of a program.
+    pub(crate) fn file_not_in(&self, image: &[u8]) -> Option<&str> {
+        let is_absent = |file: &&str| {
+            memchr::memmem::find(image, file.rsplit('/').next().unwrap_or(file).as_bytes()).is_none()
+        };
+        self.places.iter().map(|lines| &*lines.file).find(is_absent)
+    }
+
     /// When `trial` first triggered the bug. One that a seed triggers is marked so.
     pub(crate) fn in_trial(&self, trial: &Trial) -> Option<Found> {
         let is_at = |found: &Found, is_caller| {

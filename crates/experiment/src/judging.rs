@@ -30,7 +30,7 @@ impl Judge {
     pub(crate) fn check(&self) -> Result<u64> {
         let empty =
             tempfile::tempdir().context("cannot make a temporary folder; set TMPDIR to a writable one")?;
-        judge_apart(&self.brink, empty.path(), None, &self.command)?;
+        judge_apart(&self.brink, empty.path(), self.seeds.as_deref(), &self.command)?;
         Ok(brink_fuzzer::digest_of_command(&self.command, Path::new(".")))
     }
 

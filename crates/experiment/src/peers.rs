@@ -135,9 +135,10 @@ impl Peer {
         interrupt: &AtomicBool,
     ) -> Result<ExitStatus> {
         let log = File::options().append(true).open(folder.join(LOG))?;
-        let mut child = Command::new("timeout")
-            .args(["-s", "INT", "-k", GRACE, &format!("{:.3}", time.as_secs_f64().max(0.001))])
-            .args(self.words(folder, seed)?)
+        let mut command = Command::new("timeout");
+        command.args(["-s", "INT", "-k", GRACE, &format!("{:.3}", time.as_secs_f64().max(0.001))]);
+        brink_executor::confine_peer(command.args(self.words(folder, seed)?), folder)?;
+        let mut child = command
             .process_group(0)
             .stdin(Stdio::null())
             .stdout(log.try_clone()?)

@@ -116,12 +116,12 @@ impl Results<'_> {
         all.filter(move |(trial, _)| trial.target == target && trial.configuration == configuration)
     }
 
-    /// The distinct trials of one configuration on one target. Identical trials are no further evidence.
+    /// The trials of one configuration on one target. If all are identical the seed has played no part, and they count
+    /// as one. If only some are, each counts: dropping those would give a rare outcome the weight of a common one.
     pub fn of(&self, target: &str, configuration: &str) -> Vec<&Trial> {
-        self.ended(target, configuration)
-            .filter(|(_, same_as)| same_as.is_none())
-            .map(|(trial, _)| trial)
-            .collect()
+        let is_repeated = self.ended(target, configuration).skip(1).all(|(_, same_as)| same_as.is_some());
+        let all = self.ended(target, configuration).map(|(trial, _)| trial);
+        all.take(if is_repeated { 1 } else { usize::MAX }).collect()
     }
 
     /// The measures that apply to `target`. Wraps are one only if its judge has seen any.

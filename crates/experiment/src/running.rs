@@ -20,7 +20,7 @@ use crate::pairing::{Pairing, Work};
 use crate::peers::SEEDS;
 use crate::results::Results;
 use crate::trial::Trial;
-use crate::{report, sets};
+use crate::{Target, report, sets};
 
 const TRIALS: &str = "trials";
 const RECORD: &str = "trial.json";
@@ -202,6 +202,16 @@ fn run_jobs(
     Ok(failures().values().cloned().collect())
 }
 
+/// Warns of each known bug whose file the judge's build does not name. That is no error, since a shared library may.
+fn warn_of_absent_bugs(target: &Target, observer: &dyn Fn(Event<'_>)) {
+    let program = target.judge.as_ref().filter(|_| !target.bugs.is_empty()).map(|judge| &judge.value[0]);
+    let Some(image) = program.and_then(|program| fs::read(which::which(program).ok()?).ok()) else { return };
+    for (bug, file) in target.bugs.iter().filter_map(|bug| Some((&bug.name, bug.file_not_in(&image)?))) {
+        let text = format!("its program has no source file {file}; check the place of the bug {bug:?}");
+        observer(Event::Warning([&target.name, "the judge"], &text));
+    }
+}
+
 /// Runs each trial of `plan` that has not ended, until all have or `interrupt` is set, and writes the results.
 pub fn run<'a>(
     plan: &Plan<'a>,
@@ -212,6 +222,7 @@ pub fn run<'a>(
     let store = SharedFolder::open(&plan.out, TRIALS, "the trials of an experiment")?;
     let all = jobs(experiment, &pairings, store.jobs());
     let (open, done): (Vec<_>, Vec<_>) = plan.shard.of(&all).partition(|job| job.stored().is_none());
+    experiment.targets.iter().for_each(|target| warn_of_absent_bugs(target, observer));
     observer(Event::Started(open.len(), done.len()));
     let failures = run_jobs(plan, open, &store, interrupt, observer)?;
 

@@ -157,6 +157,7 @@ fn trials_add_up_to_curves_times_rates_and_tests() {
         "one,1,0.0,1,5,0",
         "one,1,eq,4,1,5,50",
         "findings,one,two,6.0,0.1,0.1,1.0",
+        "one,findings,3,1.0,1.0,2.0",
     ];
     assert_eq!(first_rows, expected);
 }
@@ -203,7 +204,9 @@ fn identical_trials_count_as_one() {
     assert!(same.contains("one : two edges 1.00 1 1.000"), "{same}");
     assert!(same.contains("The 5 trials of two on café 1 are identical, and count as one."), "{same}");
     assert!(sheet.ends_with("café 1,two,5,5,5.0,100,5,1,0,0,1\n"), "{sheet}");
-    assert!(report(|number| (number % 2).into()).0.contains("some are identical, so they count as 2"));
+    // Two outcomes show that the seed matters, so each trial is a draw of its own.
+    let (some, _) = report(|number| (number % 2).into());
+    assert!(some.contains("one : two edges 1.00 25 0.008") && !some.contains("identical"), "{some}");
 }
 
 const ON_SETS: &str = r#"execs = 100
@@ -306,7 +309,7 @@ fn a_predicate_counts_once_however_many_trials_there_are() {
         ("two", 3, "-3"),
     ];
     let shown = lines(&on_a_set(&experiment, &trials)).join("\n");
-    assert!(shown.contains("\none 1.5 1 0.5 1 9\n") && shown.contains("\none : two 1 : 1 1.000"), "{shown}");
+    assert!(shown.contains("\none 1.7 1 0.7 1 9\n") && shown.contains("\none : two 1 : 1 1.000"), "{shown}");
 }
 
 const JUDGED: &str = r#"time = 60

@@ -2,6 +2,7 @@
 
 mod replaying;
 mod scoring;
+mod symbols;
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -85,7 +86,11 @@ pub(crate) fn judge_apart(
     command: &[String],
 ) -> Result<Judgement> {
     let mut judge = Command::new(brink);
-    judge.args(["judge", "--format=json"]).arg(corpus).stdin(Stdio::null());
+    judge
+        .args(["judge", "--format=json"])
+        .args(brink_executor::Rights::options())
+        .arg(corpus)
+        .stdin(Stdio::null());
     if let Some(seeds) = seeds {
         judge.arg("--seeds").arg(Path::new(".").join(seeds));
     }

@@ -4,10 +4,10 @@
 folder=$(mktemp -d) || exit
 trap 'rm -rf "$folder"' EXIT
 
-options="log_path='$folder/log':coverage=1:coverage_dir='$folder':color=never:print_summary=0:print_stacktrace=0"
+options="log_path='$folder/log':coverage=1:coverage_dir='$folder':color=never:print_summary=0:print_stacktrace=1:symbolize=0"
 options="$options:halt_on_error=0:handle_abort=1:handle_sigill=1:handle_sigtrap=1:detect_leaks=0"
 options="$options:allocator_may_return_null=1:max_allocation_size_mb=1024:hard_rss_limit_mb=2048"
-options="$options:stack_trace_format='frame|%m|%o|%l|%s'"
+options="$options:stack_trace_format='frame|%o|%m'"
 (
   # The limit is on processor time, so that a busy machine changes no result.
   # shellcheck disable=SC3045 # dash, bash and BusyBox all have this option.

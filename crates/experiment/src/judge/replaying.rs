@@ -1,12 +1,15 @@
 //! One run of a plain clang build, and what its sanitizers and its coverage tell.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use brink_campaign::Limits;
 use brink_executor::PlainRunner;
+
+use super::symbols::{Frame, Line, Symbols};
 
 /// The script limits a run's processor time. This limit is for a run that sleeps.
 const LONGEST_RUN: Duration = Duration::from_secs(20);
@@ -29,12 +32,20 @@ pub(super) struct Shown {
     pub(super) edges: Vec<(u64, u64)>,
 }
 
-/// The line of UBSan's report `file:line:column: runtime error: …`. The column may be missing.
-fn error_line(report: &str) -> Option<&str> {
-    let (place, _) = report.split_once(": runtime error: ")?;
-    let is_number = |text: &str| text.parse::<u32>().is_ok();
-    let (rest, _) = place.rsplit_once(':').filter(|(_, last)| is_number(last))?;
-    Some(if rest.rsplit_once(':').is_some_and(|(_, line)| is_number(line)) { rest } else { place })
+/// What tells the source lines of a frame.
+type Resolve<'a> = &'a mut dyn FnMut(&Frame) -> Vec<Line>;
+
+/// The place of UBSan's report `file:line:column: runtime error: …`, which was made in `frame`. The column may be missing.
+/// The report spells the file as the compiler was given it, so the frame must tell which file that is.
+fn error_line(report: &str, frame: Option<&Frame>, resolve: Resolve<'_>) -> Option<String> {
+    fn numbered(text: &str) -> Option<(&str, u32)> {
+        text.rsplit_once(':').and_then(|(rest, last)| Some((rest, last.parse().ok()?)))
+    }
+    let last = numbered(report.split_once(": runtime error: ")?.0)?;
+    let (file, line) = numbered(last.0).unwrap_or(last);
+    let is_same = |(path, _): &Line| Path::new(path).file_name() == Path::new(file).file_name();
+    let path = frame.map(resolve).into_iter().flatten().find(is_same);
+    Some(format!("{}:{line}", path.as_ref().map_or(file, |(path, _)| path)))
 }
 
 /// Whether UBSan's `report` is of something that C defines. A shift by too many places is undefined at any type.
@@ -46,52 +57,59 @@ fn is_wrap(report: &str) -> bool {
         || (starts_with(["left shift of", "negation of"]) && is_unsigned)
 }
 
-/// The places of the program's own among a crash's `frames`, each of which is `module|offset|line|file`.
-fn own_places(frames: &[&str]) -> Vec<String> {
-    let parts =
-        frames.iter().filter_map(|frame| <[&str; 4]>::try_from(Vec::from_iter(frame.splitn(4, '|'))).ok());
-    let own = Vec::from_iter(
-        parts.filter(|[module, ..]| !module.starts_with("/lib") && !module.starts_with("/usr/lib")),
-    );
-    let has_source = |[.., line, file]: &&[&str; 4]| {
-        *line != "0" && !file.contains("compiler-rt") && !file.starts_with("/usr/")
-    };
-    let places =
-        Vec::from_iter(own.iter().filter(has_source).map(|[.., line, file]| format!("{file}:{line}")));
-    match own.first() {
+/// The places of the program's own among a crash's `frames`.
+fn own_places(frames: &[Frame], resolve: Resolve<'_>) -> Vec<String> {
+    let is_own = |frame: &&Frame| !frame.module.starts_with("/lib") && !frame.module.starts_with("/usr/lib");
+    let has_source =
+        |(file, line): &Line| *line != 0 && !file.contains("compiler-rt") && !file.starts_with("/usr/");
+    let lines = frames.iter().filter(is_own).flat_map(resolve).filter(has_source);
+    let places = Vec::from_iter(lines.map(|(file, line)| format!("{file}:{line}")));
+    match frames.iter().find(is_own) {
         None => vec!["<unknown>".into()],
-        Some([module, offset, ..]) if places.is_empty() => {
-            vec![format!("{}+{offset}", module.rsplit('/').next().unwrap_or_default())]
+        Some(Frame { module, offset }) if places.is_empty() => {
+            vec![format!("{}+{offset:#x}", module.rsplit('/').next().unwrap_or_default())]
         }
         Some(_) => places,
     }
 }
 
+/// Reads a line `frame|OFFSET|MODULE`.
+fn frame_on(line: &str) -> Option<Frame> {
+    let (offset, module) = line.strip_prefix("frame|0x")?.split_once('|')?;
+    Some(Frame { module: module.into(), offset: u64::from_str_radix(offset, 16).ok()? })
+}
+
 impl Shown {
     /// Reads what `replay.sh` has printed.
-    fn parse(output: &str) -> Shown {
-        let (mut shown, mut frames, mut module) = (Shown::default(), Vec::new(), None);
-        let (mut has_crashed, mut is_first_stack) = (false, true);
-        for line in output.lines() {
-            if let Some(name) = line.strip_prefix("module|") {
-                module = Some(twox_hash::XxHash64::oneshot(0, name.as_bytes()));
-            } else if let Some(module) = module {
-                let offsets = line.split_whitespace().filter_map(|word| u64::from_str_radix(word, 16).ok());
-                shown.edges.extend(offsets.map(|offset| (module, offset)));
-            } else if let Some(place) = error_line(line) {
-                let list = if is_wrap(line) { &mut shown.wraps } else { &mut shown.lines };
-                list.push(place.into());
-            } else if let Some(frame) = line.strip_prefix("frame|") {
-                if has_crashed && is_first_stack {
-                    frames.push(frame);
+    fn parse(output: &str, resolve: Resolve<'_>) -> Shown {
+        let (mut shown, mut modules) = (Shown::default(), output.split("\nmodule|"));
+        // Each report, with the first stack that follows it.
+        let (mut reports, mut is_first_stack) = (Vec::<(&str, Vec<Frame>)>::new(), false);
+        for line in modules.next().unwrap_or_default().lines() {
+            match (frame_on(line), reports.last_mut()) {
+                _ if line.contains(": runtime error: ") || line.contains("==ERROR: ") => {
+                    reports.push((line, Vec::new()));
+                    is_first_stack = true;
                 }
-            } else {
-                has_crashed |= line.contains("==ERROR: ");
-                is_first_stack &= frames.is_empty();
+                (Some(frame), Some((_, stack))) if is_first_stack => stack.push(frame),
+                (None, Some((_, stack))) => is_first_stack &= stack.is_empty(),
+                _ => {}
             }
         }
-        if has_crashed {
-            shown.stack = own_places(&frames);
+        for (report, stack) in reports {
+            match error_line(report, stack.first(), resolve) {
+                Some(place) if is_wrap(report) => shown.wraps.push(place),
+                Some(place) => shown.lines.push(place),
+                None if report.contains("==ERROR: ") && shown.stack.is_empty() => {
+                    shown.stack = own_places(&stack, resolve)
+                }
+                None => {}
+            }
+        }
+        for (name, words) in modules.filter_map(|module| module.split_once('\n')) {
+            let module = twox_hash::XxHash64::oneshot(0, name.as_bytes());
+            let offsets = words.split_whitespace().filter_map(|word| u64::from_str_radix(word, 16).ok());
+            shown.edges.extend(offsets.map(|offset| (module, offset)));
         }
         shown
     }
@@ -100,6 +118,7 @@ impl Shown {
 pub(super) struct PlainBuild<'a> {
     runner: PlainRunner<'a>,
     command: Vec<OsString>,
+    symbols: Symbols,
     /// Whether it can run several inputs in one process.
     pub(super) takes_batches: bool,
 }
@@ -118,33 +137,39 @@ impl<'a> PlainBuild<'a> {
         let runner = PlainRunner::new(Limits { time: LONGEST_RUN, memory }, OUTPUT_MB, interrupt)?;
         let script = ["sh", "-c", include_str!("replay.sh"), "replay"].map(OsString::from);
         let takes_batches = memchr::memmem::find(&image, BATCH_VARIABLE.as_bytes()).is_some();
-        let build = PlainBuild { runner, command: [&script, command].concat(), takes_batches };
+        let (command, symbols) = ([&script, command].concat(), Symbols::default());
+        let mut build = PlainBuild { runner, command, symbols, takes_batches };
         ensure!(
             !build.run(b"\n")?.edges.is_empty(),
-            "{shown} reports no coverage; build it with plain clang and `{BUILD_FLAGS}`, and give a harness a `main`"
+            "{shown} reports no coverage; build it with plain clang and `{BUILD_FLAGS}`, give a harness a `main`, \
+             and have the program end by `exit` and not `_exit`"
         );
         Ok(build)
     }
 
     /// A run that sleeps beyond the limit shows nothing.
-    pub(super) fn run(&self, input: &[u8]) -> Result<Shown> {
-        self.observe(&self.command, input)
+    pub(super) fn run(&mut self, input: &[u8]) -> Result<Shown> {
+        self.observe(&[], input)
+    }
+
+    pub(super) fn has_read_input(&mut self) -> bool {
+        self.runner.has_read_input()
     }
 
     /// Runs `inputs` in one process. Each is written after its length, in eight bytes.
-    pub(super) fn run_batch<'b>(&self, inputs: impl Iterator<Item = &'b [u8]>) -> Result<Shown> {
+    pub(super) fn run_batch<'b>(&mut self, inputs: impl Iterator<Item = &'b [u8]>) -> Result<Shown> {
         let mut batch = Vec::new();
         for input in inputs {
             batch.extend((input.len() as u64).to_le_bytes());
             batch.extend(input);
         }
         let setting = ["env".into(), format!("{BATCH_VARIABLE}=1").into()];
-        self.observe(&[&setting, &self.command[..]].concat(), &batch)
+        self.observe(&setting, &batch)
     }
 
-    fn observe(&self, command: &[OsString], input: &[u8]) -> Result<Shown> {
-        let output = self.runner.run(command, input)?.unwrap_or_default();
-        Ok(Shown::parse(&String::from_utf8_lossy(&output)))
+    fn observe(&mut self, prefix: &[OsString], input: &[u8]) -> Result<Shown> {
+        let output = self.runner.run(&[prefix, &self.command].concat(), input)?.unwrap_or_default();
+        Ok(Shown::parse(&String::from_utf8_lossy(&output), &mut |frame| self.symbols.lines_of(frame)))
     }
 }
 
@@ -154,16 +179,23 @@ mod tests {
 
     #[test]
     fn errors_crashes_and_edges_are_told_apart() {
+        let resolve: Resolve<'_> = &mut |frame| match frame.offset {
+            0x08 => vec![("/p/other.h".into(), 1), ("/p/inc/b.h".into(), 0)],
+            0x30 => vec![("/p/b.c".into(), 12), ("/p/a.c".into(), 30)],
+            0x20 | 0x50 => vec![("/p/a.c".into(), 2)],
+            _ => Vec::new(),
+        };
         let shown = Shown::parse(
-            "C: a.c:3:9: runtime error: shift exponent 40\nb.h:7: runtime error: x\n<unknown>: runtime error: y\n\
-             ==1==ERROR: AddressSanitizer: heap-buffer-overflow\nframe|/p/a|0x10|0|<null>\n\
-             frame|/lib/libc.so.6|0x20|44|raise.c\nframe|/p/a|0x30|12|/p/a|b.c\nframe|/p/a|0x40|30|/p/a.c\n\n\
-             allocated here:\nframe|/p/a|0x50|2|/p/a.c\n\nmodule|a\n 000000000000001f 0000000000000020\n",
+            "C: a.c:3:9: runtime error: shift exponent 40\nx/../inc/b.h:7: runtime error: x\nframe|0x8|/p/a\n\n\
+             <unknown>: runtime error: y\n==1==ERROR: AddressSanitizer: heap-buffer-overflow\nREAD\nframe|0x10|/p/a\n\
+             frame|0x20|/lib/libc.so.6\nframe|0x30|/p/a\n\n\
+             allocated here:\nframe|0x50|/p/a\n\nmodule|a\n 000000000000001f 0000000000000020\n",
+            resolve,
         );
-        assert_eq!(shown.lines, ["C: a.c:3", "b.h:7"]);
-        assert_eq!(shown.stack, ["/p/a|b.c:12", "/p/a.c:30"]);
+        assert_eq!(shown.lines, ["C: a.c:3", "/p/inc/b.h:7"]);
+        assert_eq!(shown.stack, ["/p/b.c:12", "/p/a.c:30"]);
         assert_eq!(Vec::from_iter(shown.edges.iter().map(|edge| edge.1)), [31, 32]);
-        assert_eq!(own_places(&["/lib/libc.so.6|0x1|0|<null>", "/p/a|0x2f|0|<null>"]), ["a+0x2f"]);
+        assert_eq!(own_places(&[frame_on("frame|0x2f|/p/a").unwrap()], resolve), ["a+0x2f"]);
     }
 
     #[test]

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::replaying::{PlainBuild, Shown};
 use super::{Gain, Judgement};
@@ -69,6 +69,10 @@ impl<'a> Scoring<'a> {
     pub(super) fn finish(mut self) -> Result<Judgement> {
         let batch = std::mem::take(&mut self.waiting);
         self.score(&batch)?;
+        ensure!(
+            self.seen.contents.is_empty() || self.build.has_read_input(),
+            "the program has read none of the inputs; check its arguments, and the place of @@"
+        );
         Ok(Judgement { inputs: self.seen.contents.len() as u64, ..self.judgement })
     }
 

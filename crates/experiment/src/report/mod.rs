@@ -40,20 +40,16 @@ fn sections(results: &Results<'_>, medium: Medium) -> Vec<Section> {
     }
 }
 
-/// A sentence for each configuration that has identical trials on a target.
+/// A sentence for each configuration whose trials on a target are all identical.
 fn repetitions(results: &Results<'_>) -> Vec<String> {
     let mut sentences = Vec::new();
     for target in results.experiment.targets.iter().map(|target| &target.name) {
         for name in results.configurations() {
-            let (all, distinct) = (results.ended(target, name).count(), results.of(target, name).len());
-            let sentence = match distinct {
-                _ if distinct == all => continue,
-                1 => format!("The {all} trials of {name} on {target} are identical, and count as one."),
-                _ => format!(
-                    "Of the {all} trials of {name} on {target} some are identical, so they count as {distinct}."
-                ),
-            };
-            sentences.push(sentence);
+            let all = results.ended(target, name).count();
+            if results.of(target, name).len() < all {
+                sentences
+                    .push(format!("The {all} trials of {name} on {target} are identical, and count as one."));
+            }
         }
     }
     sentences

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use brink_experiment::{Event, Experiment, PAGE, Plan};
+use brink_report::counted;
 use clap::{Args, Command};
 
 use crate::options::BatchArguments;
@@ -43,7 +44,16 @@ fn show(event: Event<'_>) {
         Event::Ended(trial) => {
             let solved = trial.scores.iter().filter(|score| score.solved).count();
             let result = match trial.scores.len() {
-                0 => format!("{} findings, {} edges", trial.new_findings().count(), trial.end.edges),
+                0 => {
+                    let found = trial
+                        .new_findings()
+                        .chain(trial.wraps.iter().chain(&trial.crashes).filter(|it| !it.on_seed));
+                    format!(
+                        "{}, {}",
+                        counted(found.count(), "finding"),
+                        counted(trial.end.edges as usize, "edge")
+                    )
+                }
                 all => format!("{solved} of {all} predicates solved"),
             };
             // Another fuzzer's runs are not known.

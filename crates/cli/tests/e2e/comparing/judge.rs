@@ -60,10 +60,8 @@ fn the_judge_scores_two_copies_of_one_corpus_alike() {
         ["inputs", "lines", "crashes", "edges"].map(|member| judged[member].clone())
     };
     let original = score("corpus");
-    assert_eq!(
-        original[..3],
-        [json!(6), json!(["a.c:3"]), json!([format!("{}:4", sandbox.path("a.c").display())])]
-    );
+    let at = |line: u32| json!([format!("{}:{line}", sandbox.path("a.c").display())]);
+    assert_eq!(original[..3], [json!(6), at(3), at(4)]);
     assert_eq!(score("copy"), original);
     assert!(score("seeds")[3].as_u64() < original[3].as_u64());
 
@@ -147,6 +145,46 @@ fn wraps_count_apart_and_a_bug_may_lie_under_a_call() {
     with_configurations(&sandbox, &experiment, &[("copy", "fuzzer = 'cp -r corpus {out}/{target}'")]);
     assert!(sandbox.ok("brink compare e.toml -o results").contains("Lines with a wrap"));
     assert_eq!(sandbox.ok("cut -d, -f4 results/bugs.csv"), "bug\ncall\nwrap\n");
+}
+
+#[test]
+fn a_line_belongs_to_its_file_however_that_is_spelled() {
+    let sandbox = Sandbox::new();
+    for name in ["a", "b"] {
+        let source = format!(
+            "#include \"../{name}/../h.h\"\nint {name}(int x) {{ return (x + 0x7fffffff) | shared(x); }}"
+        );
+        sandbox.write(&format!("{name}/util.c"), source);
+    }
+    sandbox.write("h.h", "static int shared(int x) { return 1 << x; }").write("corpus/1", "x");
+    sandbox
+        .write(
+            "main.c",
+            "int a(int), b(int), getchar(void); int main(void) { int c = getchar(); a(c), b(c); }",
+        )
+        .ok("cc=\"clang-$LLVM -g -fsanitize=undefined -fsanitize-coverage=trace-pc-guard\"
+         for name in a b; do (cd $name; $cc -c util.c); done; $cc main.c ?/util.o -o plain");
+    let lines = ["a/util.c:2", "b/util.c:2", "h.h:1"].map(|place| sandbox.path(place));
+    assert_eq!(sandbox.json("brink judge corpus --format json -- ./plain")["lines"], json!(lines));
+    let unread = sandbox.run("brink judge corpus -- ./plain @@");
+    assert!(unread.status == 2 && unread.err.contains("has read none of the inputs"), "{}", unread.err);
+}
+
+#[test]
+fn another_fuzzer_changes_no_file_outside_its_trial() {
+    let sandbox = courtroom();
+    sandbox.write("vandal.sh", r#"cp corpus/1 "$1"; rm -r corpus; echo yours >a.c"#);
+    let vandal = "fuzzer = 'sh vandal.sh {out}'";
+    with_configurations(&sandbox, &EXPERIMENT.replace("a.c:5", "ac.c:5"), &[("vandal", vandal)]);
+    let before = contents(&sandbox, "a.c");
+    let outcome = sandbox.run("brink compare e.toml -o results");
+    assert!(has_row(&outcome.out, "vandal 1 1 (1 to 1)"), "{}{}", outcome.out, outcome.err);
+    assert!(contents(&sandbox, "a.c") == before && sandbox.path("corpus/1").exists());
+    assert!(
+        outcome.err.contains("has no source file ac.c; check the place of the bug \"shift\""),
+        "{}",
+        outcome.err
+    );
 }
 
 #[test]

@@ -1,9 +1,9 @@
-"""What the benchmarks share: a work folder, Debian's sources, and running commands."""
+"""What the benchmarks share: running commands, folders, and tables of data."""
 
 import argparse
+import csv
 import json
 import os
-import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable
@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 HERE = Path(__file__).resolve().parent
-TOOLS = Path(os.environ.get("BRINK_TOOLS", HERE.parent / "target" / "release"))
+DATA, HARNESSES = HERE / "data", HERE / "harnesses"
+TOOLS = Path(os.environ.get("BRINK_TOOLS", HERE.parent / "target" / "release")).resolve()
 BRINK, BRINK_CC, CLANG = TOOLS / "brink", TOOLS / "brink-cc", "clang-19"
 CORES = len(os.sched_getaffinity(0))
 
@@ -50,45 +51,14 @@ def report(out: Path) -> Any:
     return json.loads(run(BRINK, "report", out, "--format", "json"))
 
 
-def table(name: str) -> list[dict[str, str]]:
-    """The rows of a tab-separated file beside this one. Lines that start with # are comments."""
-    header, *rows = (line.split("\t") for line in (HERE / name).read_text().splitlines() if not line.startswith("#"))
-    return [dict(zip(header, row, strict=True)) for row in rows]
+def table(path: Path) -> list[dict[str, str]]:
+    """The rows of a tab-separated file. Lines that start with # are comments."""
+    lines = (line for line in path.read_text().splitlines() if not line.startswith("#"))
+    return list(csv.DictReader(lines, delimiter="\t", quoting=csv.QUOTE_NONE))
 
 
-def debian_source(work: Path, package: str) -> Path:
-    """Unpacks a source package from the machine's own apt sources, leaving the system's apt state alone."""
-    source = work / "src" / package
-    if source.is_dir():
-        return source
-    state = work / "apt"
-    options = [f"-oDir::{key}={state / name}" for key, name in [("State::lists", "lists"), ("Cache", "cache")]]
-    options += [f"-oDir::Etc::sourceparts={state / 'sources'}", "-oDir::Etc::sourcelist=/dev/null"]
-    if not state.is_dir():
-        for name in ["lists/partial", "cache", "sources"]:
-            (state / name).mkdir(parents=True)
-        for listing in [*Path("/etc/apt").glob("sources.list"), *Path("/etc/apt/sources.list.d").iterdir()]:
-            text = re.sub(r"(?m)^(Types: )?deb( |$)", r"\1deb-src\2", listing.read_text())
-            (state / "sources" / listing.name).write_text(text)
-        run("apt-get", *options, "update")
-    said = "apt knows no such source package; check the apt sources"
-    for version in re.findall(r"(?m)^Version: (\S+)", run("apt-cache", *options, "showsrc", "--only-source", package)):
-        download = fresh(work / "download")
-        said = run("apt-get", *options, "source", "--only-source", f"{package}={version}", cwd=download, check=False)
-        for unpacked in download.glob("*/debian"):
-            source.parent.mkdir(exist_ok=True)
-            return unpacked.parent.rename(source)
-    raise SystemExit(f"cannot get the source of {package}:\n{said}")
-
-
-def crate_source(work: Path, name: str, version: str) -> Path:
-    """Unpacks a crate from Cargo's own registry."""
-    project = work / f"{name}-crate"
-    if not (project / "vendor").is_dir():
-        run("cargo", "init", "--vcs", "none", cwd=fresh(project))
-        run("cargo", "add", f"{name}@={version}", cwd=project)
-        run("cargo", "vendor", cwd=project)
-    return project / "vendor" / name
+def share(part: int, whole: int) -> str:
+    return f"{100 * part / whole:.1f}% ({part} of {whole})" if whole else "undefined (0 of 0)"
 
 
 def main(description: str | None, steps: list[Callable[[Path], None]]) -> None:

@@ -1,0 +1,1 @@
+"""Brink's benchmarks. docs/benchmarks.md has their methods and results."""

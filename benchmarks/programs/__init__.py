@@ -1,0 +1,1 @@
+"""The programs that are fuzzed: their registry, sources, builds and seeds."""

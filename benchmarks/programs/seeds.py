@@ -1,0 +1,94 @@
+"""Ordinary valid seeds for each program. They are written on the spot, or taken from a package."""
+
+import gzip
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from benchmarks.common import fresh, run
+from benchmarks.programs import formats
+from benchmarks.programs.builds import build
+from benchmarks.programs.registry import PROGRAMS, Program
+from benchmarks.programs.sources import debian_source
+
+# The name and contents of each seed.
+Files = dict[str, bytes]
+
+FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"
+FONT_SUBSET = "--unicodes=41,56,6f,e9 --no-hinting --legacy-kern --name-IDs= --drop-tables+=MATH,FFTM,GSUB"
+TEXT = b"Some text.\n"
+
+
+def numbered(*contents: bytes | str) -> Files:
+    return {f"seed{number}": each.encode() if isinstance(each, str) else each for number, each in enumerate(contents)}
+
+
+def written(*command: object, given: Files | None = None) -> Files:
+    """The files that a command writes in a folder which has only the `given` ones."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, data in (given or {}).items():
+            Path(folder, name).write_bytes(data)
+        run(*command, cwd=Path(folder))
+        return {file.name: file.read_bytes() for file in Path(folder).iterdir() if file.name not in (given or {})}
+
+
+def shipped(work: Path, package: str, path: str) -> bytes:
+    return (debian_source(work, package) / path).read_bytes()
+
+
+def elf(*flags: str) -> bytes:
+    given = {"tiny.c": b"int total = 1;\nint main(void) { return total; }\n"}
+    return written("gcc", "-Os", "-Wl,-z,noseparate-code,-z,norelro", *flags, "tiny.c", "-o", "it", given=given)["it"]
+
+
+def jpeg(work: Path, _: Program) -> Files:
+    return written(build(work, PROGRAMS["cjpeg"], "brink"), "-outfile", "seed.jpg", "ppm", given={"ppm": formats.PPM})
+
+
+def flac(work: Path, program: Program) -> Files:
+    writer, modes = build(work, program, "brink"), [(16, 0), (16, 4), (24, 4), (32, 0), (32, 4)]
+    files = (written(writer, f"seed{bits}-{order}.flac", bits, order) for bits, order in modes)
+    return {name: data for each in files for name, data in each.items()}
+
+
+def vorbis(work: Path, _: Program) -> Files:
+    """The two pages of headers, and the first page of sound."""
+    return {"seed.ogg": b"OggS".join(shipped(work, "pygame", "examples/data/house_lo.ogg").split(b"OggS")[:4])}
+
+
+WRITERS: dict[str, Callable[[Path, Program], Files]] = {
+    "aac": lambda *_: formats.aac(),
+    "audio": lambda work, program: written(build(work, program, "brink")),
+    "bitmaps": lambda *_: numbered(formats.PPM, formats.bmp()),
+    "bmp": lambda *_: numbered(formats.bmp()),
+    "crasm": lambda *_: numbered(formats.CROSS_ASSEMBLY),
+    "dasm": lambda *_: numbered(formats.ASSEMBLY),
+    "elf": lambda *_: numbered(elf("-c"), elf()),
+    "exif": lambda work, _: numbered(shipped(work, "jhead", "tests/comments.jpg")),
+    "flac": flac,
+    # harnesses/NAME-seeds.c writes these with the library that is to read them.
+    "its own": lambda work, program: written(build(work, program, "writer")),
+    "jpeg": jpeg,
+    "mixed": lambda *_: numbered(elf("-c"), formats.bmp(), gzip.compress(TEXT, mtime=0), TEXT),
+    "module": lambda work, _: {"seed.xm": formats.xm(), "seed.it": shipped(work, "libxmp", "test/test.it")},
+    "mpeg": lambda *_: {"seed.m1v": formats.mpeg()},
+    "opus": lambda *_: {f"seed{mode}": formats.opus(mode) for mode in [0x00, 0x44, 0x60, 0xB4]},
+    "otf": lambda work, _: {"seed.otf": shipped(work, "pygame", "test/fixtures/fonts/PyGameMono.otf")},
+    "reminders": lambda *_: numbered(*formats.REMINDERS),
+    "terminal": lambda *_: numbered(*formats.TERMINAL_TEXTS),
+    "tiff": lambda *_: numbered(formats.tiff()),
+    "ttf": lambda *_: written("python3", "-m", "fontTools.subset", FONT, *FONT_SUBSET.split(), "--output-file=a.ttf"),
+    "vorbis": vorbis,
+    "xls": lambda *_: {"seed.xls": formats.xls()},
+}
+
+
+def seeds(work: Path, program: Program) -> Path:
+    """The folder of a program's seeds, which are made if need be."""
+    folder = work / "seeds" / program.name
+    if not folder.is_dir():
+        files = WRITERS[program.reads](work, program)
+        fresh(folder)
+        for name, data in files.items():
+            (folder / name).write_bytes(data)
+    return folder

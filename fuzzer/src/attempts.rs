@@ -1,7 +1,6 @@
 //! An attempt at a predicate, as the log tells it.
 
 use brink_campaign::{Attempt, AttemptOutcome, MovedField, Place, Predicate};
-use brink_executor::InputOffset;
 use brink_protocol::shared::Execution;
 use brink_protocol::table::Site;
 use brink_solver::{Answer, Field, Goal, Outcome, Problem};
@@ -26,9 +25,10 @@ pub(crate) fn describe(
 ) -> Attempt {
     let (target, (seconds, execs)) = (&problem.conditions[problem.conditions.len() - 1], control.elapsed());
     let layout = options.layout();
-    let field = |&field: &Field| {
-        let (InputOffset::Rand(offset) | InputOffset::Byte(offset)) = layout.locate(field.start);
-        MovedField { offset, len: field.len, ty: field.type_name() }
+    let field = |field: &Field| MovedField {
+        offset: layout.place_of(field.start),
+        len: field.len,
+        ty: field.type_name(),
     };
     Attempt {
         seconds,

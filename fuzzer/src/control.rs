@@ -1,7 +1,7 @@
 //! The campaign's budget and totals, and when it ends.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
-use std::time::Instant;
+use std::time::Duration;
 
 use brink_campaign::Stats;
 use brink_executor::{Cancel, Launch};
@@ -17,10 +17,13 @@ pub(crate) struct Counters {
     pub(crate) lost_records: AtomicU64,
     pub(crate) branches_solved: AtomicU64,
     pub(crate) guards_solved: AtomicU64,
+    /// The inputs that have brought a new edge or a new finding.
+    pub(crate) discoveries: AtomicU64,
 }
 
 pub(crate) struct Control<'a> {
-    pub(crate) started: Instant,
+    /// The reading of the pause's clock at this start.
+    started: Duration,
     /// The totals of earlier starts.
     pub(crate) earlier: Stats,
     pub(crate) counters: Counters,
@@ -40,7 +43,7 @@ impl<'a> Control<'a> {
     ) -> Control<'a> {
         let (counters, is_over, idle_workers) = Default::default();
         Control {
-            started: Instant::now(),
+            started: options.pause.clock(),
             earlier,
             counters,
             options,
@@ -95,9 +98,14 @@ impl<'a> Control<'a> {
         }
     }
 
+    /// The time since this start, less any pauses.
+    pub(crate) fn time(&self) -> Duration {
+        self.options.pause.clock() - self.started
+    }
+
     /// The seconds and the runs over all starts.
     pub(crate) fn elapsed(&self) -> (f64, u64) {
-        let seconds = self.earlier.seconds + self.started.elapsed().as_secs_f64();
+        let seconds = self.earlier.seconds + self.time().as_secs_f64();
         ((seconds * 1000.0).round() / 1000.0, self.earlier.execs + self.counters.execs.load(Relaxed))
     }
 }

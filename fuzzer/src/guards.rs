@@ -76,8 +76,14 @@ impl GuardStatistics {
             if fired {
                 self.outcomes.entry(guard).or_default().traces +=
                     self.reached.get(&guard.site).map_or(0, counts);
-            } else if let Some(distance) = program.site(guard.site).op.distance(guard.kind, &operands) {
-                self.approach(guard, distance, operands);
+                continue;
+            }
+            // A peak is reported for one kind, and may be the closest miss of another.
+            let site = program.site(guard.site);
+            for kind in site.kinds.iter() {
+                if let Some(distance) = site.op.distance(kind, &operands) {
+                    self.approach(GuardId { kind, ..guard }, distance, operands);
+                }
             }
         }
         better
@@ -123,6 +129,7 @@ impl GuardStatistics {
                 closest: outcome.closest.map(|(distance, operands)| Miss {
                     operands: site.show(&operands),
                     distance: distance as f64,
+                    bits_short: site.op.bits_short(kind, distance),
                 }),
             }
         };

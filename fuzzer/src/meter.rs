@@ -55,6 +55,11 @@ impl Meter {
         self.clock.map_or(self.estimate / 1000, |start| start.elapsed().as_micros() as u64)
     }
 
+    /// Leaves a `pause` out of the work.
+    pub(crate) fn skip(&mut self, pause: Duration) {
+        self.clock = self.clock.map(|start| start + pause);
+    }
+
     /// The work so far, from which [`charge_since`](Self::charge_since) counts.
     pub(crate) fn start(&self) -> Work {
         let total = self.now();
@@ -80,7 +85,7 @@ impl Meter {
     }
 
     pub(crate) fn charge(&mut self, activity: Activity, work: Work) {
-        self.ledger.charge(activity, work.total);
+        self.ledger.charge(activity, work.total, self.now());
     }
 
     /// Whether `activity` is within its share.

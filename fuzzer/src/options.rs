@@ -1,6 +1,7 @@
 //! What to fuzz, and how.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use brink_campaign::Setup;
@@ -8,6 +9,7 @@ use brink_executor::InputLayout;
 use brink_scheduler::Schedule;
 
 use crate::mutators::numeric::Argument;
+use crate::pause::Pause;
 use crate::solvers::SolverChoice;
 
 /// The longest input, unless the user sets another length.
@@ -55,6 +57,8 @@ pub struct Options {
     pub without: Vec<Part>,
     /// Whether the instance logs each attempt at a predicate.
     pub logs_attempts: bool,
+    /// The switch by which another thread pauses the campaign. A pause does not count towards `time`.
+    pub pause: Arc<Pause>,
 }
 
 /// A part of the search that can be turned off, to measure what it contributes.
@@ -74,6 +78,10 @@ pub enum Part {
     Peaks,
     /// The solver turns the branches after an error, to find a more severe witness.
     Pursuit,
+    /// Entries are cut down to what they need.
+    Trimming,
+    /// Havoc learns words, and changes text by its tokens and records.
+    Words,
     /// A program makes many runs in one process, which is put back to its start after each.
     SnapshotRestore,
 }
@@ -88,6 +96,8 @@ impl Part {
         ("probing", Part::Probing),
         ("peaks", Part::Peaks),
         ("pursuit", Part::Pursuit),
+        ("trimming", Part::Trimming),
+        ("words", Part::Words),
         ("rewinding", Part::SnapshotRestore),
     ];
 }
@@ -115,6 +125,7 @@ impl Options {
             schedule: Schedule::Auto,
             without: Vec::new(),
             logs_attempts: false,
+            pause: Arc::default(),
         }
     }
 

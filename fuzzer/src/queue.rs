@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use brink_campaign::{Instance, Sample};
+use brink_campaign::{Input, Instance, Sample};
 use brink_executor::InputLayout;
 
 use crate::control::Control;
-use crate::corpus::{Addition, Corpus, Entry, EntryId, Novelty};
+use crate::corpus::{Addition, Corpus, Entry, EntryId, Kept};
 use crate::events::{Event, Notifier};
 use crate::locks::Lock;
 
@@ -25,7 +25,16 @@ impl Queue<'_> {
     /// The entry `id` with its input.
     pub(crate) fn get(&self, id: EntryId) -> Entry {
         let kept = self.corpus.lock().get(id);
-        kept.load(self.layout)
+        self.load(kept)
+    }
+
+    /// The entry with its input. One whose file has been taken away is empty.
+    pub(crate) fn load(&self, Kept { mut entry, unread }: Kept) -> Entry {
+        if let Some(path) = unread {
+            entry.parent.input = self.layout.join(&Input::read(&path).unwrap_or_default()).into();
+            self.corpus.lock().offer_input(entry.id, &entry.input);
+        }
+        entry
     }
 
     /// Writes `input` to the queue's folder, and gives its number and path. `name` follows the number.
@@ -35,14 +44,14 @@ impl Queue<'_> {
     }
 
     /// Adds a stored input to the corpus, and tells the user if it has a new edge.
-    pub(crate) fn add(&self, addition: Addition<'_>) {
-        let (has_new_edge, mut corpus) = (addition.novelty == Novelty::Edge, self.corpus.lock());
-        corpus.add(addition);
-        let (seconds, execs) = self.control.elapsed();
+    pub(crate) fn add(&self, addition: Addition<'_>) -> EntryId {
+        let (has_new_edge, mut corpus) = (addition.has_new_edge, self.corpus.lock());
+        let (id, (seconds, execs)) = (corpus.add(addition), self.control.elapsed());
         let sample = Sample { seconds, execs, edges: corpus.edges(), corpus: corpus.len() as u64 };
         drop(corpus);
         if has_new_edge {
             self.notifier.tell(Event::Covered(sample));
         }
+        id
     }
 }

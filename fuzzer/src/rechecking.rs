@@ -53,7 +53,7 @@ struct Judged {
 impl Rechecker<'_> {
     /// A stored finding's input. One that cannot be read costs only itself.
     fn input_of(&self, finding: &Finding) -> Option<Input> {
-        let input = self.state.store.lock().input_of(finding);
+        let input = self.state.store.input_of(finding);
         input
             .map_err(|error| self.state.notifier.warn(&format!("passing over a stored finding: {error:#}")))
             .ok()
@@ -149,7 +149,7 @@ impl Rechecker<'_> {
             setup,
             focus: functions.iter().flatten().cloned().collect(),
             execs: nearby::DEFAULT_EXECS,
-            time: options.time.map(|time| time.saturating_sub(control.started.elapsed())),
+            time: options.time.map(|time| time.saturating_sub(control.time())),
             interrupt: control.interrupt,
         };
         let near = search.around(open.iter().map(|it| (&it.stored, it.input.clone())).collect())?;
@@ -173,7 +173,7 @@ impl Rechecker<'_> {
                 }
             }
         }
-        if control.is_interrupted() || options.time.is_some_and(|time| control.started.elapsed() >= time) {
+        if control.is_interrupted() || options.time.is_some_and(|time| control.time() >= time) {
             let cause = "the campaign ended before the search around its input did. Resume it for longer";
             for it in open.iter_mut().filter(|it| matches!(it.verdict, Verdict::Gone(_))) {
                 it.verdict = Verdict::NotShown(Doubt::NoRun(cause.into()));
@@ -201,7 +201,7 @@ impl Rechecker<'_> {
             let cause = match all[index].verdict.clone() {
                 Verdict::Occurs(fresh) if carried.insert(fresh.id()) => {
                     if fresh.id() != all[index].stored.id()
-                        && let Some(discriminator) = store.lock().vacate(fresh.id())?
+                        && let Some(discriminator) = store.change(|store| store.vacate(fresh.id()))?
                         && let Some(displaced) = waiting.remove(&fresh.id())
                     {
                         all[displaced].stored.discriminator = discriminator;
@@ -209,8 +209,8 @@ impl Rechecker<'_> {
                     }
                     let Judged { stored, input, .. } = &all[index];
                     let finding = stored.carried_to(*fresh);
-                    store.lock().replace(stored, finding.clone())?;
-                    store.lock().give_input(&finding, input)?;
+                    store.change(|store| store.replace(stored, finding.clone()))?;
+                    store.give_input(&finding, input)?;
                     self.examine(&finding, input);
                     continue;
                 }
@@ -221,12 +221,12 @@ impl Rechecker<'_> {
                 Verdict::NotShown(doubt) => doubt.to_string(),
                 Verdict::Gone(_) => {
                     gone += 1;
-                    store.lock().retire(&all[index].stored)?;
+                    store.change(|store| store.retire(&all[index].stored))?;
                     notifier.tell(Event::Gone(&all[index].stored));
                     continue;
                 }
             };
-            let kept = store.lock().keep(&all[index].stored, cause)?;
+            let kept = store.change(|store| store.keep(&all[index].stored, cause))?;
             notifier.tell(Event::NotShown(&kept));
         }
         Ok(gone)
@@ -277,7 +277,7 @@ pub(crate) fn recall_findings<'s>(state: &'s SharedState<'s>) -> Result<()> {
         rechecker.input_of(stored).map(|input| rechecker.replay(stored, &input)).transpose()?;
         // This start may have been given the rights that the last one lacked.
         if !is_same_build || stored.flaky.is_some_and(|flaky| flaky.cause == FlakyCause::Refusal) {
-            store.lock().retire(stored)?;
+            store.change(|store| store.retire(stored))?;
         }
     }
     builds.is_checked.fetch_or(!control.is_stopping(), Relaxed);

@@ -11,7 +11,7 @@ use crate::control::Control;
 use crate::events::{Event, Notifier};
 use crate::locks::Lock;
 use crate::options::Options;
-use crate::store::{Store, Witness};
+use crate::store::{SharedStore, Witness};
 
 /// A run on which errors have been seen.
 pub(crate) struct Sighting<'i> {
@@ -23,18 +23,14 @@ pub(crate) struct Sighting<'i> {
     pub(crate) on_seed: bool,
 }
 
-/// The text of the line at `place`, if its file can be read.
-pub(crate) fn source_line(place: &Place) -> Option<String> {
-    Sources::default().line(&place.path, place.line)
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Recorder<'s> {
-    pub(crate) store: &'s Lock<Store>,
+    pub(crate) store: &'s SharedStore,
     pub(crate) instance: &'s Lock<Instance>,
     pub(crate) control: &'s Control<'s>,
     pub(crate) notifier: &'s Notifier<'s>,
     pub(crate) options: &'s Options,
+    pub(crate) sources: &'s Lock<Sources>,
 }
 
 impl Recorder<'_> {
@@ -43,10 +39,15 @@ impl Recorder<'_> {
         self.store.lock().get(id).is_some()
     }
 
+    /// The text of the line at `place`, if its file can be read.
+    pub(crate) fn source_line(&self, place: &Place) -> Option<String> {
+        self.sources.lock().line(&place.path, place.line)
+    }
+
     /// `finding`, with when and how it was found.
-    fn dated(&self, finding: Finding, on_seed: bool, sources: &mut Sources) -> Finding {
+    fn dated(&self, finding: Finding, on_seed: bool) -> Finding {
         let (found_at_seconds, found_at_execs) = self.control.elapsed();
-        sources.quote(Finding { found_at_seconds, found_at_execs, on_seed, ..finding })
+        self.sources.lock().quote(Finding { found_at_seconds, found_at_execs, on_seed, ..finding })
     }
 
     /// Stores those of a replay's `faults` that are new, and has them examined. Gives whether there were any.
@@ -54,7 +55,6 @@ impl Recorder<'_> {
         let &Sighting { input: joined, parent, fuel, on_seed } = sighting;
         let (input, shared) = (self.options.layout().split(joined), Arc::<[u8]>::from(joined));
         let (mut any, mut ends_anew, mut known) = (false, false, Vec::new());
-        let mut sources = Sources::default();
         for finding in findings_of(faults, &self.options.setup) {
             let id = finding.id();
             finding.preceded_by.iter().for_each(|earlier| self.store.lock().note_predecessors(id, earlier));
@@ -65,8 +65,8 @@ impl Recorder<'_> {
                 fuel,
                 depth: 0,
             });
-            match (!self.is_known(id)).then(|| self.dated(finding, on_seed, &mut sources)) {
-                Some(finding) if self.store.lock().confirm(&finding, &input)? => {
+            match (!self.is_known(id)).then(|| self.dated(finding, on_seed)) {
+                Some(finding) if self.store.change(|store| store.confirm(&finding, &input))? => {
                     self.instance.lock().show_to_afl(&finding, &input)?;
                     witness.into_iter().for_each(|witness| self.store.lock().examine(witness));
                     self.notifier.tell(Event::Found(&finding));
@@ -106,11 +106,10 @@ impl Recorder<'_> {
             if self.store.lock().count_flaky(finding.id()) {
                 continue;
             }
-            let finding = Finding {
-                flaky: Some(Flaky { cause, count: 1 }),
-                ..self.dated(finding, sighting.on_seed, &mut Sources::default())
-            };
-            if self.store.lock().note_flaky(&finding, &self.options.layout().split(sighting.input))? {
+            let finding =
+                Finding { flaky: Some(Flaky { cause, count: 1 }), ..self.dated(finding, sighting.on_seed) };
+            let input = self.options.layout().split(sighting.input);
+            if self.store.change(|store| store.note_flaky(&finding, &input))? {
                 self.notifier.tell_flaky(&finding, cause);
             }
         }

@@ -7,6 +7,7 @@ use brink_campaign::{Pulse, SearchState, Stats};
 
 use crate::events::Progress;
 use crate::state::SharedState;
+use crate::store::Store;
 
 /// Saves the priorities, the counts of flaky errors, and what else a new start could not work out.
 pub(crate) fn save_search(state: &SharedState<'_>) -> Result<()> {
@@ -22,23 +23,36 @@ pub(crate) fn save_search(state: &SharedState<'_>) -> Result<()> {
         images,
         gone_from,
         warnings,
-        failures: Some(failures),
+        failures,
         functions: state.builds.confirmed_functions(state.target),
         attempts,
         synced: state.imports.taken(),
     };
-    state.store.lock().save_counts()?;
+    state.store.change(Store::save_counts)?;
     state.instance.lock().save_search_state(&search)
 }
 
-pub(crate) fn save_guards(state: &SharedState<'_>) -> Result<()> {
+/// Saves all but the totals. A part that fails does not keep the others from being saved.
+pub(crate) fn save_all(state: &SharedState<'_>) -> Result<()> {
+    let saved = save_search(state).and(save_guards(state));
+    // A search around a finding is never resumed.
+    let has_index = state.loading.has_queue() && state.options.focus.is_none();
+    saved.and(if has_index { crate::index::save(state) } else { Ok(()) })
+}
+
+fn save_guards(state: &SharedState<'_>) -> Result<()> {
     let statistics = state.guards.lock().clone();
     let text = statistics.guards(&state.target.program(), state.options.setup.checks).to_json()?;
     state.instance.lock().save_guards(&text)
 }
 
 /// Saves the totals, and gives them. `before` has the totals that were last saved.
-pub(crate) fn save_totals(state: &SharedState<'_>, before: &Stats, is_last: bool) -> Result<Progress> {
+pub(crate) fn save_totals(
+    state: &SharedState<'_>,
+    before: &Stats,
+    recent_yield: Option<f64>,
+    is_last: bool,
+) -> Result<Progress> {
     let (earlier, counters, (seconds, execs)) =
         (&state.control.earlier, &state.control.counters, state.control.elapsed());
     let (edges, corpus) =
@@ -49,6 +63,8 @@ pub(crate) fn save_totals(state: &SharedState<'_>, before: &Stats, is_last: bool
         ("floats", state.floats.seconds_held()),
         ("folder", state.instance.seconds_held()),
         ("guards", state.guards.seconds_held()),
+        ("peaks", state.peaks.seconds_held() + state.misses.seconds_held()),
+        ("traces", state.traces.seconds_held()),
         ("predicates", state.predicates.seconds_held()),
     ];
     let in_all = |(name, seconds): (&str, f64)| {
@@ -67,6 +83,7 @@ pub(crate) fn save_totals(state: &SharedState<'_>, before: &Stats, is_last: bool
         lost_records: earlier.lost_records + counters.lost_records.load(Relaxed),
         stability: state.guards.lock().stability().or(earlier.stability),
         sites: state.dependence.lock().counts().or(earlier.sites),
+        recent_yield: recent_yield.map(|rate| (rate * 100.0).round() / 100.0),
         locked_seconds: held.map(in_all).into(),
     };
     let waiting = state.predicates.lock().len();
@@ -76,7 +93,7 @@ pub(crate) fn save_totals(state: &SharedState<'_>, before: &Stats, is_last: bool
         all_edges: state.target.program().edge_count(),
     };
     state.instance.lock().save_stats(&stats, pulse, is_last)?;
-    let speed = counters.execs.load(Relaxed) as f64 / state.control.started.elapsed().as_secs_f64();
+    let speed = counters.execs.load(Relaxed) as f64 / state.control.time().as_secs_f64();
     let store = state.store.lock();
     let (findings, unexamined) = (store.current().count(), store.current().filter(|it| !it.examined).count());
     Ok(Progress { stats, speed, findings, unexamined, flaky: store.flaky().count(), waiting })

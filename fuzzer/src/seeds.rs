@@ -1,11 +1,13 @@
 //! Reading the user's seeds.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use brink_campaign::Input;
 use walkdir::WalkDir;
+
+use crate::tuning::SOFT_TIMEOUT_DECAY;
 
 /// An input to start from.
 pub(crate) struct Seed {
@@ -18,8 +20,15 @@ pub(crate) struct Seed {
 #[derive(Default)]
 pub(crate) struct SeedCosts {
     pub(crate) fuel: AtomicU64,
-    /// This grows whenever the machine turns out to be busy.
+    /// This grows whenever the machine turns out to be busy, and shrinks in between.
     pub(crate) microseconds: AtomicU64,
+}
+
+impl SeedCosts {
+    /// Lets one second pass.
+    pub(crate) fn decay(&self) {
+        self.microseconds.fetch_sub(self.microseconds.load(Relaxed) / SOFT_TIMEOUT_DECAY, Relaxed);
+    }
 }
 
 /// The file `path`, or all files under it by name. Those over `max_len` bytes are skipped with a warning.

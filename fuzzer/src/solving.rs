@@ -8,12 +8,12 @@ use brink_protocol::{Kind, Operands};
 use brink_solver::{Answer, Field, Goal, Objective, Problem, Random};
 
 use crate::control::Control;
-use crate::corpus::Entry;
+use crate::corpus::Parent;
 use crate::floats::Floats;
 use crate::guards::GuardStatistics;
 use crate::locks::Lock;
 use crate::options::{Options, Part};
-use crate::runner::Runner;
+use crate::runner::{Mutants, Runner};
 use crate::state::SharedState;
 use crate::taint::conditions::{Conditions, Restated};
 use crate::taint::fields;
@@ -28,6 +28,13 @@ pub(crate) struct Effort {
     pub(crate) attempt: u32,
     pub(crate) is_fresh: bool,
     pub(crate) budget: usize,
+}
+
+/// What has come of an attempt.
+pub(crate) struct Attempt {
+    pub(crate) answer: Answer,
+    /// For a guard, by how many bits its largest result was too small. `None` if a limit that the input sets has stopped it.
+    pub(crate) bits_short: Option<u32>,
 }
 
 /// The fast program as a solver sees it.
@@ -115,25 +122,29 @@ impl<'s> Solving<'s> {
         fields::known((trace, index), attempt, program, self.options.layout(), rng, note_floats)
     }
 
-    /// Has the solver work on the last of the conditions, from `entry`.
+    /// Has the solver work on the last of the conditions, from `parent`.
     pub(crate) fn solve(
         &self,
         Tools { runner, solver, rng, .. }: &mut Tools<'_>,
-        entry: &Entry,
+        parent: &Parent,
         Conditions { all: conditions, watches, switches, restated }: Conditions<'_>,
         known_fields: &[Field],
         Effort { method, attempt, is_fresh, budget }: Effort,
-    ) -> Result<Answer> {
+    ) -> Result<Attempt> {
         let (options, program) = (self.options, runner.program());
         let guard = conditions.iter().enumerate().find_map(|(index, condition)| match condition.goal {
             Goal::Fire(kind) => Some((index, condition.site, kind)),
             _ => None,
         });
-        runner.begin(entry, method, &watches, attempt / 2);
-        runner.aim_at(guard.map(|(index, ..)| origin::aim_at(&program.place(watches[index].site))));
         let allowed = runner.meter.per_run().max(LEAST_WORK_PER_RUN) * OVERTIME_FACTOR * budget as u64;
         let deadline = runner.meter.start().weighted() + allowed;
-        runner.give_up_at(runner.meter.now() + allowed);
+        runner.begin(Mutants {
+            watches: &watches,
+            fuel_boosts: attempt / 2,
+            aim: guard.map(|(index, ..)| origin::aim_at(&program.place(watches[index].site))),
+            deadline: runner.meter.now() + allowed,
+            ..Mutants::of(parent, method)
+        });
         let mut objective = FastProgram {
             deadline,
             runner,
@@ -146,7 +157,7 @@ impl<'s> Solving<'s> {
             failure: None,
         };
         let problem = Problem {
-            input: &entry.input,
+            input: &parent.input,
             conditions,
             known_fields,
             switches: &switches,
@@ -158,7 +169,13 @@ impl<'s> Solving<'s> {
             budget,
         };
         let outcome = solver.solve(&problem, &mut objective, rng)?;
-        if let Some(((index, _, kind), (distance, operands))) = guard.zip(objective.closest) {
+        let mut bits_short = None;
+        if let Some(((index, site, kind), (distance, operands))) = guard.zip(objective.closest) {
+            let own = problem.conditions[index].all_offsets();
+            let is_own = |field: &Field| {
+                field.len == 0 || field.span().any(|at| own.binary_search(&(at as u32)).is_ok())
+            };
+            bits_short = outcome.fields.iter().all(is_own).then(|| site.op.bits_short(kind, distance));
             self.guards.lock().approach(GuardId { site: watches[index].site, kind }, distance, operands);
         }
         if let Some((log, &at)) = self.log.zip(watches.last()) {
@@ -173,6 +190,6 @@ impl<'s> Solving<'s> {
                 objective.runs,
             ))?;
         }
-        objective.failure.map_or(Ok(outcome.answer), Err)
+        objective.failure.map_or(Ok(Attempt { answer: outcome.answer, bits_short }), Err)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicBool;
 use anyhow::Result;
 use brink_campaign::{AttemptLog, Instance};
 use brink_executor::Launch;
+use brink_identity::Sources;
 use brink_protocol::Checks;
 
 use crate::builds::Builds;
@@ -16,18 +17,23 @@ use crate::crashes::Crashes;
 use crate::dependence::Dependence;
 use crate::events::Notifier;
 use crate::floats::Floats;
+use crate::gathering::Gathering;
 use crate::guards::GuardStatistics;
 use crate::halves::Halves;
 use crate::imports::Imports;
+use crate::leads::Leads;
+use crate::loading::Loading;
 use crate::locks::Lock;
-use crate::options::{Options, Part};
-use crate::peaks::Peaks;
+use crate::options::Options;
 use crate::predicates::Predicates;
 use crate::queue::Queue;
 use crate::recorder::Recorder;
 use crate::seeds::SeedCosts;
-use crate::store::Store;
+use crate::store::SharedStore;
+use crate::tables::Tables;
+use crate::taint::TraceCache;
 use crate::target_profile::TargetProfile;
+use crate::vocabulary::Vocabulary;
 
 pub(crate) struct SharedState<'a> {
     pub(crate) options: &'a Options,
@@ -40,6 +46,7 @@ pub(crate) struct SharedState<'a> {
     pub(crate) instance: Lock<Instance>,
     pub(crate) attempt_log: Option<AttemptLog>,
     pub(crate) imports: Imports,
+    pub(crate) loading: Loading,
 
     pub(crate) corpus: Lock<Corpus>,
     pub(crate) seed_costs: SeedCosts,
@@ -47,9 +54,16 @@ pub(crate) struct SharedState<'a> {
     pub(crate) dependence: Lock<Dependence>,
     pub(crate) halves: Lock<Halves>,
     pub(crate) floats: Lock<Floats>,
-    pub(crate) peaks: Lock<Peaks>,
+    pub(crate) peaks: Lock<Leads>,
+    pub(crate) misses: Lock<Leads>,
+    pub(crate) vocabulary: Lock<Vocabulary>,
+    pub(crate) gathering: Lock<Gathering>,
+    pub(crate) tables: Lock<Tables>,
+    pub(crate) traces: Lock<TraceCache>,
 
-    pub(crate) store: Lock<Store>,
+    pub(crate) store: SharedStore,
+    /// The source files that have findings, each as it was when its first was found.
+    pub(crate) sources: Lock<Sources>,
     pub(crate) crashes: Lock<Crashes>,
     pub(crate) guards: Lock<GuardStatistics>,
 }
@@ -66,7 +80,7 @@ impl<'a> SharedState<'a> {
         let (instance, mut damage) =
             (Instance::open(&options.out, &options.name, &options.setup)?, Vec::new());
         let (earlier, search, earlier_guards) = instance.saved(&mut damage);
-        let store = Store::open(instance.findings(), &mut damage)?;
+        let store = SharedStore::open(instance.findings(), &mut damage)?;
         damage.iter().for_each(|text| notifier.warn(&format!("passing over a file: {text}")));
         instance.announce(options.is_main)?;
         let builds = Builds::new(target, search.images, search.functions, search.gone_from);
@@ -82,17 +96,19 @@ impl<'a> SharedState<'a> {
             imports: Imports::new(options, profile.has_peers, search.synced),
             corpus: Lock::default(),
             seed_costs: SeedCosts::default(),
-            predicates: Lock::new(Predicates::new(
-                options.schedule,
-                profile.shares,
-                options.has(Part::Havoc),
-                attempts,
-            )),
+            loading: Loading::default(),
+            predicates: Lock::new(Predicates::new(options, &profile, attempts)),
             dependence: Lock::default(),
             halves: Lock::default(),
             floats: Lock::default(),
             peaks: Lock::default(),
-            store: Lock::new(store),
+            misses: Lock::default(),
+            vocabulary: Lock::default(),
+            gathering: Lock::default(),
+            tables: Lock::default(),
+            traces: Lock::new(TraceCache::new(options.workers)),
+            store,
+            sources: Lock::default(),
             crashes: Lock::default(),
             guards: Lock::new(GuardStatistics::new(earlier_guards, builds.is_unchanged)),
             builds,
@@ -107,8 +123,8 @@ impl<'a> SharedState<'a> {
 
     /// The way to store findings.
     pub(crate) fn recorder(&self) -> Recorder<'_> {
-        let SharedState { store, instance, control, notifier, options, .. } = self;
-        Recorder { store, instance, control, notifier, options }
+        let SharedState { store, instance, control, notifier, options, sources, .. } = self;
+        Recorder { store, instance, control, notifier, options, sources }
     }
 
     /// Whether the program has no guard at all because of how it was built, and not for lack of arithmetic.

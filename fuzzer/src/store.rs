@@ -5,16 +5,19 @@
 //!     └────does not──► flaky ──────┘ on a later input
 //! ```
 //!
-//! Memory holds the working state, and the disk is the record. Nothing counts as known before it is on the disk.
+//! Memory holds the working state, and the disk is the record. A change is written after the lock has been released, so
+//! that no worker waits for another's `fsync`. Nobody is told of a finding before it is on the disk.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use brink_campaign::{Finding, FindingId, Findings, Flow, Input, PlaceId, Sink};
 use brink_executor::Program;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::locks::{self, Lock};
 use crate::tuning::{MOST_WAITING_BYTES, MOST_WAITING_WITNESSES};
 
 /// An input on which a finding's error occurs.
@@ -36,8 +39,91 @@ struct Held {
     offers: Option<u32>,
 }
 
+/// Which witnesses wait to be examined.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Witnesses {
+    /// The input of each new finding.
+    Own,
+    /// Other inputs on which findings occur.
+    Further,
+}
+
+/// A change that is still to be made on the disk.
+enum Write {
+    Store(Finding, Input),
+    Update(Finding),
+    Rename(Box<[Finding; 2]>),
+    Remove(Finding),
+}
+
+/// The store as the workers share it.
+pub(crate) struct SharedStore {
+    store: Lock<Store>,
+    /// Its holder makes the writes, in order.
+    disk: Mutex<Findings>,
+    backlog: Arc<[AtomicUsize; 2]>,
+}
+
+impl SharedStore {
+    /// Takes up what is on the disk. What cannot be read is noted in `damage`.
+    pub(crate) fn open(disk: Findings, damage: &mut Vec<String>) -> Result<SharedStore> {
+        let store = Store::new(disk.read(damage)?);
+        Ok(SharedStore { backlog: store.backlog.clone(), store: Lock::new(store), disk: Mutex::new(disk) })
+    }
+
+    /// The store, for all that leaves the disk as it is.
+    pub(crate) fn lock(&self) -> locks::Held<'_, Store> {
+        self.store.lock()
+    }
+
+    pub(crate) fn seconds_held(&self) -> f64 {
+        self.store.seconds_held()
+    }
+
+    /// Has `change` work on the store, and returns once the disk has its changes.
+    pub(crate) fn change<R>(&self, change: impl FnOnce(&mut Store) -> R) -> Result<R> {
+        let mut store = self.lock();
+        let (result, has_writes) = (change(&mut store), !store.writes.is_empty());
+        drop(store);
+        if has_writes {
+            let (disk, next) =
+                (self.disk.lock().unwrap_or_else(PoisonError::into_inner), || self.lock().writes.pop_front());
+            while let Some(write) = next() {
+                let written = match &write {
+                    Write::Store(finding, input) => disk.store(finding, input),
+                    Write::Update(finding) => disk.update(finding),
+                    Write::Rename(both) => disk.rename(&both[0], &both[1]),
+                    Write::Remove(finding) => disk.remove(finding),
+                };
+                // The write may be another worker's, which must then fail too.
+                written.inspect_err(|_| self.lock().writes.push_front(write))?;
+            }
+        }
+        Ok(result)
+    }
+
+    pub(crate) fn input_of(&self, finding: &Finding) -> Result<Input> {
+        Input::read(&self.disk.lock().unwrap_or_else(PoisonError::into_inner).input_of(finding))
+    }
+
+    /// Makes `input` that of the stored `finding`, if it has another.
+    pub(crate) fn give_input(&self, finding: &Finding, input: &Input) -> Result<()> {
+        if self.input_of(finding).is_ok_and(|own| own == *input) {
+            return Ok(());
+        }
+        self.change(|store| store.writes.push_back(Write::Store(finding.clone(), input.clone())))
+    }
+
+    /// How many of these `witnesses` wait to be examined. This takes no lock.
+    pub(crate) fn backlog(&self, witnesses: Witnesses) -> usize {
+        self.backlog[witnesses as usize].load(Relaxed)
+    }
+}
+
 pub(crate) struct Store {
-    disk: Findings,
+    writes: VecDeque<Write>,
+    /// The lengths of the two queues of witnesses.
+    backlog: Arc<[AtomicUsize; 2]>,
     /// The confirmed findings, gone ones too.
     held: FxHashMap<FindingId, Held>,
     flaky: FxHashMap<FindingId, Finding>,
@@ -56,18 +142,17 @@ fn code_of(finding: &Finding, program: &Program) -> u32 {
 }
 
 impl Store {
-    /// Takes up what is on the disk. What cannot be read is noted in `damage`.
-    pub(crate) fn open(disk: Findings, damage: &mut Vec<String>) -> Result<Store> {
-        let (flaky, held): (Vec<_>, Vec<_>) =
-            disk.read(damage)?.into_iter().partition(|it| it.flaky.is_some());
-        Ok(Store {
-            disk,
+    fn new(stored: Vec<Finding>) -> Store {
+        let (flaky, held): (Vec<_>, Vec<_>) = stored.into_iter().partition(|it| it.flaky.is_some());
+        Store {
+            writes: VecDeque::new(),
+            backlog: Arc::default(),
             held: held.into_iter().map(|finding| (finding.id(), Held { finding, offers: Some(0) })).collect(),
             flaky: flaky.into_iter().map(|finding| (finding.id(), finding)).collect(),
             unsaved: FxHashSet::default(),
             own_witnesses: VecDeque::new(),
             further_witnesses: VecDeque::new(),
-        })
+        }
     }
 
     /// The confirmed findings that are not gone.
@@ -93,40 +178,36 @@ impl Store {
         self.held.get(&id).map(|held| &held.finding).filter(|finding| !finding.gone)
     }
 
-    pub(crate) fn input_of(&self, finding: &Finding) -> Result<Input> {
-        Input::read(&self.disk.input_of(finding))
-    }
-
     fn hold(&mut self, finding: Finding) {
         self.held.insert(finding.id(), Held { finding, offers: Some(0) });
     }
 
     /// Stores a finding that a replay of `input` has shown, unless it is known. Gives whether it is new.
-    pub(crate) fn confirm(&mut self, finding: &Finding, input: &Input) -> Result<bool> {
+    pub(crate) fn confirm(&mut self, finding: &Finding, input: &Input) -> bool {
         if self.get(finding.id()).is_some() {
-            return Ok(false);
+            return false;
         }
-        self.disk.store(finding, input)?;
+        self.writes.push_back(Write::Store(finding.clone(), input.clone()));
         self.hold(finding.clone());
         // A flaky crash of a whole program is stored without the callers that would give it the same id.
         let is_same = |flaky: &Finding| {
             flaky.id() == finding.id() || flaky.stack.len() == 1 && flaky.is_beside(finding)
         };
         for (_, flaky) in self.flaky.extract_if(|_, flaky| is_same(flaky)) {
-            self.disk.remove(&flaky)?;
+            self.writes.push_back(Write::Remove(flaky));
         }
-        Ok(true)
+        true
     }
 
     /// Stores or counts a flaky `finding`, unless it is confirmed. Gives whether it is new.
-    pub(crate) fn note_flaky(&mut self, finding: &Finding, input: &Input) -> Result<bool> {
+    pub(crate) fn note_flaky(&mut self, finding: &Finding, input: &Input) -> bool {
         let id = finding.id();
         if self.get(id).is_some() || self.count_flaky(id) {
-            return Ok(false);
+            return false;
         }
-        self.disk.store(finding, input)?;
+        self.writes.push_back(Write::Store(finding.clone(), input.clone()));
         self.flaky.insert(id, finding.clone());
-        Ok(true)
+        true
     }
 
     /// Counts another sighting of a flaky error. Gives whether there is one with this id.
@@ -144,56 +225,45 @@ impl Store {
     }
 
     /// Writes the counts of flaky errors, and the predecessors of findings.
-    pub(crate) fn save_counts(&mut self) -> Result<()> {
+    pub(crate) fn save_counts(&mut self) {
         self.unsaved
             .drain()
             .filter_map(|id| self.flaky.get(&id).or(self.held.get(&id).map(|held| &held.finding)))
-            .try_for_each(|finding| self.disk.update(finding))
+            .for_each(|finding| self.writes.push_back(Write::Update(finding.clone())));
     }
 
     /// Notes that `finding` is gone from the current build. Of a flaky one, that is assumed until it is seen again.
-    pub(crate) fn retire(&mut self, finding: &Finding) -> Result<()> {
+    pub(crate) fn retire(&mut self, finding: &Finding) {
         let finding = Finding { gone: true, not_shown: None, ..finding.clone() };
-        self.disk.update(&finding)?;
+        self.writes.push_back(Write::Update(finding.clone()));
         match finding.flaky {
             Some(_) => drop(self.flaky.insert(finding.id(), finding)),
             None => self.hold(finding),
         }
-        Ok(())
     }
 
     /// Notes why the current build neither shows `finding` nor proves that it is gone.
-    pub(crate) fn keep(&mut self, finding: &Finding, cause: String) -> Result<Finding> {
+    pub(crate) fn keep(&mut self, finding: &Finding, cause: String) -> Finding {
         let finding = Finding { not_shown: Some(cause), ..finding.clone() };
-        self.disk.update(&finding)?;
+        self.writes.push_back(Write::Update(finding.clone()));
         self.hold(finding.clone());
-        Ok(finding)
+        finding
     }
 
     /// Has `new` take the place and the files of `old`. If its id is another, that must be free.
-    pub(crate) fn replace(&mut self, old: &Finding, new: Finding) -> Result<()> {
+    pub(crate) fn replace(&mut self, old: &Finding, new: Finding) {
         if new.id() == old.id() {
-            self.disk.update(&new)?;
+            self.writes.push_back(Write::Update(new.clone()));
         } else {
-            self.disk.rename(old, &new)?;
+            self.writes.push_back(Write::Rename([old.clone(), new.clone()].into()));
             self.held.remove(&old.id());
         }
         self.hold(new);
-        Ok(())
-    }
-
-    /// Makes `input` that of the stored `finding`, if it has another.
-    pub(crate) fn give_input(&self, finding: &Finding, input: &Input) -> Result<()> {
-        if self.input_of(finding).is_ok_and(|own| own == *input) {
-            Ok(())
-        } else {
-            self.disk.store(finding, input)
-        }
     }
 
     /// Frees `id` for a finding whose line has moved to its place. Gives the new discriminator of the one that had it.
-    pub(crate) fn vacate(&mut self, id: FindingId) -> Result<Option<u32>> {
-        let Some(Held { finding: old, .. }) = self.held.get(&id) else { return Ok(None) };
+    pub(crate) fn vacate(&mut self, id: FindingId) -> Option<u32> {
+        let old = &self.held.get(&id)?.finding;
         let (old, mut aside) = (old.clone(), old.clone());
         // The operations of a macro are numbered from 0, so these ids are no guard's.
         aside.discriminator = u32::MAX;
@@ -201,20 +271,14 @@ impl Store {
             aside.discriminator -= 1;
         }
         let discriminator = aside.discriminator;
-        self.replace(&old, aside)?;
-        Ok(Some(discriminator))
+        self.replace(&old, aside);
+        Some(discriminator)
     }
 
     /// Takes in what the examination of `input` has shown. Older evidence stands, unless the code that it is about
     /// has changed in `program`, and the finding's own input no longer bears it out.
-    pub(crate) fn revise(
-        &mut self,
-        mut fresh: Finding,
-        input: &Input,
-        is_own: bool,
-        program: &Program,
-    ) -> Result<()> {
-        let Some(Held { finding: old, .. }) = self.held.get_mut(&fresh.id()) else { return Ok(()) };
+    pub(crate) fn revise(&mut self, mut fresh: Finding, input: &Input, is_own: bool, program: &Program) {
+        let Some(Held { finding: old, .. }) = self.held.get_mut(&fresh.id()) else { return };
         let (mut revised, mut leads) = (old.clone(), true);
         // The file may have been edited since the program was built, so the text that was read first stands.
         fresh.source = old.source.clone().or(fresh.source);
@@ -249,31 +313,32 @@ impl Store {
             )
         };
         if leads {
-            self.disk.store(&revised, input)?;
+            self.writes.push_back(Write::Store(revised.clone(), input.clone()));
         } else if told(&revised) != told(old) {
-            self.disk.update(&revised)?;
+            self.writes.push_back(Write::Update(revised.clone()));
         }
         *old = revised;
-        Ok(())
     }
 
     /// Notes what the result of a finding's operation is used for when it is right.
-    pub(crate) fn note_ordinary_use(&mut self, id: FindingId, sink: Sink) -> Result<()> {
-        let Some(Held { finding, .. }) = self.held.get_mut(&id) else { return Ok(()) };
+    pub(crate) fn note_ordinary_use(&mut self, id: FindingId, sink: Sink) {
+        let Some(Held { finding, .. }) = self.held.get_mut(&id) else { return };
         if let Some(flow) = &mut finding.flow {
             flow.ordinary_use = Some(sink);
         }
-        self.disk.update(finding)
+        self.writes.push_back(Write::Update(finding.clone()));
     }
 
     /// Has a finding's own input examined.
     pub(crate) fn examine(&mut self, witness: Witness) {
         self.own_witnesses.push_back(witness);
+        self.count_backlog();
     }
 
     /// Has an input examined and pursued, before other further witnesses.
     pub(crate) fn pursue(&mut self, witness: Witness) {
         self.further_witnesses.push_front(witness);
+        self.count_backlog();
     }
 
     /// Has an input examined as a further witness: each of the first few, and then ever fewer.
@@ -285,6 +350,7 @@ impl Store {
         {
             *count += 1;
             self.further_witnesses.extend((*count >> count.trailing_zeros() <= 3).then_some(witness));
+            self.count_backlog();
         }
     }
 
@@ -292,20 +358,21 @@ impl Store {
     pub(crate) fn settle(&mut self, id: FindingId) {
         self.held.get_mut(&id).map(|held| held.offers.take());
         self.further_witnesses.retain(|witness| witness.id != id);
+        self.count_backlog();
     }
 
-    /// The input of the next finding that waits to be examined.
-    pub(crate) fn next_own_witness(&mut self) -> Option<Witness> {
-        self.own_witnesses.pop_front()
+    /// The next of these `witnesses`.
+    pub(crate) fn next_witness(&mut self, witnesses: Witnesses) -> Option<Witness> {
+        let next = match witnesses {
+            Witnesses::Own => self.own_witnesses.pop_front(),
+            Witnesses::Further => self.further_witnesses.pop_front(),
+        };
+        self.count_backlog();
+        next
     }
 
-    /// How many new findings wait to be examined.
-    pub(crate) fn backlog(&self) -> usize {
-        self.own_witnesses.len()
-    }
-
-    /// The next further witness of a finding that has been examined.
-    pub(crate) fn next_further_witness(&mut self) -> Option<Witness> {
-        self.further_witnesses.pop_front()
+    fn count_backlog(&self) {
+        let lens = [self.own_witnesses.len(), self.further_witnesses.len()];
+        self.backlog.iter().zip(lens).for_each(|(count, len)| count.store(len, Relaxed));
     }
 }

@@ -1,36 +1,39 @@
 //! Starting the workers, saving their progress, and stopping them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use brink_campaign::Stats;
 use brink_executor::Core;
+use brink_scheduler::Yield;
 use brink_solver::Random;
 use crossbeam_channel::unbounded;
 use rand::SeedableRng;
 
 use crate::events::{Event, Progress};
+use crate::loading::Loading;
 use crate::seeds::Seed;
 use crate::state::SharedState;
-use crate::tuning::{FIRST_SAVE, GRACE, REPORT_INTERVAL, SAVE_INTERVAL, SUPERVISOR_TICK};
+use crate::tuning::{FIRST_SAVE, GRACE, PAUSE_PER_SAVE, REPORT_INTERVAL, SAVE_INTERVAL, SUPERVISOR_TICK};
 use crate::worker::Worker;
 use crate::{rechecking, saving};
 
 enum Message {
-    /// The corpus is loaded.
+    /// The other workers may start.
     Ready,
     Ended(Result<()>),
 }
 
-/// One worker's life. The one that is given the `seeds` loads the corpus, and calls `ready` for the others to start.
+/// One worker's life. The one that is given the `seeds` takes up what is stored, and calls `ready` for the others to start.
 fn serve<'s>(
     state: &'s SharedState<'s>,
     index: usize,
     seeds: Option<Vec<Seed>>,
     ready: impl FnOnce(),
 ) -> Result<()> {
-    let _core = Core::claim();
+    let (_core, _shift) = (Core::claim(), state.options.pause.start_shift());
     // A resumed campaign does not make the same choices again.
     let mut rng = Random::seed_from_u64(state.options.seed ^ state.control.earlier.execs.rotate_left(32));
     (0..index).for_each(|_| rng.jump());
@@ -38,11 +41,17 @@ fn serve<'s>(
     if let Some(seeds) = seeds {
         rechecking::recall_findings(state)?;
         saving::save_search(state)?;
-        worker.load(seeds)?;
+        Loading::plan(state, seeds)?;
+        ready();
+        worker.load()?;
+        worker.finish_loading()?;
         state.lacks().iter().for_each(|text| state.notifier.warn(text));
         worker.check_taint()?;
+        state.loading.open();
+    } else {
+        worker.load()?;
+        state.loading.await_opening(&state.control);
     }
-    ready();
     worker.work()
 }
 
@@ -52,25 +61,39 @@ struct Checkpoints {
     next_save: Duration,
     /// The totals at the last report.
     totals: Stats,
+    /// The discoveries of this start up to then, and their recent rate.
+    discoveries: (u64, Yield),
 }
 
 impl Checkpoints {
     /// Saves and shows what is due.
     fn pass(&mut self, state: &SharedState<'_>) -> Result<()> {
-        let now = state.control.started.elapsed();
+        let now = state.control.time();
         if now < self.next_report {
             return Ok(());
         }
         self.next_report = now + REPORT_INTERVAL;
         if self.next_report > self.next_save {
-            self.next_save = self.next_report + SAVE_INTERVAL;
-            saving::save_search(state)?;
-            saving::save_guards(state)?;
+            saving::save_all(state)?;
+            let took = state.control.time() - now;
+            self.next_save = self.next_report + SAVE_INTERVAL.max(took * PAUSE_PER_SAVE);
         }
-        let progress = saving::save_totals(state, &self.totals, false)?;
+        state.seed_costs.decay();
+        let progress = self.save_totals(state, false)?;
         state.notifier.tell(Event::Progress(&progress));
-        self.totals = progress.stats;
         Ok(())
+    }
+
+    fn save_totals(&mut self, state: &SharedState<'_>, is_last: bool) -> Result<Progress> {
+        let ((seconds, _), (before, recent)) = (state.control.elapsed(), &mut self.discoveries);
+        let discoveries = state.control.counters.discoveries.load(Relaxed);
+        recent.add(
+            ((seconds - self.totals.seconds) * 1e6) as u64,
+            discoveries - std::mem::replace(before, discoveries),
+        );
+        let progress = saving::save_totals(state, &self.totals, recent.per_minute(), is_last)?;
+        self.totals = progress.stats.clone();
+        Ok(progress)
     }
 }
 
@@ -86,8 +109,12 @@ fn tell_refusals(state: &SharedState<'_>) {
 /// Runs the campaign of `state` to its end.
 pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Progress> {
     let (SharedState { control, options, .. }, (sender, messages)) = (state, unbounded());
-    let mut checkpoints =
-        Checkpoints { next_report: REPORT_INTERVAL, next_save: FIRST_SAVE, totals: control.earlier.clone() };
+    let mut checkpoints = Checkpoints {
+        next_report: REPORT_INTERVAL,
+        next_save: FIRST_SAVE,
+        totals: control.earlier.clone(),
+        discoveries: Default::default(),
+    };
     let (mut outcome, mut stopped_at) = (Ok(()), None);
     std::thread::scope(|scope| {
         let spawn = |index: usize, seeds: Option<Vec<Seed>>| {
@@ -104,7 +131,7 @@ pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Pr
         let (mut spawned, mut ended) = (1, 0);
         while ended < spawned {
             let limit = options.time.filter(|_| !control.is_stopping()).unwrap_or(Duration::MAX);
-            let wait = checkpoints.next_report.min(limit).saturating_sub(control.started.elapsed());
+            let wait = checkpoints.next_report.min(limit).saturating_sub(control.time());
             let step = match messages.recv_timeout(wait.min(SUPERVISOR_TICK)) {
                 Ok(Message::Ready) if control.runs_left() > 0 => {
                     (spawned..options.workers).for_each(|index| spawn(index, None));
@@ -118,7 +145,7 @@ pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Pr
                 _ => checkpoints.pass(state),
             };
             tell_refusals(state);
-            if step.is_err() || control.started.elapsed() >= limit || control.is_stopping() {
+            if step.is_err() || control.time() >= limit || control.is_stopping() {
                 control.stop();
                 if stopped_at.get_or_insert_with(Instant::now).elapsed() >= GRACE {
                     control.abort();
@@ -129,8 +156,8 @@ pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Pr
             }
         }
     });
-    let progress = saving::save_totals(state, &checkpoints.totals, true);
-    outcome.and(saving::save_search(state)).and(saving::save_guards(state)).and(progress)
+    let progress = checkpoints.save_totals(state, true);
+    outcome.and(saving::save_all(state)).and(progress)
 }
 
 #[cfg(test)]
@@ -151,5 +178,26 @@ mod tests {
             })
         };
         assert_eq!(queue(), queue());
+    }
+
+    #[test]
+    fn a_paused_campaign_makes_no_run_and_spends_no_time_and_then_goes_on() {
+        mock::campaign(|state, _| {
+            let SharedState { options, control, .. } = state;
+            options.pause.begin(Duration::ZERO);
+            let progress = std::thread::scope(|scope| {
+                let campaign = scope.spawn(|| run(state, Vec::new()).unwrap());
+                while control.elapsed().1 == 0 {
+                    std::thread::yield_now();
+                }
+                assert!(options.pause.begin(Duration::from_secs(600)));
+                let at_rest = control.elapsed();
+                std::thread::sleep(2 * SUPERVISOR_TICK);
+                assert!(control.elapsed() == at_rest && at_rest.1 < mock::BUDGET);
+                options.pause.end();
+                campaign.join().unwrap()
+            });
+            assert!(progress.stats.execs == mock::BUDGET && progress.stats.recent_yield > Some(0.0));
+        });
     }
 }

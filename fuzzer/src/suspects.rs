@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use brink_executor::SiteId;
+use brink_scheduler::{Level, Sampler};
 use rustc_hash::FxHashMap;
 
 /// An input on which an operation amplifies errors.
@@ -16,7 +17,9 @@ pub(crate) struct Suspect {
 #[derive(Default)]
 pub(crate) struct Suspects {
     /// For each site, how many of its suspects have been judged, and the one that waits.
-    by_site: FxHashMap<SiteId, (u32, Option<Suspect>)>,
+    by_site: FxHashMap<SiteId, (u64, Option<Suspect>)>,
+    /// The sites at which one waits.
+    turns: Sampler<SiteId>,
     /// The solver's answers, which go first.
     driven: Vec<Suspect>,
 }
@@ -24,7 +27,9 @@ pub(crate) struct Suspects {
 impl Suspects {
     /// Notes a suspect that the screen at `site` has caught.
     pub(crate) fn add(&mut self, site: SiteId, suspect: Suspect) {
-        self.by_site.entry(site).or_default().1 = Some(suspect);
+        let (judged, waiting) = self.by_site.entry(site).or_default();
+        *waiting = Some(suspect);
+        self.turns.set(site, Level(*judged));
     }
 
     /// Notes a suspect that the solver has driven to its worst.
@@ -37,8 +42,9 @@ impl Suspects {
         if let Some(suspect) = self.driven.pop() {
             return Some((suspect, None));
         }
-        let waiting = self.by_site.iter_mut().filter(|(_, (_, suspect))| suspect.is_some());
-        let (&site, (judged, suspect)) = waiting.min_by_key(|(site, (judged, _))| (*judged, **site))?;
+        let (_, site) = self.turns.first()?;
+        self.turns.remove(site);
+        let (judged, suspect) = self.by_site.get_mut(&site)?;
         *judged += 1;
         Some((suspect.take()?, Some(site)))
     }

@@ -20,6 +20,8 @@ pub(crate) struct TargetProfile {
     pub(crate) has_peers: bool,
     /// Further runs of the twin narrow the bytes of a predicate.
     pub(crate) narrows_taint: bool,
+    /// A predicate that keeps failing leaves the queue for a while.
+    pub(crate) retires_predicates: bool,
     pub(crate) shares: Shares,
 }
 
@@ -31,6 +33,7 @@ impl TargetProfile {
         least_fuel: 512,
         has_peers: true,
         narrows_taint: true,
+        retires_predicates: true,
         shares: Shares::PROGRAM,
     };
 
@@ -43,11 +46,13 @@ impl TargetProfile {
 
     /// A function's long loops mostly count up to a huge argument, and show nothing new. Its time limit is short as it is. Each function of a library has
     /// an instance of its own. The first run of the twin tells well enough which arguments feed a predicate.
+    /// A root may take many restarts, and a function has few predicates.
     const FUNCTION: TargetProfile = TargetProfile {
         least_fuel: 4,
         has_soft_timeout: false,
         has_peers: false,
         narrows_taint: false,
+        retires_predicates: false,
         shares: Shares::FUNCTION,
         ..TargetProfile::HARNESS
     };
@@ -61,6 +66,7 @@ impl TargetProfile {
         };
         if !(options.schedule.is_tuned() && options.has(Part::Havoc)) {
             profile.shares = profile.shares.with_unlimited_twin();
+            profile.retires_predicates = false;
         }
         profile
     }

@@ -30,6 +30,8 @@ pub(crate) const SOFT_TIMEOUT: u64 = 20_000;
 pub(crate) const SOFT_TIMEOUT_PER_FUEL: u64 = 8;
 /// The soft timeout is at least this many times the time of the slowest seed, which covers a slow start in plain code.
 pub(crate) const SOFT_TIMEOUT_SEED_FACTOR: u64 = 4;
+/// That time loses one part in this many each second, so that the soft timeout falls again once the machine is idle.
+pub(crate) const SOFT_TIMEOUT_DECAY: u64 = 16;
 /// It is also at least this many times the time of a mutant's parent, which may be slow in plain code.
 pub(crate) const SOFT_TIMEOUT_PARENT_FACTOR: u64 = 2;
 
@@ -59,23 +61,54 @@ pub(crate) const TIMEOUTS_PER_REPLAY: u64 = 8;
 pub(crate) const MOST_RESIDENT_BYTES: usize = 128 << 20;
 /// The length of the zeros to start from when there is no seed. Most headers fit.
 pub(crate) const BLANK_LEN: usize = 64;
-/// Havoc takes the most deserving of this many random entries, which needs no sorted queue.
-pub(crate) const TOURNAMENT_SIZE: usize = 8;
-/// The work that a new entry counts as having had, so that its worth matters from the start.
-pub(crate) const HEAD_START: u64 = 10_000;
-/// The worth of an entry with a new edge. Any other starts at 1.
-pub(crate) const NEW_EDGE_WORTH: u64 = 8;
-/// Each input that havoc keeps adds one to its parent's worth, up to this, so that no entry takes over.
-pub(crate) const MOST_WORTH: u64 = 32;
+/// A feature that this many entries have is common. Later entries do not list it, which bounds their memory.
+pub(crate) const COMMON_FEATURE: u8 = 32;
+/// An edge counts this many times as much as one of its buckets, or as a calling context.
+pub(crate) const EDGE_WEIGHT: f32 = 8.0;
+/// The same for a word of a table, which may lead to other code or only to another value.
+pub(crate) const WORD_WEIGHT: f32 = 4.0;
+/// An entry's worth grows as this power of its rarity, so that one with a hundred new edges does not take over.
+pub(crate) const RARITY_POWER: f32 = 0.75;
+/// The worth of an entry that has only common features.
+pub(crate) const LEAST_WORTH: f32 = 0.5;
+/// The most that rarity makes an entry worth.
+pub(crate) const MOST_WORTH: f32 = 48.0;
+/// An entry that is best for nothing keeps this part of its worth. Its values may still matter to a guard.
+pub(crate) const RESTING_PART: f32 = 0.125;
+/// Each input that havoc keeps adds one to its parent's worth, up to this.
+pub(crate) const MOST_FINDS: u64 = 16;
+/// The most entries whose worth is worked out again for one turn, since the corpus is locked meanwhile.
+pub(crate) const MOST_REVALUATIONS: usize = 4;
+/// The entry to splice from is the worthiest of up to this many random ones.
+pub(crate) const DONOR_DRAWS: usize = 6;
+/// The most words, and the most phrases, that havoc learns.
+pub(crate) const MOST_LEARNT: usize = 4096;
 /// A longer chain of guards that an entry's ancestors were aimed at starts anew, since each addition searches it.
 pub(crate) const MOST_AIMS: usize = 256;
 
+// Trimming.
+
+/// A shorter input has too little to spare.
+pub(crate) const LEAST_TRIMMED_LEN: usize = 96;
+/// No input is cut down to fewer bytes. A run takes no less time, and havoc would lose the room for a longer header.
+pub(crate) const SHORTEST_TRIMMED: usize = 32;
+/// An entry that is worth less gets too few turns to repay its trimming. A new edge is worth more.
+pub(crate) const LEAST_TRIMMED_WORTH: f32 = 4.0;
+/// The most runs for one entry.
+pub(crate) const TRIMMING_BUDGET: usize = 160;
+/// Trimming ends after this many cuts in a row have failed. A format with offsets spares nothing but its tail.
+pub(crate) const MOST_FAILED_CUTS: usize = 32;
+/// A trimmed input is kept if it has lost at least one in this many of its bytes.
+pub(crate) const LEAST_TRIMMED_PART: usize = 4;
+
 // Taint traces.
 
-/// A worker keeps this many traces, since the next predicates often come from the same entries.
+/// This many traces are kept for each worker, since the next predicates often come from the same entries.
 pub(crate) const MOST_CACHED_TRACES: usize = 256;
-/// The cached traces hold this many records in all, with 64 coloured bytes counted as one. This bounds their memory.
+/// Those hold this many records in all, with 64 coloured bytes counted as one. This bounds their memory.
 pub(crate) const MOST_CACHED_RECORDS: usize = 1 << 19;
+/// A mutant is traced for at least this many doublings of executed sites, which take the twin about 0.1 s.
+pub(crate) const LEAST_TRACED_AGE: u8 = 22;
 /// The most runs of the twin for one trace. Each keeps a colouring of the whole input.
 pub(crate) const MOST_RUNS_PER_TRACE: usize = 96;
 /// The most runs of the twin for one predicate. Eight colours single out a field of any input in fewer.
@@ -107,6 +140,12 @@ pub(crate) const MOST_FRUITLESS_PROBES: u8 = 2;
 pub(crate) const MOST_JOINS: u32 = 3;
 /// The most bytes from the end of one record's field to the end of the next record's.
 pub(crate) const LONGEST_RECORD: usize = 48;
+/// The most words that wait to be gathered in one input.
+pub(crate) const MOST_GATHERED_WORDS: usize = 1024;
+/// Each is tried in this many inputs, as more and more of the others join.
+pub(crate) const GATHERING_TRIES: u8 = 4;
+/// No word is added to a longer input.
+pub(crate) const LONGEST_GATHERING: usize = 8192;
 
 // Repairing text that the C library could not parse.
 
@@ -121,8 +160,10 @@ pub(crate) const PLACES_PER_REPAIR: usize = 3;
 
 // Predicates.
 
-/// How many contexts and buckets are queued of an outcome that has never been reached. One of them may be feasible.
+/// How many contexts and buckets of an outcome that has never been reached may wait for their first attempt at once.
 pub(crate) const MOST_NEW_VARIANTS: u32 = 24;
+/// How many are ever queued of such an outcome. One of them may be feasible.
+pub(crate) const MOST_VARIANTS: u32 = 240;
 /// How many are queued of an outcome that has been reached. Those seldom lead to new code.
 pub(crate) const MOST_KNOWN_VARIANTS: u32 = 6;
 /// An outcome that has been reached in this many contexts and buckets is taken as common, and is solved no more.
@@ -138,6 +179,14 @@ pub(crate) const MOST_STEPS: u32 = 32;
 /// After this many attempts in a row that make no run, a predicate waits for a new start. Such attempts cost no work,
 /// so nothing else would ever get its turn.
 pub(crate) const MOST_IDLE_ATTEMPTS: u32 = 4;
+/// After this many failures from its best start, a predicate retires until a better one turns up or the work has doubled.
+pub(crate) const FAILURES_TO_RETIRE: u32 = 12;
+/// A better start restores a predicate's priority this many times.
+pub(crate) const MOST_REVIVALS: u16 = 3;
+/// A guard counts as having failed once more for each this many bits by which its largest result has been too small.
+pub(crate) const BITS_PER_DELAY: u32 = 3;
+/// A context falls by one more for each bit by which another context of its guard has come nearer, up to this many.
+pub(crate) const MOST_LAG: u32 = 3;
 
 // What a solver is told, and may spend.
 
@@ -191,7 +240,13 @@ pub(crate) const TURNS_PER_BOOST: u32 = 16;
 /// How often the fuel of such a turn is quadrupled.
 pub(crate) const HAVOC_FUEL_BOOSTS: u32 = 2;
 /// A closest input joins the corpus, for the solver to start from, each time it has gained this many units of ErrBits.
-pub(crate) const PROMOTION_STEP: u16 = 2;
+pub(crate) const PROMOTION_STEP: u32 = 2;
+/// At equal yields, text gets this many turns on its tokens for each on its bytes.
+pub(crate) const TEXT_ODDS: f64 = 2.0;
+/// At equal yields, floats get this many turns for each other one, if float errors are checked and if they are not.
+pub(crate) const FLOAT_ODDS: [f64; 2] = [0.5, 0.1];
+/// A method of havoc that finds less than another still counts as finding this part of as much.
+pub(crate) const LEAST_RELATIVE_YIELD: f64 = 0.2;
 
 // Peaks.
 
@@ -201,15 +256,15 @@ pub(crate) const BITS_PER_PEAK_WORTH: u32 = 4;
 pub(crate) const STALE_PEAK_PARTS: u64 = 8000;
 /// Stale peaks get one in this many turns of havoc.
 pub(crate) const TURNS_PER_STALE_PEAK: u64 = 6;
-/// The most bytes in the inputs of all peaks.
-pub(crate) const MOST_PEAK_BYTES: usize = 128 << 20;
+/// The most bytes in the inputs of all peaks, and in those of all closest misses.
+pub(crate) const MOST_LEAD_BYTES: usize = 64 << 20;
 
 // Accuracy.
 
 /// Climbing goes on from this many of the least accurate inputs.
 pub(crate) const CLIMBED_INPUTS: usize = 8;
 /// It leaves one after this many changes that were no worse, so that a local peak gives way to others.
-pub(crate) const CLIMBING_STEPS: u32 = 48;
+pub(crate) const CLIMBING_STEPS: u64 = 48;
 /// The fuel whose work one judgement counts as, in a repeatable campaign. Wide functions take most of its time.
 pub(crate) const JUDGEMENT_FUEL: u64 = 100;
 
@@ -268,6 +323,8 @@ pub(crate) const IMPORT_INTERVAL: Duration = Duration::from_secs(2);
 pub(crate) const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 /// How often the priorities and the guards are saved. They are far larger than the totals.
 pub(crate) const SAVE_INTERVAL: Duration = Duration::from_secs(30);
+/// The pause between two saves is at least this many times as long as the last one took.
+pub(crate) const PAUSE_PER_SAVE: u32 = 100;
 /// When those are first saved, so that `brink sites` soon has something to show.
 pub(crate) const FIRST_SAVE: Duration = Duration::from_secs(5);
 /// How long a campaign that has been stopped goes on to replay and examine its last findings.

@@ -1,19 +1,18 @@
 //! One worker: the order in which its stages get their turns, and what the first worker does before the search.
 
-use std::path::Path;
-
 use anyhow::Result;
 use brink_campaign::Input;
 use brink_executor::Ending;
 use brink_solver::Random;
-use rustc_hash::FxHashMap;
 
-use crate::origin::{self, Aims, Source};
+use crate::loading::{Given, Loading};
+use crate::origin::{Aims, Source};
+use crate::runner::Mutants;
 use crate::saving;
-use crate::seeds::Seed;
 use crate::stages::accuracy::AccuracyStage;
 use crate::stages::custom::CustomStage;
-use crate::stages::examine::{ExamineStage, Witnesses};
+use crate::stages::examine::ExamineStage;
+use crate::stages::gather::GatherStage;
 use crate::stages::import::ImportStage;
 use crate::stages::join::JoinStage;
 use crate::stages::mutate::MutateStage;
@@ -21,8 +20,11 @@ use crate::stages::probe::ProbeStage;
 use crate::stages::profile::ProfileStage;
 use crate::stages::run;
 use crate::stages::solve::SolveStage;
+use crate::stages::swap::SwapStage;
 use crate::stages::trace::TraceStage;
+use crate::stages::trim::TrimStage;
 use crate::state::SharedState;
+use crate::store::Witnesses;
 use crate::tools::Tools;
 use crate::tuning::BLANK_LEN;
 
@@ -49,11 +51,18 @@ impl<'s> Worker<'s> {
         let mut trace = TraceStage::new(state);
         let mut probe = ProbeStage::new(state);
         let mut join = JoinStage::new(state);
+        let mut swap = SwapStage::new(state);
+        let mut gather = GatherStage::new(state);
         let mut accuracy = AccuracyStage::new(state);
         let mut solve = SolveStage::new(state);
+        let mut trim = TrimStage::new(state);
         let mut custom = CustomStage::start(state)?;
         let mut mutate = MutateStage::new(state);
-        while control.runs_left() > 0 {
+        loop {
+            tools.runner.meter.skip(state.options.pause.rest(|| control.is_stopping()));
+            if control.runs_left() == 0 {
+                break;
+            }
             let has_worked = run(&mut import, tools)?
                 || run(&mut examine, tools)?
                 || run(&mut reexamine, tools)?
@@ -61,8 +70,11 @@ impl<'s> Worker<'s> {
                 || run(&mut trace, tools)?
                 || run(&mut probe, tools)?
                 || run(&mut join, tools)?
+                || run(&mut swap, tools)?
+                || run(&mut gather, tools)?
                 || run(&mut accuracy, tools)?
                 || run(&mut solve, tools)?
+                || run(&mut trim, tools)?
                 || run(&mut custom, tools)?
                 || run(&mut mutate, tools)?;
             if !has_worked && !control.wait_for_work() {
@@ -86,30 +98,25 @@ impl<'s> Worker<'s> {
         Ok(has_run)
     }
 
-    /// Runs the old queue and `seeds`. The predicates are found again from what they show.
-    pub(crate) fn load(&mut self, seeds: Vec<Seed>) -> Result<()> {
-        let SharedState { options, control, notifier, instance, corpus, .. } = self.state;
-        let read = |path: &Path| {
+    /// Runs this worker's part of the old queue and of the seeds.
+    pub(crate) fn load(&mut self) -> Result<()> {
+        let SharedState { options, control, notifier, loading: Loading { stored, seeds, .. }, .. } =
+            self.state;
+        let mut run = |Given { source, aims, path }| {
             let input =
-                Input::read(path).map_err(|error| notifier.warn(&format!("passing over a file: {error:#}")));
-            input.ok().map(|input| options.layout().join(&input))
+                Input::read(&path).map_err(|error| notifier.warn(&format!("passing over a file: {error:#}")));
+            let Ok(input) = input.map(|input| options.layout().join(&input)) else { return Ok(true) };
+            let is_known = matches!(source, Source::Seed(_)) && self.tools.runner.has(&input);
+            Ok(is_known || self.run_start(source, aims, input)?)
         };
-        let (queue, mut aims) = (instance.lock().queue()?, FxHashMap::<usize, Aims>::default());
-        let (mut stored_done, mut seeds_done) = (0, 0);
-        for (number, path) in queue.iter().take_while(|_| !control.is_stopping()) {
-            let inherited = origin::parent_of(path).and_then(|parent| aims.get(&parent).cloned()).flatten();
-            let own =
-                aims.entry(*number).or_insert(origin::with_aim(origin::aim_of(path), inherited)).clone();
-            let ran =
-                read(path).map(|input| self.run_start(Source::Queue(*number, path.clone()), own, input));
-            stored_done += usize::from(ran.transpose()? != Some(false));
-        }
-        for seed in seeds.iter().take_while(|_| !control.is_stopping()) {
-            let input = read(&seed.path).filter(|input| !self.tools.runner.has(input));
-            let ran = input.map(|input| self.run_start(Source::Seed(seed.name.clone()), None, input));
-            seeds_done += usize::from(ran.transpose()? != Some(false));
-        }
-        let parts = [("seeds", seeds_done, seeds.len()), ("stored inputs", stored_done, queue.len())];
+        [stored, seeds].into_iter().try_for_each(|batch| batch.work(control, &mut run))
+    }
+
+    /// Makes sure that the search has something to start from, once all workers have loaded their parts.
+    pub(crate) fn finish_loading(&mut self) -> Result<()> {
+        let SharedState { options, control, notifier, loading, corpus, .. } = self.state;
+        let parts = [("seeds", &loading.seeds), ("stored inputs", &loading.stored)];
+        let parts = parts.map(|(what, batch)| (what, batch.progress().0, batch.progress().1));
         if let Some((what, done, all)) =
             parts.iter().find(|(_, done, all)| done < all && !control.is_interrupted())
         {
@@ -120,9 +127,14 @@ impl<'s> Worker<'s> {
         if corpus.lock().len() == 0 && !control.is_stopping() {
             let len =
                 if options.arguments.is_some() { options.max_len } else { BLANK_LEN.min(options.max_len) };
-            let mut blank = Input { bytes: vec![0; len], rand: None };
+            let mut blank = Input::from(vec![0; len]);
             options.arguments.iter().flatten().for_each(|argument| argument.write_one(&mut blank.bytes));
             self.run_start(Source::Mutant(0, "blank"), None, options.layout().join(&blank))?;
+        } else if self.tools.runner.meter.runs() == 0 && !control.is_stopping() {
+            // Only a run tells whether a harness has a mutator of its own.
+            let first = self.state.queue().get(0);
+            self.tools.runner.begin(Mutants::of(&first, "resume"));
+            self.tools.runner.run(&[first.input.to_vec()], &mut Vec::new())?;
         }
         Ok(())
     }
@@ -132,7 +144,7 @@ impl<'s> Worker<'s> {
         let (SharedState { options, corpus, .. }, replayer) = (self.state, self.tools.runner.replayer()?);
         let count = corpus.lock().len().min(MOST_UNREAD);
         for index in 0..count {
-            let input = self.state.queue().get(index as _).input;
+            let input = self.state.queue().get(index).parent.input;
             let replayed = replayer.replay(&input, u64::MAX)?;
             if brink_identity::reads_input(
                 replayer,
@@ -168,7 +180,7 @@ impl<'s> Worker<'s> {
         let mut cause = None;
         if let Some(taint) = self.tools.taint.as_mut().filter(|_| has_traced && !state.control.is_stopping())
         {
-            let input = state.queue().get(0).input;
+            let input = state.queue().get(0).parent.input;
             let fast = self.tools.runner.replayer()?.replay(&input, u64::MAX)?.ending;
             cause = Some(taint.twin.inner.explain_no_taint(&input, fast)?)
                 .filter(|_| !state.control.is_stopping());

@@ -47,7 +47,8 @@ fn flawed_statements(case: &Case) -> Vec<(&Path, RangeInclusive<u32>)> {
 }
 
 fn witness(finding: &Finding, input: &Path) -> Result<Witness> {
-    let Input { bytes, rand } = Input::read(input)?;
+    let input = Input::read(input)?;
+    let (rand, bytes) = (input.rand(), input.bytes);
     Ok(Witness {
         kind: finding.kind,
         file: Path::new(&finding.place.path).file_name().unwrap_or_default().to_string_lossy().into(),

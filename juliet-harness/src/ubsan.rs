@@ -51,7 +51,7 @@ impl Ubsan {
 /// What `program` says of the line of `finding` when it is given the input in the file `input`, if anything.
 pub(crate) fn confirmation(program: &Path, finding: &Finding, input: &Path) -> Result<Option<String>> {
     let input = Input::read(input)?;
-    let values: Vec<String> = input.rand.iter().flatten().map(u32::to_string).collect();
+    let values: Vec<String> = input.rand().iter().flatten().map(u32::to_string).collect();
     let mut command = Command::new(program);
     command.env("RAND_VALUES", values.join(" ")).env("UBSAN_OPTIONS", "symbolize=0:print_summary=0");
     command.current_dir(program.parent().unwrap_or(program));

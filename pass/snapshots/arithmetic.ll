@@ -13,26 +13,20 @@ entry:
   store i8 %5, ptr %0, align 1
   %context = load i32, ptr @brink.context, align 4
   %checked = add i32 %b, %a
-  %6 = load ptr, ptr @brink.module, align 8
-  %7 = load i8, ptr %6, align 1
-  %8 = call { i32, i1 } @llvm.sadd.with.overflow.i32(i32 %a, i32 %b)
-  %9 = extractvalue { i32, i1 } %8, 1
-  %10 = extractvalue { i32, i1 } %8, 0
-  %11 = ashr i32 %10, 31
-  %12 = xor i32 %10, %11
-  %13 = zext i1 %9 to i8
-  %14 = add i8 %7, %13
-  %15 = icmp ugt i8 %14, 1
-  %16 = load ptr, ptr getelementptr (i8, ptr @brink.module, i64 24), align 8
-  %17 = load i32, ptr %16, align 4
-  %18 = add i32 %12, %17
-  %19 = icmp slt i32 %18, 0
-  %20 = or i1 %15, %19
-  br i1 %20, label %21, label %brink.site.0.exit
-21:
-  %22 = zext i32 %a to i64
-  %23 = zext i32 %b to i64
-  call preserve_mostcc void @brink.slow.2x64(i32 0, i32 %context, i64 %22, i64 %23)
+  %6 = sext i32 %a to i64
+  %7 = sext i32 %b to i64
+  %8 = add i64 %6, %7
+  %9 = load ptr, ptr getelementptr (i8, ptr @brink.module, i64 24), align 8
+  %10 = load i64, ptr %9, align 8
+  %11 = add i64 %8, %10
+  %12 = getelementptr i8, ptr %9, i64 8
+  %13 = load i64, ptr %12, align 8
+  %14 = icmp ult i64 %11, %13
+  br i1 %14, label %15, label %brink.site.0.exit
+15:
+  %16 = zext i32 %a to i64
+  %17 = zext i32 %b to i64
+  call preserve_mostcc void @brink.slow.2x64(i32 0, i32 %context, i64 %16, i64 %17)
   br label %brink.site.0.exit
 brink.site.0.exit:
   ret i32 %checked

@@ -1,13 +1,16 @@
 //! What a worker does next. [`Shares`] divides the work among the activities, a [`Ledger`] holds each worker to
-//! those shares, and the [`Scheduler`] orders the predicates by Integrity's Algorithm 1.
+//! those shares, the [`Scheduler`] orders the predicates by Integrity's Algorithm 1, and a [`Sampler`] the inputs for havoc.
 //!
 //! Work is counted in microseconds. The crate knows a predicate only as a key.
 
 #![forbid(unsafe_code)]
 
 mod queue;
+mod sampler;
 mod shares;
 mod yields;
 
 pub use queue::{GUARD_INIT_PRIORITY, MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
+pub use sampler::{Level, Sampler};
 pub use shares::{Activity, Cap, Ledger, Shares};
+pub use yields::Yield;

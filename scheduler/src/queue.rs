@@ -14,8 +14,9 @@ pub const MAX_PRIORITY: u16 = 65_535;
 /// The priority of a newly found guard.
 pub const GUARD_INIT_PRIORITY: u16 = 65_534;
 
-/// A guard that has failed this much more often than the best branch no longer gets the guards' share.
-const MOST_LAG: u16 = 3;
+/// A guard that is this far behind the best branch no longer gets the guards' share. One that is near to firing gets
+/// there after several failures, and one that is far out of reach after its first.
+const MOST_LAG: u16 = 7;
 /// How far an activity may fall behind its share and still make up for it, in hundredths of a microsecond.
 const MOST_ARREARS: i64 = 100 * 2_000_000;
 
@@ -120,6 +121,17 @@ impl<K: Hash + Eq> Scheduler<K> {
     /// Puts a predicate back after a failed attempt, one priority lower, down to zero.
     pub fn retry(&mut self, ticket: Ticket<K>) {
         self.insert(Ticket { priority: ticket.priority.saturating_sub(1), ..ticket });
+    }
+
+    /// As [`retry`](Self::retry), but the default schedule treats the attempt as `delay` more failures.
+    pub fn retry_later(&mut self, ticket: Ticket<K>, delay: u16) {
+        let delay = if self.schedule.is_tuned() { delay } else { 0 };
+        self.retry(Ticket { priority: ticket.priority.saturating_sub(delay), ..ticket });
+    }
+
+    /// Takes `key` out of the queue, and gives its ticket if it was there.
+    pub fn remove(&mut self, key: &K, tier: Tier) -> Option<Ticket<K>> {
+        self.queues[tier as usize].remove(key).map(|(key, (priority, _))| Ticket { key, tier, priority })
     }
 
     /// Takes the next predicate, or gives `None` if it is havoc's turn.

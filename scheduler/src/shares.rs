@@ -15,8 +15,10 @@ pub enum Activity {
     Trace,
     /// Finding by experiment which bytes feed the sites that have no labels.
     Probe,
-    /// Splicing two entries that each set one operand of a guard.
+    /// Splicing two entries that each set one operand of a guard, or that each have other words.
     Join,
+    /// Cutting what an entry does not need out of it.
+    Trim,
     /// Judging the accuracy of a run that is suspected of losing digits.
     Judge,
     /// Changing the least accurate inputs, with that judge as the guide.
@@ -42,7 +44,7 @@ pub enum Activity {
 /// The most work that an activity may have.
 #[derive(Clone, Copy, Debug)]
 pub struct Cap {
-    /// A percentage of all the work so far.
+    /// A percentage of the recent work.
     pub percent: u64,
     /// Microseconds beyond that, so that the activity need not wait at the start.
     pub allowance: u64,
@@ -77,6 +79,8 @@ pub struct Shares {
     pub probe: Option<Cap>,
     /// Few splices of two entries keep both their operands.
     pub join: Option<Cap>,
+    /// Many inputs have no part to spare, and finding that out takes dozens of runs.
+    pub trim: Option<Cap>,
     /// One judgement of accuracy costs as much as hundreds of runs, and most suspects are innocent.
     pub judge: Option<Cap>,
     /// Climbing finds the errors that no single operation makes large.
@@ -109,10 +113,11 @@ impl Shares {
         most_havoc: 85,
         havoc_discount: 1,
         twin: cap(9, 200_000),
-        narrow: cap(8, 200_000),
+        narrow: cap(15, 200_000),
         trace: cap(4, 66_666),
         probe: cap(4, 0),
         join: cap(2, 50_000),
+        trim: cap(3, 0),
         judge: cap(30, 50_000),
         climb: cap(15, 0),
         profile: cap(5, 100_000),
@@ -150,6 +155,7 @@ impl Shares {
             Activity::Reexamine => self.reexamine,
             Activity::Probe => self.probe,
             Activity::Join => self.join,
+            Activity::Trim => self.trim,
             Activity::Judge => self.judge,
             Activity::Climb => self.climb,
             Activity::Profile => self.profile,
@@ -164,16 +170,25 @@ impl Shares {
     }
 }
 
+/// Once the recent work passes this, half of it is forgotten. An activity that has been idle for an hour would otherwise
+/// take all the work for minutes.
+const MOST_RECENT_WORK: u64 = 120_000_000;
+
+type Accounts = [u64; Activity::SlowRun as usize + 1];
+
 /// The work that one worker has spent on each activity.
 pub struct Ledger {
     shares: Shares,
-    spent: [u64; Activity::SlowRun as usize + 1],
+    spent: Accounts,
+    recent: Accounts,
+    /// The part of all the work that is no longer recent.
+    forgotten: u64,
 }
 
 impl Ledger {
     /// A ledger with no work in it yet.
     pub fn new(shares: Shares) -> Ledger {
-        Ledger { shares, spent: Default::default() }
+        Ledger { shares, spent: Default::default(), recent: Default::default(), forgotten: 0 }
     }
 
     /// The work that has gone to `activity`.
@@ -181,18 +196,25 @@ impl Ledger {
         self.spent[activity as usize]
     }
 
-    /// Adds `work` to `activity`.
-    pub fn charge(&mut self, activity: Activity, work: u64) {
+    /// Adds `work` to `activity`, when the worker has done `total` work in all.
+    pub fn charge(&mut self, activity: Activity, work: u64, total: u64) {
         self.spent[activity as usize] += work;
+        self.recent[activity as usize] += work;
         if activity == Activity::Trace {
-            self.charge(Activity::Twin, work);
+            self.charge(Activity::Twin, work, total);
+        }
+        if total - self.forgotten > MOST_RECENT_WORK {
+            self.forgotten += (total - self.forgotten) / 2;
+            self.recent = self.recent.map(|work| work / 2);
         }
     }
 
     /// Whether `activity` is below its cap, when the worker has done `total` work in all.
     pub fn allows(&self, activity: Activity, total: u64) -> bool {
-        let total = if activity == Activity::Peak { self.spent(Activity::Mutate) } else { total };
-        let is_below = |cap: Cap| self.spent(activity) * 100 < cap.allowance * 100 + total * cap.percent;
+        let recent = |activity: Activity| self.recent[activity as usize];
+        let total =
+            if activity == Activity::Peak { recent(Activity::Mutate) } else { total - self.forgotten };
+        let is_below = |cap: Cap| recent(activity) * 100 < cap.allowance * 100 + total * cap.percent;
         self.shares.cap(activity).is_none_or(is_below)
     }
 }
@@ -205,7 +227,11 @@ mod tests {
     fn share_of(activity: Activity, shares: Shares) -> u64 {
         let mut ledger = Ledger::new(shares);
         for total in (0..100_000_000).step_by(1000) {
-            ledger.charge(if ledger.allows(activity, total) { activity } else { Activity::Mutate }, 1000);
+            ledger.charge(
+                if ledger.allows(activity, total) { activity } else { Activity::Mutate },
+                1000,
+                total,
+            );
         }
         (ledger.spent(activity) + 500_000) / 1_000_000
     }
@@ -219,9 +245,23 @@ mod tests {
     }
 
     #[test]
+    fn an_idle_hour_earns_an_activity_only_seconds() {
+        let (mut ledger, mut total) = (Ledger::new(Shares::PROGRAM), 0);
+        while total < 3_600_000_000 || ledger.allows(Activity::Twin, total) {
+            total += 100_000;
+            ledger.charge(
+                if total > 3_600_000_000 { Activity::Twin } else { Activity::Mutate },
+                100_000,
+                total,
+            );
+        }
+        assert!(ledger.spent(Activity::Twin) < 13_000_000, "{}", ledger.spent(Activity::Twin));
+    }
+
+    #[test]
     fn traces_count_against_the_twin() {
         let mut ledger = Ledger::new(Shares::PROGRAM);
-        ledger.charge(Activity::Trace, 300_000);
+        ledger.charge(Activity::Trace, 300_000, 300_000);
         assert!(!ledger.allows(Activity::Twin, 300_000) && ledger.allows(Activity::Profile, 300_000));
     }
 }

@@ -69,7 +69,7 @@ pub(crate) extern "C" fn length_label() -> Label {
 fn with_colours<R>(offset: usize, work: impl FnOnce(&[Label]) -> R) -> Option<R> {
     let shared = link::shared()?;
     shared.control.input_reads.set(1);
-    let offset = offset.saturating_add(shared.control.rand_len.get() as usize);
+    let offset = offset.saturating_add(shared.control.slots_len.get() as usize);
     Some(work(shared.colours.get(MAX_INPUT).get(offset..).unwrap_or_default()))
 }
 

@@ -22,6 +22,9 @@ const MOST_PARSES: u32 = 4096;
 /// This many comparisons of strings are all recorded in one context, since each may be with another word of a table.
 const MOST_WORDS: u32 = 256;
 
+/// Words are taken from this many of a site's comparisons in one context.
+const MOST_WORD_SEARCHES: u32 = 1 << 14;
+
 #[unsafe(no_mangle)]
 extern "C" fn __brink_trace(
     module: &Module,
@@ -142,6 +145,28 @@ impl Visit<'_> {
         let len = |side: usize| progress.matched as usize + usize::from(progress.window[side]);
         let labels = [0, 1].map(|side| labels::read(self.operands[side] as *const u8, len(side)));
         Visit { operands: &compared, ..self }.sample(labels);
+        // Only the first run of a trace has a label for the length.
+        if let Some(own) = labels.iter().position(|&label| label == 0)
+            && labels != [0; 2]
+            && self.at.occurrence < MOST_WORD_SEARCHES
+            && self.shared.control.length_label.get() != 0
+        {
+            self.record_word(own, progress);
+        }
+    }
+
+    /// Records the program's `own` string of a comparison with the input, once for each site and outcome.
+    fn record_word(self, own: usize, progress: BytesProgress) {
+        // SAFETY: as in `compare_bytes`.
+        let mut word = unsafe { bytes::word(self.operands, own) };
+        word.is_matched = progress.is_equal() && progress.matched as usize >= word.text().len();
+        let tally = tallies::table().and_then(|table| table.tally(!self.at.site, word.hash()));
+        if tally.is_some_and(|it| is_first(it, word.is_matched.into())) {
+            link::record(
+                self.shared,
+                Record { at: self.at, kind: Record::WORD, operands: word.pack(), ..Record::default() },
+            );
+        }
     }
 
     /// Keeps the first tainted executions, then two for each doubling, and any with an outcome not seen before.

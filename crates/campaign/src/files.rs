@@ -8,12 +8,14 @@ use anyhow::{Context, Result, ensure};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::migration::Migrated;
 use crate::{FORMAT, Finding, Setup};
 
 pub(crate) const MANIFEST: &str = "brink.json";
 pub(crate) const STATS: &str = "stats.json";
 pub(crate) const GUARDS: &str = "guards.json";
 pub(crate) const SEARCH: &str = "search.json";
+pub(crate) const INDEX: &str = ".index";
 pub(crate) const ATTEMPTS: &str = "attempts.jsonl";
 pub(crate) const PLOT: &str = "plot_data";
 pub(crate) const QUEUE: &str = "queue";
@@ -120,22 +122,16 @@ pub(crate) fn numbered(folder: &Path) -> Result<Vec<(usize, PathBuf)>> {
 impl Finding {
     /// The finding whose stored input is the file `input`, if it is one.
     pub fn beside(input: &Path) -> Option<Finding> {
-        input.ends_with(INPUT).then(|| read_json(&input.with_file_name(FINDING)).ok())??
+        let Migrated(finding) =
+            input.ends_with(INPUT).then(|| read_json(&input.with_file_name(FINDING)).ok())???;
+        Some(finding)
     }
 }
 
 /// The findings of an instance, flaky ones too, each with its folder. Any that are damaged are noted in `damage`.
 pub(crate) fn read_findings(instance: &Path, damage: &mut Vec<String>) -> Result<Vec<(Finding, PathBuf)>> {
-    #[derive(Deserialize)]
-    struct Stored {
-        examined: Option<bool>,
-        #[serde(flatten)]
-        finding: Finding,
-    }
     let read = |folder: PathBuf| {
-        let Stored { examined, mut finding } = read_required(&folder.join(FINDING), damage)?;
-        // Format 1 tells an examined finding by its stack.
-        finding.examined = examined.unwrap_or(finding.operation.is_none() || !finding.stack.is_empty());
+        let Migrated(finding) = read_required(&folder.join(FINDING), damage)?;
         Some((finding, folder))
     };
     Ok([entries(&instance.join(FINDINGS))?, entries(&instance.join(FLAKY))?]

@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use crate::files::*;
-use crate::input::{rand_path, rand_text};
 use crate::instance::{cannot_save, json};
 use crate::{Finding, Input};
 
@@ -26,10 +25,9 @@ fn sync_folder(path: &Path) -> io::Result<()> {
     File::open(path)?.sync_all()
 }
 
-/// The files that hold `input` as `path`. The values of `rand` go first, so that the input is never seen without them.
+/// The files that hold `input` as `path`, in the order in which they are written.
 fn files_of(path: PathBuf, input: &Input) -> Vec<(PathBuf, Vec<u8>)> {
-    let values = input.rand.iter().map(|values| (rand_path(&path), rand_text(values).into_bytes()));
-    Vec::from_iter(values).into_iter().chain([(path, input.bytes.clone())]).collect()
+    input.part_files(&path).into_iter().chain([(path, input.bytes.clone())]).collect()
 }
 
 impl Findings {

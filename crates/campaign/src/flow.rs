@@ -13,7 +13,6 @@ pub struct Sink {
     /// The use.
     pub role: Role,
     /// How wrong the value is there.
-    #[serde(default = "wrong")]
     pub form: Wrongness,
     /// The function that is called there, or the operation. For a bypassed check, what uses the checked value.
     pub operation: String,
@@ -29,10 +28,6 @@ pub struct Sink {
     /// For an overrun, the place of the allocation or the check that leads to it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub via: Option<Place>,
-}
-
-const fn wrong() -> Wrongness {
-    Wrongness::Wrong
 }
 
 /// How much a sink matters. More is more severe.

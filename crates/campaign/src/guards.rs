@@ -17,6 +17,9 @@ pub struct Miss {
     pub operands: Vec<String>,
     /// How many values of the type lay between them and the error.
     pub distance: f64,
+    /// By how many bits their result was too small to overflow.
+    #[serde(default, skip_serializing_if = "crate::finding::is_zero")]
+    pub bits_short: u32,
 }
 
 /// One kind of error at one operation.

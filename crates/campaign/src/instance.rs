@@ -12,7 +12,6 @@ use serde::Serialize;
 
 use crate::afl::{self, Pulse, Snapshot, Tallies, Tally};
 use crate::files::*;
-use crate::input::{rand_path, rand_text};
 use crate::status::unix_time;
 use crate::{FORMAT, Finding, Findings, Guard, Guards, Input, SearchState, Setup, Stats};
 
@@ -120,12 +119,11 @@ impl Instance {
         self.publish(name, |staged| fs::write(staged, bytes))
     }
 
-    /// Puts `input` at `name`. The values of `rand` go first, so that the input is never seen without them.
+    /// Puts `input` at `name`, with its parts.
     fn put_input(&self, name: &Path, input: &Input) -> Result<()> {
-        if let Some(values) = &input.rand {
-            let name = rand_path(name);
+        for (name, text) in input.part_files(name) {
             name.parent().map(|folder| fs::create_dir(self.folder.join(folder)).ok());
-            self.put(&name, rand_text(values).as_bytes())?;
+            self.put(&name, &text)?;
         }
         self.put(name, &input.bytes)
     }
@@ -161,6 +159,11 @@ impl Instance {
     /// The instance's findings.
     pub fn findings(&self) -> Findings {
         Findings { instance: self.folder.clone() }
+    }
+
+    /// The instance's index.
+    pub fn index(&self) -> crate::IndexFile {
+        crate::IndexFile { instance: self.folder.clone() }
     }
 
     /// Puts the input of a new finding that ends the run where AFL's tools look for it.

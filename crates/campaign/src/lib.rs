@@ -15,10 +15,13 @@ mod functions;
 mod guards;
 mod history;
 mod inaccuracy;
+mod index;
 mod input;
 mod instance;
+mod migration;
 mod neighbours;
 mod operation;
+mod part;
 mod place;
 mod reading;
 mod relations;
@@ -39,10 +42,12 @@ pub use functions::FunctionSet;
 pub use guards::{Guard, Guards, Miss};
 pub use history::{Sample, history};
 pub use inaccuracy::{DEFAULT_ACCURACY_THRESHOLD, ErrorProfile, Inaccuracy};
+pub use index::IndexFile;
 pub use input::Input;
 pub use instance::Instance;
 pub use neighbours::{Neighbours, Offer};
 pub use operation::{Operation, Operator};
+pub use part::InputPart;
 pub use place::{FindingId, Place};
 pub use reading::{Campaign, Peer, StoredFinding};
 pub use relations::{PlaceId, Relations};
@@ -77,6 +82,9 @@ pub struct Stats {
     /// How many branches and guards have been reached, and how many of those have known bytes.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sites: Option<SiteCounts>,
+    /// The inputs with a new edge or a new finding that a minute has lately brought.
+    #[serde(rename = "yield", skip_serializing_if = "Option::is_none")]
+    pub recent_yield: Option<f64>,
     /// For each part of the state that workers share, the time for which one or another has held its lock.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub locked_seconds: BTreeMap<String, f64>,
@@ -118,8 +126,8 @@ pub struct SearchState {
     pub gone_from: BTreeMap<String, GoneNote>,
     /// What has kept the last start from doing its job.
     pub warnings: Vec<String>,
-    /// Those of the warnings after which a lack of findings means nothing. Earlier releases did not tell them apart.
-    pub failures: Option<Vec<String>>,
+    /// Those of the warnings after which a lack of findings means nothing.
+    pub failures: Vec<String>,
     /// The functions of the build on which the findings were last confirmed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub functions: Option<FunctionSet>,
@@ -127,18 +135,4 @@ pub struct SearchState {
     pub attempts: BTreeMap<u64, u32>,
     /// For each other instance, the first number in its queue that has not been run here.
     pub synced: BTreeMap<String, usize>,
-}
-
-impl SearchState {
-    /// The warnings that fail a CI job. In a folder of an earlier release they are known by their words.
-    pub(crate) fn failures(&self) -> Vec<String> {
-        const WORDS: [&str; 4] = [
-            "program never reads",
-            "has searched nothing",
-            "only linked",
-            "crashes or hangs before it reads",
-        ];
-        let is_failure = |text: &&String| WORDS.iter().any(|words| text.contains(words));
-        self.failures.clone().unwrap_or_else(|| self.warnings.iter().filter(is_failure).cloned().collect())
-    }
 }

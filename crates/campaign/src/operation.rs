@@ -171,8 +171,7 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
         operator: builtin.map_or(Operator::Call(operation), Operator::Builtin),
         ty,
         operands: operands.iter().map(|text| parse(text)).collect::<Result<_, _>>()?,
-        // C does no arithmetic below `int`, so format 1 tells of a narrowing by the type alone.
-        is_narrowed: narrowed || ty.bits < 32 && builtin.is_some_and(|action| action != Action::Convert),
+        is_narrowed: narrowed,
         converted: converted_from.as_deref().map(parse).transpose()?,
         is_cast: cast,
     }))

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 
 use crate::files::{self, INPUT, MANIFEST, REPRODUCER, SEARCH, STATS, Version, read_or_note, read_required};
+use crate::migration::{self, Migrated};
 use crate::{Build, Finding, FindingId, FunctionSet, GoneNote, Guards, SearchState, Stats};
 
 /// A finding and where its input is.
@@ -188,11 +189,15 @@ impl Campaign {
     fn add_state(&mut self, instance: &Path) -> BTreeMap<String, GoneNote> {
         let before = self.damage.len();
         let version: Option<Version> = read_required(&instance.join(MANIFEST), &mut self.damage);
-        // The first release wrote no such file.
-        let read = if version.is_some_and(|it| it.format > 1) { read_required } else { read_or_note };
-        let state: SearchState = read(&instance.join(SEARCH), &mut self.damage).unwrap_or_default();
+        let read = if version.is_some_and(|it| migration::has_search_file(it.format)) {
+            read_required
+        } else {
+            read_or_note
+        };
+        let state = read(&instance.join(SEARCH), &mut self.damage)
+            .map_or_else(SearchState::default, |Migrated(it)| it);
         self.lost_descriptions += self.damage.len() - before;
-        state.failures().into_iter().for_each(|warning| self.fail(warning));
+        state.failures.into_iter().for_each(|warning| self.fail(warning));
         self.warnings.extend(state.warnings);
         self.functions = self.functions.take().zip(state.functions).map(|(mut all, more)| {
             all.extend(more);

@@ -8,6 +8,8 @@ use std::time::Duration;
 use brink_protocol::Checks;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::{Input, InputPart};
+
 /// How a target is run. A finding keeps its own copy, since a campaign may resume with other options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Setup {
@@ -67,6 +69,25 @@ pub struct Feed {
     /// The input chooses what `rand` and `random` return.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rand: bool,
+}
+
+impl Feed {
+    /// The parts that its inputs have.
+    pub fn parts(self) -> impl Iterator<Item = InputPart> {
+        InputPart::ALL.into_iter().filter(move |part| match part {
+            InputPart::Rand => self.rand,
+        })
+    }
+
+    /// This feed, and also whatever `input` has parts for.
+    pub fn with_parts_of(mut self, input: &Input) -> Feed {
+        for part in input.parts.keys() {
+            match part {
+                InputPart::Rand => self.rand = true,
+            }
+        }
+        self
+    }
 }
 
 fn write_checks<S: Serializer>(checks: &Checks, serializer: S) -> Result<S::Ok, S::Error> {

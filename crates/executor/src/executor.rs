@@ -1,5 +1,6 @@
 //! The fast program: the path that every run of a search takes. An ordinary run allocates nothing.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -28,8 +29,11 @@ pub struct Executor {
     /// The sites below this have been armed.
     armed: SiteId,
     float_guards: Vec<SiteId>,
+    /// The sites that have ever been screened.
+    screened: BTreeSet<SiteId>,
     is_measuring: bool,
-    reports_peaks: bool,
+    /// The least height of a peak, if peaks are reported.
+    least_peak: Option<u32>,
     watches: Vec<Execution>,
     fuel_limit: u64,
     is_stateless: bool,
@@ -54,8 +58,9 @@ impl Executor {
             checks,
             armed: 0,
             float_guards: Vec::new(),
+            screened: BTreeSet::new(),
             is_measuring: false,
-            reports_peaks: false,
+            least_peak: None,
             watches: Vec::new(),
             fuel_limit: u64::MAX,
             is_stateless: false,
@@ -72,8 +77,9 @@ impl Executor {
             let kinds = self.checks.at(self.program().site(site));
             self.set_armed(site, kinds);
             self.float_guards.extend((!(kinds & Kinds::FLOAT).is_empty()).then_some(site));
-            if self.reports_peaks && !kinds.is_empty() && peak::applies_to(self.program().site(site).op) {
-                self.server.memory.bars[site as usize].set(peak::bar_at(peak::LEAST_HEIGHT));
+            let has_peaks = !kinds.is_empty() && peak::applies_to(self.program().site(site).op);
+            if let Some(height) = self.least_peak.filter(|_| has_peaks) {
+                self.server.memory.bars[site as usize].set(peak::bar_at(height));
             }
         }
         self.armed = self.program().site_count();
@@ -92,9 +98,18 @@ impl Executor {
             memory.wanted[site as usize].set(kinds);
             let measure =
                 if self.is_measuring && !(kinds & Kinds::FLOAT).is_empty() { mode::MEASURE } else { 0 };
-            let modes = &memory.modes[site as usize];
-            modes.set(if kinds.is_empty() { 0 } else { mode::CHECK | measure | modes.get() & mode::SCREEN });
+            memory.set_mode(site, |old| {
+                if kinds.is_empty() { 0 } else { mode::CHECK | measure | old & mode::SCREEN }
+            });
         }
+    }
+
+    /// Has signed sums and products report each peak of at least this `height`. From 1 on, no rise is too small.
+    pub(crate) fn report_peaks_from(&mut self, height: u32) {
+        (self.least_peak, self.armed) = (Some(height), 0);
+        self.server.memory.control.exact_peaks.set((height == 1).into());
+        self.float_guards.clear();
+        self.arm_new_sites();
     }
 
     /// Declares that the harness keeps no state between runs, so that stopping one needs no new process.
@@ -121,12 +136,14 @@ impl Executor {
         Ok(self.loaded)
     }
 
-    /// Starts the server anew, with every guard armed and no coverage seen.
+    /// Starts the server anew, with every guard armed, every screen in place, and no coverage seen.
     fn renew(&mut self) -> Result<()> {
         self.server.renew()?;
+        self.server.memory.control.exact_peaks.set((self.least_peak == Some(1)).into());
         (self.armed, self.commands) = (0, 0);
         self.float_guards.clear();
         self.arm_new_sites();
+        self.screened.clone().into_iter().for_each(|site| self.screen(site));
         self.watch(&self.watches.clone());
         self.limit_fuel(self.fuel_limit);
         self.server.memory.control.may_abandon.set(self.is_stateless.into());
@@ -148,6 +165,38 @@ impl Executor {
             let (guard, fired) = (GuardId { site, kind }, record.kind & Record::CLOSER == 0);
             guarded.has(kind).then_some(GuardEvent { guard, fired, operands: record.operands })
         })
+    }
+
+    fn run_from(&mut self, first: usize, may_be_ordinary: bool) -> Result<Stop> {
+        let map_len = self.program().map_len();
+        if self.dirty {
+            self.server.memory.coverage.get_mut(map_len).fill(0);
+        }
+        self.commands += 1;
+        let ending = self.server.run(first)?;
+        let control = &self.server.memory.control;
+        let index = (control.current.get() as usize).clamp(first, self.loaded - 1);
+        let [fuel, earlier_fuel] = [&control.fuel_spent, &control.fuel_earlier]
+            .map(|fuel| if matches!(ending, Ending::Lost | Ending::Cancelled) { 0 } else { fuel.get() });
+        let is_ordinary =
+            may_be_ordinary && ending == Ending::Finished && self.server.memory.clear_if_ordinary(map_len);
+        self.dirty = !is_ordinary;
+        let control = &self.server.memory.control;
+        let is_rejected = ending == Ending::Finished && control.is_rejected.get() != 0;
+        if self.commands == 1
+            && self.server.is_harness()
+            && ending != Ending::Lost
+            && control.has_mutator.get() != 0
+        {
+            self.server.target.has_mutator.store(true, std::sync::atomic::Ordering::Relaxed);
+        }
+        if !is_ordinary && self.server.found_modules()? {
+            self.rearm_fired();
+            self.arm_new_sites();
+            self.watch(&self.watches.clone());
+            return self.run_from(index, may_be_ordinary);
+        }
+        Ok(Stop { index, ending, is_ordinary, is_rejected, fuel, earlier_fuel })
     }
 
     /// The coverage map of the last run.
@@ -205,20 +254,18 @@ impl Execute for Executor {
     }
 
     fn report_peaks(&mut self) {
-        (self.reports_peaks, self.armed) = (true, 0);
-        self.float_guards.clear();
-        self.arm_new_sites();
+        self.report_peaks_from(peak::LEAST_HEIGHT);
     }
 
     fn screen(&mut self, site: SiteId) {
-        let modes = &self.server.memory.modes[site as usize];
-        modes.set(modes.get() | mode::SCREEN);
+        self.screened.insert(site);
+        self.server.memory.set_mode(site, |old| old | mode::SCREEN);
     }
 
     fn watch(&mut self, watches: &[Execution]) {
         let memory = &self.server.memory;
         for old in self.watches.drain(..) {
-            memory.modes[old.site as usize].set(memory.modes[old.site as usize].get() & !mode::WATCH);
+            memory.set_mode(old.site, |modes| modes & !mode::WATCH);
         }
         self.watches.extend(watches.iter().take(MAX_WATCHES));
         memory.watches.iter().zip(&self.watches).for_each(|(slot, &watch)| slot.set(watch));
@@ -229,11 +276,10 @@ impl Execute for Executor {
         let memory = &self.server.memory;
         for &site in sites {
             memory.visits[site as usize].set(0);
-            memory.modes[site as usize].set(memory.modes[site as usize].get() | mode::RECORD);
+            memory.set_mode(site, |old| old | mode::RECORD);
         }
         let stop = self.run(0)?;
-        let modes = sites.iter().map(|&site| &self.server.memory.modes[site as usize]);
-        modes.for_each(|modes| modes.set(modes.get() & !mode::RECORD));
+        sites.iter().for_each(|&site| self.server.memory.set_mode(site, |old| old & !mode::RECORD));
         let mut counts = rustc_hash::FxHashMap::default();
         let number = |mut record: Record| {
             let count = counts.entry(record.at).or_insert(0);
@@ -253,34 +299,15 @@ impl Execute for Executor {
     }
 
     fn run(&mut self, first: usize) -> Result<Stop> {
-        let map_len = self.program().map_len();
-        if self.dirty {
-            self.server.memory.coverage.get_mut(map_len).fill(0);
-        }
-        self.commands += 1;
-        let ending = self.server.run(first)?;
-        let control = &self.server.memory.control;
-        let index = (control.current.get() as usize).clamp(first, self.loaded - 1);
-        let [fuel, earlier_fuel] = [&control.fuel_spent, &control.fuel_earlier]
-            .map(|fuel| if matches!(ending, Ending::Lost | Ending::Cancelled) { 0 } else { fuel.get() });
-        let is_ordinary = ending == Ending::Finished && self.server.memory.clear_if_ordinary(map_len);
-        self.dirty = !is_ordinary;
-        let control = &self.server.memory.control;
-        let is_rejected = ending == Ending::Finished && control.is_rejected.get() != 0;
-        if self.commands == 1
-            && self.server.is_harness()
-            && ending != Ending::Lost
-            && control.has_mutator.get() != 0
-        {
-            self.server.target.has_mutator.store(true, std::sync::atomic::Ordering::Relaxed);
-        }
-        if !is_ordinary && self.server.found_modules()? {
-            self.rearm_fired();
-            self.arm_new_sites();
-            self.watch(&self.watches.clone());
-            return self.run(index);
-        }
-        Ok(Stop { index, ending, is_ordinary, is_rejected, fuel, earlier_fuel })
+        self.run_from(first, true)
+    }
+
+    fn run_alone(&mut self) -> Result<Stop> {
+        self.run_from(0, false)
+    }
+
+    fn hits(&self) -> Vec<(usize, u8)> {
+        coverage::hits(self.coverage()).collect()
     }
 
     fn read_watches(&self, index: usize, readings: &mut Vec<Option<Operands>>) {
@@ -292,11 +319,11 @@ impl Execute for Executor {
 
     fn take_new_coverage(&mut self) -> Vec<(usize, u8)> {
         let (len, memory, mut all) = (self.program().map_len(), &mut *self.server.memory, Vec::new());
-        let pairs = memory.coverage.get(len).iter().zip(memory.seen.get_mut(len));
-        for (index, (&byte, seen)) in pairs.enumerate().filter(|(_, (byte, _))| **byte != 0) {
-            let new = coverage::features(index, byte) & !*seen;
+        let seen = memory.seen.get_mut(len);
+        for (index, bits) in coverage::hits(memory.coverage.get(len)) {
+            let new = bits & !seen[index];
             if new != 0 {
-                *seen |= new;
+                seen[index] |= new;
                 all.push((index, new));
             }
         }

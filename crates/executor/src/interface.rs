@@ -143,6 +143,12 @@ pub trait Execute: Observe {
     /// After [`Ending::Lost`], the rest must be loaded again.
     fn run(&mut self, first: usize) -> Result<Stop>;
 
+    /// Runs the one input that is loaded. The run does not count as ordinary, so its [`hits`](Self::hits) can be read.
+    fn run_alone(&mut self) -> Result<Stop>;
+
+    /// The index and the bits of all that the last run covered, if it was not ordinary.
+    fn hits(&self) -> Vec<(usize, u8)>;
+
     /// Appends the operands of each watch in the run of the input at `index`, or `None` where it was not reached.
     fn read_watches(&self, index: usize, readings: &mut Vec<Option<Operands>>);
 

@@ -42,7 +42,7 @@ pub use cores::Core;
 pub use executor::Executor;
 pub use fault::{Fault, Firing, findings_of, predecessors};
 pub use interface::{Cancel, Execute, Follow, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};
-pub use layout::{InputLayout, InputOffset};
+pub use layout::InputLayout;
 pub use observation::{
     Crash, Ending, Excused, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop,
 };

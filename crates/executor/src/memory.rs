@@ -29,7 +29,7 @@ impl Memory {
         memory.canaries().into_iter().for_each(|canary| canary.set(CANARY));
         memory.control.fuel_limit.set(u64::MAX);
         memory.control.horizon.set(u8::MAX);
-        memory.control.rand_len.set(layout.joined_len(0) as u32);
+        memory.control.slots_len.set(layout.joined_len(0) as u32);
         Ok(memory)
     }
 

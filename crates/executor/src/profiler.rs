@@ -26,6 +26,8 @@ impl Profiler {
     pub fn start(target: Arc<Target>) -> Result<Profiler> {
         let mut executor = Executor::start(target.clone(), target.setup.checks)?;
         executor.server.ends_with = Cancel::All;
+        // The first executions of a loop's counter are the furthest from its overflow.
+        executor.report_peaks_from(1);
         Ok(Profiler { executor, guards: Vec::new(), known: 0 })
     }
 }
@@ -64,19 +66,17 @@ impl Profile for Profiler {
         }) {
             memory.visits[*site as usize].set(0);
             memory.wanted[*site as usize].set(kinds(*site));
-            memory.modes[*site as usize].set(mode::CHECK | mode::SAMPLE);
+            memory.set_mode(*site, |_| mode::CHECK | mode::SAMPLE);
         }
         // This executor has seen no coverage, so no run is ordinary, and the map stays for the hash.
         let stop = self.executor.run(0)?;
         let memory = &self.executor.server.memory;
-        let covered = |hash: u64, (index, &byte): (usize, &u8)| match byte {
-            0 => hash,
-            _ => (hash.rotate_left(23) ^ (index as u64) << 8 ^ u64::from(coverage::features(index, byte)))
-                .wrapping_mul(0x9e37_79b9_7f4a_7c15),
+        let covered = |hash: u64, (index, bits): (usize, u8)| {
+            (hash.rotate_left(23) ^ (index as u64) << 8 ^ u64::from(bits)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
         };
         let was_visited = |site: &SiteId| memory.is_intact() && memory.visits[*site as usize].get() != 0;
         Ok(GuardProfile {
-            trace: self.executor.coverage().iter().enumerate().fold(0, covered),
+            trace: coverage::hits(self.executor.coverage()).fold(0, covered),
             reached: self.guards.iter().copied().filter(was_visited).collect(),
             events: self.executor.events().collect(),
             stop,

@@ -18,7 +18,7 @@ use crate::image::Image;
 pub type SiteId = u32;
 
 /// One kind of error at one site.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct GuardId {
     /// The site.
     pub site: SiteId,

@@ -91,10 +91,8 @@ impl Replayer {
         self.executor.load_batch(&[input])?;
         let program = self.executor.program().clone();
         let set_modes = |executor: &Executor, change: &dyn Fn(u8) -> u8| {
-            let modes = (0..program.site_count()).filter(|&site| program.is_users(site));
-            modes
-                .map(|site| &executor.server.memory.modes[site as usize])
-                .for_each(|mode| mode.set(change(mode.get())));
+            let sites = (0..program.site_count()).filter(|&site| program.is_users(site));
+            sites.for_each(|site| executor.server.memory.set_mode(site, change));
         };
         set_modes(&self.executor, &|old| old | mode::TRAIL);
         self.executor.server.memory.control.last_site.set(SiteId::MAX);

@@ -1,8 +1,8 @@
 //! The tainted sites of one run, and the input offsets behind each.
 
 use anyhow::Result;
-use brink_protocol::Parse;
 use brink_protocol::shared::{Execution, Record};
+use brink_protocol::{Parse, Word};
 use rand::SeedableRng;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use rustc_hash::FxHashMap;
@@ -48,6 +48,7 @@ pub struct Probed {
 pub struct Trace {
     input: Vec<u8>,
     records: Vec<Record>,
+    words: Vec<(Execution, Word)>,
     index: FxHashMap<Execution, u32>,
     /// For each operand of each record, an index into `suspects`.
     members: Vec<[u32; 2]>,
@@ -60,11 +61,14 @@ impl Trace {
     /// Makes the first run on `input`.
     pub fn record(tracer: &mut dyn Tracer, input: &[u8]) -> Result<Trace> {
         let colours: Vec<u8> = (0..input.len()).map(|at| 1 << (at / input.len().div_ceil(7))).collect();
-        let mut records = Vec::new();
+        let (mut records, mut words) = (Vec::new(), Vec::new());
         tracer.trace(
             input,
             Labelling { colours: &colours, length: LENGTH_LABEL, horizon: u8::MAX },
-            &mut |record| records.push(record),
+            &mut |record| match record.kind {
+                Record::WORD => words.push((record.at, Word::unpack(&record.operands))),
+                _ => records.push(record),
+            },
         )?;
         let labels =
             records.iter().map(|record| Some(record.labels.map(|label| label & !LENGTH_LABEL))).collect();
@@ -73,6 +77,7 @@ impl Trace {
             index: records.iter().zip(0..).map(|(record, index)| (record.at, index)).collect(),
             members: vec![[0; 2]; records.len()],
             records,
+            words,
             suspects: vec![Suspects::all(input.len())],
             colourings: Vec::new(),
             rng: Xoshiro256PlusPlus::seed_from_u64(0),
@@ -188,6 +193,11 @@ impl Trace {
     /// The records, in the order of execution.
     pub fn records(&self) -> &[Record] {
         &self.records
+    }
+
+    /// The program's own strings that it has compared the input with, each at its first execution with that outcome.
+    pub fn words(&self) -> &[(Execution, Word)] {
+        &self.words
     }
 
     /// The index of the record of `execution`.

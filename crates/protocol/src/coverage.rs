@@ -35,6 +35,13 @@ pub fn features(index: usize, byte: u8) -> u8 {
     if index < CONTEXT_BYTES { byte } else { BUCKETS[usize::from(byte)] }
 }
 
+/// The index and the [`features`] of each byte of `map` that a run has set.
+pub fn hits(map: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+    let words = map.as_chunks::<8>().0.iter().enumerate().filter(|(_, bytes)| **bytes != [0; 8]);
+    let bytes = words.flat_map(|(word, bytes)| (8 * word..).zip(*bytes));
+    bytes.filter(|&(_, byte)| byte != 0).map(|(index, byte)| (index, features(index, byte)))
+}
+
 /// Zeroes `map` and gives `true` if it holds nothing beyond `seen`; otherwise leaves it whole.
 pub(crate) fn clear_if_known(map: &mut [u8], seen: &[u8]) -> bool {
     #[cfg(target_arch = "x86_64")]

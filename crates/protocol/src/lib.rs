@@ -32,6 +32,7 @@ pub mod symbols;
 #[cfg(feature = "table")]
 pub mod table;
 pub mod tape;
+mod word;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 
@@ -45,7 +46,8 @@ pub use kinds::Kinds;
 pub use number::Number;
 pub use op::{Action, Arithmetic, Class, Op, Operands, Type};
 pub use parse::{Notation, Parse};
+pub use word::Word;
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 6;
+pub const VERSION: u32 = 7;

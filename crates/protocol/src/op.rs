@@ -340,6 +340,20 @@ impl Op {
         }
     }
 
+    /// By how many bits an integer result at this `distance` is too small for the error `kind`. A product of 1,000 is 21
+    /// bits short of overflowing an `int`. It is 0 for the kinds that no large result causes.
+    pub fn bits_short(self, kind: Kind, distance: u128) -> u32 {
+        let limit = match kind {
+            _ if self.left.is_float() => return 0,
+            Kind::SignedOverflow | Kind::UnsignedOverflow | Kind::ShiftOverflow => {
+                self.result.max().magnitude
+            }
+            Kind::SignedUnderflow => self.result.min().magnitude.saturating_sub(1),
+            _ => return 0,
+        };
+        limit.saturating_sub(distance.saturating_sub(1)).leading_zeros() - limit.leading_zeros()
+    }
+
     /// Every kind of error that this operation could have, whatever its operands.
     pub fn kinds(self) -> Kinds {
         if self.left.is_float() { float::kinds(self) } else { integer::kinds(self) }

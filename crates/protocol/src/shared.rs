@@ -13,6 +13,7 @@ use core::cell::UnsafeCell;
 use core::sync::atomic::AtomicU32;
 
 use crate::follow::FollowOptions;
+use crate::guard::gate::Gate;
 use crate::{Kinds, Operands};
 
 /// The descriptor on which a target finds the shared memory.
@@ -161,6 +162,8 @@ impl Record {
     pub const VISIT: u8 = 0x41;
     /// The [`Record::kind`] of an entry of the twin's [tape](crate::tape).
     pub const TAPE: u8 = 0x42;
+    /// The [`Record::kind`] of a record whose operands are a [`Word`](crate::Word).
+    pub const WORD: u8 = 0x43;
 }
 
 /// An error whose results the twin follows.
@@ -292,8 +295,8 @@ pub struct Control {
     pub map_len: Slot<u32>,
     /// Set by the fuzzer: the number of inputs in the batch.
     pub batch_len: Slot<u32>,
-    /// Set by the fuzzer: how many bytes at the start of each input are [`RAND_VALUES`], and so not in the input's file.
-    pub rand_len: Slot<u32>,
+    /// Set by the fuzzer: how many bytes at the start of each input are the slots of its parts, such as the [`RAND_VALUES`], and so not in the input's file.
+    pub slots_len: Slot<u32>,
     /// Set by the fuzzer: the number of watches in use.
     pub watch_len: Slot<u32>,
     /// Set by the fuzzer: the twin records this many tainted executions of a site in one context, then ever fewer.
@@ -310,6 +313,8 @@ pub struct Control {
     pub records_errors: Slot<u8>,
     /// Set by the fuzzer: nonzero if files may outlast a run, which must then flush its streams as it exits.
     pub keeps_files: Slot<u8>,
+    /// Set by the fuzzer: nonzero if any result above a guard's last peak is a new one, however small the step.
+    pub exact_peaks: Slot<u8>,
     /// Set by the fuzzer: the number of [`Shared::followed`].
     pub followed_len: Slot<u32>,
     /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported.
@@ -389,7 +394,7 @@ pub struct Shared {
     pub coverage: Bytes<MAX_SITES>,
     /// For each input of the batch, the operands of each watch that it reached.
     pub readings: [[Slot<Operands>; MAX_WATCHES]; MAX_BATCH],
-    /// The [`mode`] of each site.
+    /// The [`mode`] of each site. Outside the runtime's slow path it is changed by [`set_mode`](Self::set_mode).
     pub modes: [Slot<u8>; MAX_SITES],
     /// For each site, the kinds to report. The runtime removes a kind as it reports it.
     pub wanted: [Slot<Kinds>; MAX_SITES],
@@ -398,6 +403,10 @@ pub struct Shared {
     pub closest: [[Slot<u16>; KINDS_PER_SITE]; MAX_SITES],
     /// The [bar](crate::guard::peak) of each site. The runtime raises it with each peak that it reports.
     pub bars: [Slot<u32>; MAX_SITES],
+    /// The gate of each site that has a bar.
+    pub gates: [Slot<Gate>; MAX_SITES],
+    /// For each site, the index of the record of its latest peak. A higher one in the same run takes that record's place.
+    pub peak_records: [Slot<u32>; MAX_SITES],
     /// For each site in [`mode::SAMPLE`] or [`mode::RECORD`], how often it has been executed.
     pub visits: [Slot<u8>; MAX_SITES],
     /// The coverage that the fuzzer has seen.
@@ -417,6 +426,14 @@ pub struct Shared {
 }
 
 impl Shared {
+    /// Has `change` give the new mode of `site`. Its gate opens, and the runtime narrows it at the next execution.
+    #[inline]
+    pub fn set_mode(&self, site: u32, change: impl FnOnce(u8) -> u8) {
+        let (site, modes) = (site as usize % MAX_SITES, &self.modes[site as usize % MAX_SITES]);
+        modes.set(change(modes.get()));
+        self.gates[site].set(if modes.get() == 0 { Gate::CLOSED } else { Gate::OPEN });
+    }
+
     /// The slot of the module with this hash, or the empty one where it belongs.
     pub fn placement(&self, hash: u64) -> Option<&Slot<Placement>> {
         let (before, after) = self.placements.split_at(hash as usize % self.placements.len());

@@ -48,8 +48,8 @@ pub struct Module {
     pub counters: *mut u8,
     /// The bitmap of calling contexts.
     pub contexts: *mut u8,
-    /// One [bar](crate::guard::peak) per site.
-    pub bars: *mut u32,
+    /// One gate per site.
+    pub gates: *mut crate::guard::gate::Gate,
     /// One operation per site.
     pub ops: *const Op,
     /// The hash of its site table.

@@ -149,7 +149,7 @@ fn by_input(cases: &[&Case]) -> Vec<Vec<usize>> {
 }
 
 fn digest(input: &Input) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::new().hash_one((&input.bytes, &input.rand))
+    BuildHasherDefault::<DefaultHasher>::new().hash_one(input)
 }
 
 fn in_order<'c>(mut numbered: Vec<(usize, Checked<'c>)>) -> Vec<Checked<'c>> {

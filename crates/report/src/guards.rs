@@ -7,7 +7,7 @@ use brink_campaign::{Campaign, FindingId, Guard, Guards};
 use serde_json::json;
 
 use crate::printable;
-use crate::wording::position;
+use crate::wording::{counted, position};
 
 const STATES: [&str; 3] = ["fired", "reached", "unreached"];
 
@@ -27,10 +27,12 @@ fn counts(states: &[(&Guard, usize)]) -> [usize; 3] {
     [0, 1, 2].map(|wanted| states.iter().filter(|(_, state)| *state == wanted).count())
 }
 
-/// Writes a line for each guard, with those that were reached and never fired last, then the counts.
+/// Writes a line for each guard, then the counts. Those that were reached and never fired come last, the nearest to
+/// firing first among them.
 pub fn guards_text(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) -> io::Result<()> {
     let mut states = states(campaign, guards);
-    states.sort_by_key(|(_, state)| [1, 2, 0][*state]);
+    let bits_short = |guard: &Guard| guard.closest.as_ref().map_or(u32::MAX, |miss| miss.bits_short);
+    states.sort_by_key(|&(guard, state)| ([1, 2, 0][state], (state == 1).then(|| bits_short(guard))));
     for (Guard { kind, place, operation, ty, closest, .. }, state) in &states {
         let miss = closest.as_ref().filter(|_| *state == 1).map_or(String::new(), |miss| {
             let distance = if miss.distance < 1e12 {
@@ -38,7 +40,11 @@ pub fn guards_text(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) ->
             } else {
                 format!("{:.1e}", miss.distance)
             };
-            format!("; closest miss {operation}({}), {distance} away", miss.operands.join(", "))
+            let short = match miss.bits_short {
+                0 => String::new(),
+                bits => format!(", {} short", counted(bits as usize, "bit")),
+            };
+            format!("; closest miss {operation}({}), {distance} away{short}", miss.operands.join(", "))
         });
         let line = format!(
             "{}: {operation} {ty} in {}: {kind}: {}{miss}",

@@ -197,7 +197,7 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
             .setup
             .feed
             .rand
-            .then(|| Input::read(&campaign.folder.join(&stored.input)).ok()?.rand)
+            .then(|| Input::read(&campaign.folder.join(&stored.input)).ok()?.rand())
             .flatten()
             .map(rand_note),
         stored

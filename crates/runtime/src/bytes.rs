@@ -1,8 +1,8 @@
 //! Turning the arguments of a `memcmp`-like call into operands.
 
-use brink_protocol::Operands;
 use brink_protocol::shared::BytesProgress;
 use brink_protocol::symbols::bytes_flags::{ANY_CASE, PREFIX, TERMINATED};
+use brink_protocol::{Operands, Word};
 
 /// The operands of the comparison that `call` describes: two addresses, then the limit and flags.
 ///
@@ -46,6 +46,23 @@ pub unsafe fn compare(call: &Operands) -> Operands {
     operands
 }
 
+/// The whole string on one `side` of the comparison that `call` describes. A call with a limit may compare only its start,
+/// as when the other string is shorter. If what follows is text with a terminator, that belongs to the word too.
+///
+/// # Safety
+/// As for [`compare`].
+pub unsafe fn word(call: &Operands, side: usize) -> Word {
+    let (start, limit) = (call[side] as usize as *const u8, call[2] as usize);
+    let is_readable = |&index: &usize| index == 0 || !start.wrapping_add(index).addr().is_multiple_of(4096);
+    // SAFETY: the call reads the first byte, and the others are on its page.
+    let bytes = (0..Word::LONGEST).take_while(is_readable).map(|at| unsafe { start.add(at).read_volatile() });
+    let text_len = bytes.clone().take_while(|&byte| byte == b' ' || byte.is_ascii_graphic()).count();
+    if text_len >= limit && bytes.clone().nth(text_len) == Some(0) {
+        return Word::new(bytes.take(text_len));
+    }
+    Word::new(bytes.take(limit).take_while(|&byte| call[2] & TERMINATED == 0 || byte != 0))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -71,6 +88,19 @@ mod tests {
             compared(b"he", b"hello", u128::from(u64::MAX) | TERMINATED),
             ([[0; 4], *b"llo\0"], progress)
         );
+    }
+
+    #[test]
+    fn a_word_goes_on_past_the_limit_only_as_terminated_text() {
+        let text = |bytes: &[u8], limit_and_flags: u128| {
+            let string = WithinPage(core::array::from_fn(|at| *bytes.get(at).unwrap_or(&0)));
+            // SAFETY: the string ends in a zero byte.
+            unsafe { word(&[0, string.0.as_ptr() as u128, limit_and_flags], 1) }
+        };
+        assert_eq!(text(b"microseconds", 4).text(), b"microseconds");
+        assert_eq!(text(b"RIFF\x01", 3).text(), b"RIF");
+        assert_eq!(text(b"a\0\x01b", 4).text(), b"a\0\x01b");
+        assert_eq!(text(b"a\tb\0c", u128::from(u64::MAX) | TERMINATED).text(), b"a\tb");
     }
 
     #[test]

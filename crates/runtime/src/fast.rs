@@ -33,8 +33,7 @@ extern "C" fn __brink_register(module: &mut Module) {
         module.modes =
             shared.modes.as_ptr().cast::<u8>().cast_mut().wrapping_add(placement.first_site as usize);
         module.counters = shared.coverage.as_ptr().wrapping_add(placement.first_counter as usize % MAX_SITES);
-        module.bars =
-            shared.bars.as_ptr().cast::<u32>().cast_mut().wrapping_add(placement.first_site as usize);
+        module.gates = shared.gates.as_ptr().wrapping_add(placement.first_site as usize).cast_mut().cast();
         module.contexts = shared.coverage.as_ptr();
     }
 }

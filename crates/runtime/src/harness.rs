@@ -97,7 +97,7 @@ pub(crate) fn begin_input<V: Variant>(shared: &Shared) -> &[u8] {
     rand::begin_run(shared, start);
     V::begin_run(shared);
     shared.control.is_rejected.set(0);
-    &shared.inputs.get(end)[(start + shared.control.rand_len.get() as usize).min(end)..]
+    &shared.inputs.get(end)[(start + shared.control.slots_len.get() as usize).min(end)..]
 }
 
 /// Moves on in the batch if the run that has just ended was ordinary. Otherwise waits for the fuzzer to look at it.

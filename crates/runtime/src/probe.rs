@@ -2,6 +2,7 @@
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
+use brink_protocol::guard::gate::Gate;
 use brink_protocol::guard::{accuracy, float, peak};
 use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Record, Shared, mode};
 use brink_protocol::symbols::Module;
@@ -29,8 +30,7 @@ pub(crate) fn begin_run(shared: &Shared) {
     for (index, watch) in watches(shared) {
         watches_at(watch.site).store(watches_at(watch.site).load(Relaxed) | 1 << index, Relaxed);
         PASSES[index].store(0, Relaxed);
-        let mode = &shared.modes[watch.site as usize % MAX_SITES];
-        mode.set(mode.get() | mode::WATCH);
+        shared.set_mode(watch.site, |old| old | mode::WATCH);
     }
 }
 
@@ -67,11 +67,18 @@ extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, oper
     if modes & (mode::MEASURE | mode::SAMPLE) != 0 {
         measure(shared, at, op, operands);
     }
-    if shared.bars[at.site as usize].get() != 0 && raise_bar(shared, at, op, operands) {
-        return;
-    }
-    if modes & mode::CHECK != 0 && !float::is_plainly_fine(op, operands) {
+    let site = at.site as usize;
+    let fits = shared.bars[site].get() != 0 && raise_bar(shared, at, op, operands);
+    if !fits && modes & mode::CHECK != 0 && !float::is_plainly_fine(op, operands) {
         check(shared, at, op, operands);
+    }
+    if peak::applies_to(op) {
+        shared.gates[site].set(Gate::of(
+            op,
+            shared.modes[site].get(),
+            shared.wanted[site].get(),
+            shared.bars[site].get(),
+        ));
     }
 }
 
@@ -139,11 +146,25 @@ fn raise_bar(shared: &Shared, at: Execution, op: Op, operands: &Operands) -> boo
         return false;
     };
     if height.saturating_add(bar.get()) >= peak::TOP {
-        bar.set(peak::bar_above(height));
+        let is_exact = shared.control.exact_peaks.get() != 0;
+        bar.set(if is_exact { peak::bar_at(height + 1) } else { peak::bar_above(height) });
         let kind = shared.wanted[at.site as usize].get().iter().next();
-        kind.inspect(|&kind| report(shared, at, kind as u8 | Record::CLOSER, operands));
+        kind.inspect(|&kind| report_peak(shared, at, kind as u8 | Record::CLOSER, operands));
     }
     true
+}
+
+/// Reports a peak, in the place of any earlier one of its site in this run. A counter rises at every turn of its loop.
+fn report_peak(shared: &Shared, at: Execution, kind: u8, operands: &Operands) {
+    let (latest, len) = (&shared.peak_records[at.site as usize], shared.control.record_len.load(Relaxed));
+    let earlier = shared.records.get(latest.get() as usize).filter(|_| latest.get() < len);
+    match earlier.filter(|slot| (slot.get().at.site, slot.get().kind) == (at.site, kind)) {
+        Some(slot) => slot.set(Record { at, kind, operands: *operands, ..Record::default() }),
+        None => {
+            latest.set(len);
+            report(shared, at, kind, operands);
+        }
+    }
 }
 
 fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {

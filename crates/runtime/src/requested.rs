@@ -3,6 +3,7 @@
 use core::ffi::CStr;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
+use brink_protocol::guard::gate::Gate;
 use brink_protocol::symbols::Module;
 use brink_protocol::{Action, Op, Operands};
 
@@ -49,7 +50,10 @@ pub(crate) fn check(module: &Module, site: u32, op: Op, operands: &Operands) {
         }
     }
     if !is_fatal_here {
-        // SAFETY: the module has a mode for each site.
-        unsafe { module.modes.add(site as usize).write_volatile(0) };
+        // SAFETY: the module has a mode and a gate for each site.
+        unsafe {
+            module.modes.add(site as usize).write_volatile(0);
+            module.gates.add(site as usize).write_volatile(Gate::CLOSED);
+        }
     }
 }

@@ -7,7 +7,7 @@ use brink_protocol::float::Float;
 use ethnum::I256;
 use rustc_hash::FxHashMap;
 
-use crate::condition::Gap;
+use crate::condition::{Gap, Goal};
 use crate::field::{Field, Form, Layout};
 use crate::search::{Halt, Reading, Search};
 
@@ -137,6 +137,22 @@ impl<'s, 'a> Space<'s, 'a> {
             };
             fixed[index] = true;
             point = self.descend(&point, &self.axis(index), blocker, false)?;
+            point = self.jump_to_extreme(point, index, blocker)?;
+        }
+        Ok(point)
+    }
+
+    /// If the condition at `blocker` still fails at `point`, tries zero and the largest value for the field at `index`.
+    /// The slope of a test such as `a + b < a` leads away from the values that pass it.
+    fn jump_to_extreme(&mut self, point: Point, index: usize, blocker: usize) -> Result<Point, Halt> {
+        let (is_met, axis) =
+            (|it: &Point| it.reading.gaps[blocker].is_some_and(Gap::is_met), self.axis(index));
+        if !is_met(&point) && matches!(self.layout.fields[index].form, Form::Int { .. }) {
+            for steps in [-point.values[index], *self.layout.steps(&point.values, &axis).end()] {
+                if let Some(there) = self.step(&point, &axis, steps)?.filter(is_met) {
+                    return Ok(there);
+                }
+            }
         }
         Ok(point)
     }
@@ -218,10 +234,14 @@ impl Line<'_, '_, '_> {
             )?;
         }
         let gap = point.reading.gaps[self.aim];
-        if gap.is_none() {
+        let is_best = point.beats(&self.best, self.aim);
+        // When a check in a loop skips a guard, a later turn reaches it instead, with other operands.
+        let may_be_another =
+            !is_best && matches!(self.space.search.problem.conditions[self.aim].goal, Goal::Fire(_));
+        if gap.is_none() || may_be_another {
             self.space.blockers.extend(point.reading.blocker(self.aim));
         }
-        if point.beats(&self.best, self.aim) {
+        if is_best {
             self.best = point.clone();
         }
         Ok(Sample { at, gap, point })

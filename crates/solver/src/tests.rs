@@ -131,6 +131,18 @@ fn ints(values: &[i32]) -> Vec<u8> {
 }
 
 #[test]
+fn the_other_side_of_a_test_for_a_wrap_is_moved_against_its_slope() {
+    let sum = |input: &[u8]| [little(input, 0, 4), little(input, 0, 4) + little(input, 4, 4), 0];
+    let steps = [
+        step(Op::uniform(Action::LessOrEqual, U32), Goal::Taken(true), [0..4, 0..8], sum),
+        step(Op::uniform(Action::Add, U32), Goal::Fire(Kind::UnsignedOverflow), [0..4, 0..0], |input| {
+            [little(input, 0, 4), 7, 0]
+        }),
+    ];
+    solved(400, &ints(&[5, 242]), &steps);
+}
+
+#[test]
 fn a_compared_value_is_copied_in_one_run() {
     let steps = [branch(Action::Equal, U32, 1..5, |input| big(input, 1, 4), 0xcafe_f00d)];
     assert_eq!(solved_by("magic", 0, 1, b"-abcd-", &[], &steps), b"-\xca\xfe\xf0\x0d-");

@@ -76,7 +76,7 @@ pub fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
     })
 }
 
-/// Stores `input` at `path`, with the file of its values of `rand`. Each is replaced in one step, if `overwrite` allows.
+/// Stores `input` at `path`, with the files of its parts. Each is replaced in one step, if `overwrite` allows.
 pub fn store(path: &Path, input: &Input, overwrite: bool) -> Result<()> {
     let cannot_write =
         || format!("cannot write {}; check the folder's permissions and its free space", path.display());

@@ -162,6 +162,12 @@ impl Execute for MockProcess {
         self.is_disarmed |= !self.events.is_empty();
         Ok(stop)
     }
+    fn run_alone(&mut self) -> Result<Stop> {
+        Ok(Stop { is_ordinary: false, ..self.run(0)? })
+    }
+    fn hits(&self) -> Vec<(usize, u8)> {
+        self.last.edges.iter().map(|&edge| (edge, 1)).collect()
+    }
     fn read_watches(&self, _: usize, readings: &mut Vec<Option<Operands>>) {
         let reading =
             |watch: &Execution| self.last.executions.iter().find(|it| it.0 == watch.site).map(|it| it.1);

@@ -1,9 +1,12 @@
 //! Havoc on an input's bytes.
 
+use brink_campaign::InputPart;
 use brink_executor::InputLayout;
 use brink_solver::{Field, Form, Random};
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+
+use crate::vocabulary::Vocabulary;
 
 /// Small values that programs often single out. Those at the ends of each type's range are made on the spot.
 const INTERESTING: [u128; 12] = [0, 1, 2, 8, 16, 32, 64, 100, 256, 512, 1024, 4096];
@@ -15,36 +18,49 @@ pub(crate) struct Havoc<'a> {
     pub(crate) max_len: usize,
     /// The user's dictionary.
     pub(crate) tokens: &'a [Vec<u8>],
+    pub(crate) learnt: &'a Vocabulary,
 }
 
 impl Havoc<'_> {
-    /// Changes `input`. Some changes splice in parts of `other`.
-    pub(crate) fn mutate(&self, input: &mut Vec<u8>, other: &[u8], rng: &mut Random) {
-        let has_rand = !self.layout.rand(input).is_empty();
-        let (changes_bytes, changes_rand) = match has_rand.then(|| rng.random_range(0..3)) {
+    /// Changes `input`, mostly by whole tokens and records if it is taken `as_text`. Some changes splice in parts of `other`.
+    pub(crate) fn mutate(&self, input: &mut Vec<u8>, other: &[u8], as_text: bool, rng: &mut Random) {
+        let has_parts = self.layout.joined_len(0) > 0;
+        let (changes_bytes, changes_parts) = match has_parts.then(|| rng.random_range(0..3)) {
             None | Some(1) => (true, false),
             Some(0) => (false, true),
             Some(_) => (true, true),
         };
         if changes_bytes {
-            self.layout.change_bytes(input, |bytes| self.change_bytes(bytes, self.layout.bytes(other), rng));
+            self.layout.change_bytes(input, |bytes| {
+                self.change_bytes(bytes, self.layout.bytes(other), as_text, rng)
+            });
         }
-        if changes_rand {
-            // Most programs call `rand` only a few times.
-            let all = self.layout.rand_mut(input);
-            let len = all.len().min(16 << rng.random_range(0..7) >> rng.random_range(0..3));
-            match rng.random_range(0..4) {
-                0 => rng.fill(&mut all[..len]),
-                _ => (0..1 << rng.random_range(0..3)).for_each(|_| change_number(&mut all[..len], rng)),
+        for (part, slot) in self.layout.parts().filter(|_| changes_parts) {
+            match part {
+                InputPart::Rand => change_rand(&mut input[slot], rng),
             }
         }
     }
 
-    fn change_bytes(&self, input: &mut Vec<u8>, other: &[u8], rng: &mut Random) {
-        let most_doublings = input.len().max(8).ilog2().min(6) - 1;
+    /// A word of the user's dictionary, or one that the twin has seen.
+    pub(super) fn any_word(&self, rng: &mut Random) -> Option<&[u8]> {
+        let learnt =
+            self.learnt.words.all.choose(rng).filter(|_| self.tokens.is_empty() || rng.random_ratio(1, 3));
+        learnt.map(|word| &word[..]).or_else(|| self.tokens.choose(rng).map(Vec::as_slice))
+    }
+
+    fn change_bytes(&self, input: &mut Vec<u8>, other: &[u8], as_text: bool, rng: &mut Random) {
+        // A parser of text gives up at the first mistake, so few changes go further than many.
+        let most_doublings = if as_text { 2 } else { input.len().max(8).ilog2().min(6) - 1 };
+        let choices = match (self.tokens, &self.learnt.words.all[..]) {
+            ([], []) => 16,
+            ([], _) => 17,
+            _ => 21,
+        };
         for _ in 0..1 << rng.random_range(0..=most_doublings) {
-            match rng.random_range(0..if self.tokens.is_empty() { 16 } else { 21 }) {
-                16.. => put_token(input, &self.tokens[rng.random_range(0..self.tokens.len())], rng),
+            match rng.random_range(0..choices) {
+                _ if as_text && rng.random_ratio(7, 8) => self.change_text(input, other, rng),
+                16.. => put_token(input, self.any_word(rng).unwrap_or_default(), rng),
                 _ if input.is_empty() => input.resize_with(rng.random_range(1..=16), || rng.random()),
                 0..11 => change_number(input, rng),
                 11..14 => change_block(input, rng),
@@ -52,6 +68,15 @@ impl Havoc<'_> {
             }
         }
         input.truncate(self.max_len);
+    }
+}
+
+/// Changes the first of `all` the values of `rand`, since most programs call it only a few times.
+fn change_rand(all: &mut [u8], rng: &mut Random) {
+    let len = all.len().min(16 << rng.random_range(0..7) >> rng.random_range(0..3));
+    match rng.random_range(0..4) {
+        0 => rng.fill(&mut all[..len]),
+        _ => (0..1 << rng.random_range(0..3)).for_each(|_| change_number(&mut all[..len], rng)),
     }
 }
 
@@ -156,11 +181,13 @@ mod tests {
         ];
         for _ in 0..300_000 {
             let mut mutant = b"abcdefgh".to_vec();
-            Havoc { layout: InputLayout::default(), max_len: 12, tokens: &[b"KEY".into()] }.mutate(
-                &mut mutant,
-                b"stuvWXYZ!",
-                &mut rng,
-            );
+            Havoc {
+                layout: InputLayout::default(),
+                max_len: 12,
+                tokens: &[b"KEY".into()],
+                learnt: &Vocabulary::default(),
+            }
+            .mutate(&mut mutant, b"stuvWXYZ!", false, &mut rng);
             assert!(mutant.len() <= 12);
             missing.retain(|wanted| **wanted != mutant);
         }
@@ -170,11 +197,8 @@ mod tests {
     #[test]
     fn an_empty_input_grows() {
         let mut mutant = Vec::new();
-        Havoc { layout: InputLayout::default(), max_len: 8, tokens: &[] }.mutate(
-            &mut mutant,
-            b"",
-            &mut Random::seed_from_u64(1),
-        );
+        Havoc { layout: InputLayout::default(), max_len: 8, tokens: &[], learnt: &Vocabulary::default() }
+            .mutate(&mut mutant, b"", false, &mut Random::seed_from_u64(1));
         assert!(!mutant.is_empty());
     }
 }

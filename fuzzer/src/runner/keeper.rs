@@ -1,43 +1,63 @@
 //! Which inputs are worth keeping, and keeping them under a name that tells where they came from.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use brink_protocol::coverage::CONTEXT_BYTES;
 
-use crate::corpus::{self, Addition, Entry, Novelty};
+use crate::corpus::{self, Addition, Cost, EntryId, Feature, Health, Novelty, Parent, Reason};
+use crate::locks::Lock;
 use crate::origin::{self, Aims, Source};
 use crate::queue::Queue;
+use crate::text;
+use crate::vocabulary::Vocabulary;
 
-/// Why an input is worth keeping.
+/// What a run has shown that no earlier one had.
 #[derive(Clone, Copy)]
-pub(super) struct Merit {
+pub(super) struct News {
     pub(super) novelty: Novelty,
-    /// The guard that the input is kept for, if it is kept for nothing else.
+    pub(super) has_finding: bool,
+    /// The guard that has fired, if nothing else is new.
     pub(super) guard: Option<u32>,
 }
 
-impl From<Novelty> for Merit {
-    fn from(novelty: Novelty) -> Merit {
-        Merit { novelty, guard: None }
+impl News {
+    /// Why the run's input is worth keeping, if it is.
+    pub(super) fn reason(self) -> Option<Reason> {
+        match self.novelty {
+            Novelty::None => self.has_finding.then_some(Reason::Finding),
+            _ => Some(Reason::Coverage),
+        }
     }
 }
 
-/// What a run has cost: its fuel, and its microseconds.
-#[derive(Clone, Copy)]
-pub(super) struct Cost {
-    pub(super) fuel: u64,
-    pub(super) time: u64,
+/// A run whose input is to be kept.
+pub(super) struct Kept<'a> {
+    pub(super) input: &'a [u8],
+    pub(super) reason: Reason,
+    pub(super) news: News,
+    pub(super) hits: Vec<(usize, u8)>,
+    pub(super) cost: Cost,
+    pub(super) health: Health,
+}
+
+/// Where the inputs that are being run come from.
+pub(super) struct Lineage {
+    pub(super) source: Source,
+    /// The input that they are changes to.
+    pub(super) original: Option<Arc<[u8]>>,
+    /// The guards that their parent descends from attempts on.
+    pub(super) aims: Aims,
+    /// The guard that they are aimed at.
+    pub(super) aim: Option<u32>,
 }
 
 pub(super) struct Keeper<'s> {
     queue: Queue<'s>,
+    vocabulary: &'s Lock<Vocabulary>,
     /// A function in a new calling context counts as coverage.
     counts_contexts: bool,
-    /// Where the inputs that are being run came from.
-    pub(super) source: Source,
-    /// The guards that their parent descends from attempts on.
-    aims: Aims,
-    /// The guard that they are aimed at.
-    pub(super) aim: Option<u32>,
+    pub(super) lineage: Lineage,
     /// A harness has rejected the input of the last run. It may lead to others, and so is kept apart from the queue.
     pub(super) is_rejected: bool,
     /// The number of inputs that this worker has kept.
@@ -45,32 +65,28 @@ pub(super) struct Keeper<'s> {
 }
 
 impl<'s> Keeper<'s> {
-    pub(super) fn new(queue: Queue<'s>, counts_contexts: bool) -> Keeper<'s> {
-        Keeper {
-            queue,
-            counts_contexts,
-            source: Source::Mutant(0, ""),
-            aims: None,
-            aim: None,
-            is_rejected: false,
-            finds: 0,
-        }
-    }
-
-    /// Notes where the next inputs come from.
-    pub(super) fn begin(&mut self, source: Source, aims: Aims) {
-        (self.source, self.aims, self.aim) = (source, aims, None);
+    pub(super) fn new(
+        queue: Queue<'s>,
+        vocabulary: &'s Lock<Vocabulary>,
+        counts_contexts: bool,
+    ) -> Keeper<'s> {
+        let lineage = Lineage { source: Source::Mutant(0, ""), original: None, aims: None, aim: None };
+        Keeper { queue, vocabulary, counts_contexts, lineage, is_rejected: false, finds: 0 }
     }
 
     /// The number of the entry that those inputs are, or descend from.
     pub(super) fn parent(&self) -> usize {
-        if let Source::Mutant(parent, _) | Source::Queue(parent, _) = self.source { parent } else { 0 }
+        if let Source::Mutant(parent, _) | Source::Queue(parent, _) = self.lineage.source {
+            parent
+        } else {
+            0
+        }
     }
 
     /// `input` as a parent for mutants, which are then named as those of its own parent.
-    pub(super) fn unkept(&self, input: &[u8], Cost { fuel, time }: Cost) -> Entry {
-        let aims = origin::with_aim(self.aim, self.aims.clone());
-        Entry { id: 0, number: self.parent(), input: input.into(), fuel, time, aims, probed: None }
+    pub(super) fn unkept(&self, input: &[u8], cost: Cost) -> Parent {
+        let aims = origin::with_aim(self.lineage.aim, self.lineage.aims.clone());
+        Parent { number: self.parent(), input: input.into(), cost, aims }
     }
 
     pub(super) fn has(&self, input: &[u8]) -> bool {
@@ -78,9 +94,20 @@ impl<'s> Keeper<'s> {
         self.queue.corpus.lock().contains(hash)
     }
 
+    /// Those of `hits` that count as coverage.
+    fn counted(&self, mut hits: Vec<(usize, u8)>) -> Vec<(usize, u8)> {
+        hits.retain(|&(index, _)| index >= CONTEXT_BYTES || self.counts_contexts);
+        hits
+    }
+
+    /// The features of a finished run that has these `hits`.
+    pub(super) fn features(&self, hits: Vec<(usize, u8)>) -> Vec<Feature> {
+        Feature::of_hits(&self.counted(hits))
+    }
+
     /// Adds what a finished run has covered that is `new` to its worker, and gives how new that is to the campaign.
-    pub(super) fn cover(&self, mut new: Vec<(usize, u8)>) -> Novelty {
-        new.retain(|&(index, _)| index >= CONTEXT_BYTES || self.counts_contexts);
+    pub(super) fn cover(&self, new: Vec<(usize, u8)>) -> Novelty {
+        let new = self.counted(new);
         if new.is_empty() {
             return Novelty::None;
         }
@@ -94,28 +121,45 @@ impl<'s> Keeper<'s> {
         if edges.iter().any(|&edge| corpus.lacks_edge(edge)) { Novelty::Edge } else { Novelty::None }
     }
 
-    /// Stores `input` in the queue, if it is not there, and adds it to the corpus. A run on it has a cost, or `hangs`.
-    pub(super) fn keep(
-        &mut self,
-        input: &[u8],
-        Merit { novelty, guard }: Merit,
-        Cost { fuel, time }: Cost,
-        hangs: bool,
-    ) -> Result<()> {
-        let (hash, aim) = (corpus::hash(input), self.aim.or(guard));
+    /// Stores an input in the queue and adds it to the corpus, unless that has it. Gives its id if it is new.
+    pub(super) fn keep(&mut self, kept: Kept<'_>) -> Result<Option<EntryId>> {
+        let (Kept { input, reason, news, hits, cost, health }, Lineage { source, original, aims, aim }) =
+            (kept, &self.lineage);
+        let (hash, aim, has_new_edge) =
+            (corpus::hash(input), aim.or(news.guard), news.novelty == Novelty::Edge);
         if !self.queue.corpus.lock().claim(hash) {
-            return Ok(());
+            return Ok(None);
         }
-        let (number, path) = match &self.source {
+        let is_set_aside = self.is_rejected && matches!(source, Source::Mutant(..));
+        let (number, path) = match source {
             Source::Queue(number, path) => (*number, path.clone()),
-            Source::Mutant(parent, _) if self.is_rejected => {
-                (*parent, self.queue.instance.lock().set_aside(&self.queue.layout.split(input), hash)?)
+            _ if is_set_aside => {
+                (self.parent(), self.queue.instance.lock().set_aside(&self.queue.layout.split(input), hash)?)
             }
-            source => self.queue.store(input, &source.name(aim, novelty == Novelty::Edge))?,
+            source => self.queue.store(input, &source.name(aim, has_new_edge))?,
         };
-        let aims = origin::with_aim(aim, self.aims.clone());
-        self.queue.add(Addition { number, path, input, fuel, time, novelty, hangs, aims });
+        let original = original.as_ref().filter(|original| has_new_edge && text::is_text(original));
+        if let Some(phrase) = original.and_then(|original| text::phrase(original, input)) {
+            self.vocabulary.lock().phrases.add(phrase);
+        }
+        let mut features = self.features(hits);
+        // What a crash covers does not count as seen.
+        features.retain(|feature| health != Health::Crashes || feature.is_edge());
+        let (aims, is_seed) = (origin::with_aim(aim, aims.clone()), source.is_seed());
         self.finds += 1;
-        Ok(())
+        Ok(Some(self.queue.add(Addition {
+            number,
+            path,
+            input,
+            hash,
+            cost,
+            health,
+            aims,
+            reason,
+            features,
+            has_new_edge,
+            is_seed,
+            is_set_aside,
+        })))
     }
 }

@@ -151,6 +151,16 @@ mod tests {
     }
 
     #[test]
+    fn the_soft_timeout_falls_again_after_a_busy_spell() {
+        let costs = SeedCosts::default();
+        let limiter = Limiter::new(&costs, 32, true);
+        limiter.note_seed(0, 200_000);
+        assert_eq!(limiter.least_time(), Some(800_000));
+        (0..60).for_each(|_| costs.decay());
+        assert_eq!(limiter.least_time(), Some(SOFT_TIMEOUT));
+    }
+
+    #[test]
     fn mutants_get_time_beforehand_for_their_parents_time_and_none_for_its_fuel() {
         let costs = SeedCosts::default();
         let time = |fuel, time, boosts| Limiter::new(&costs, 32, true).for_mutants(fuel, time, boosts).time;

@@ -20,10 +20,10 @@ use brink_scheduler::Activity;
 
 use self::approaches::Approaches;
 use self::confirmer::{Candidates, Confirmer, Insistence};
-use self::keeper::{Cost, Keeper, Merit};
+use self::keeper::{Keeper, Kept, Lineage, News};
 use self::limiter::{Allowance, Limiter};
 use crate::control::Control;
-use crate::corpus::{Entry, Novelty};
+use crate::corpus::{Cost, Entry, EntryId, Feature, Health, Novelty, Parent, Reason};
 use crate::meter::Meter;
 use crate::options::Part;
 use crate::origin::{self, Aims, Source};
@@ -31,6 +31,38 @@ use crate::recorder::Recorder;
 use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
 use crate::tuning::{FUEL_COST, SLOWEST_TRACED_FUEL, SOLUTION_FUEL_FACTOR};
+
+/// How the mutants of one task are run.
+#[derive(Clone, Copy)]
+pub(crate) struct Mutants<'a> {
+    pub(crate) parent: &'a Parent,
+    /// What the names of new entries call the method.
+    pub(crate) method: &'static str,
+    /// The executions whose operands are recorded.
+    pub(crate) watches: &'a [Execution],
+    /// The mutants may do a little more work than their parent, and four times as much for each of these.
+    pub(crate) fuel_boosts: u32,
+    /// The guard that they are made to fire.
+    pub(crate) aim: Option<u32>,
+    /// The runs keep ErrBits for each float guard, which slows them.
+    pub(crate) is_measured: bool,
+    /// Once the meter has passed this, a slow run ends its batch. One of slow mutants would otherwise take minutes.
+    pub(crate) deadline: u64,
+}
+
+impl<'a> Mutants<'a> {
+    pub(crate) fn of(parent: &'a Parent, method: &'static str) -> Mutants<'a> {
+        Mutants {
+            parent,
+            method,
+            watches: &[],
+            fuel_boosts: 0,
+            aim: None,
+            is_measured: false,
+            deadline: u64::MAX,
+        }
+    }
+}
 
 pub(crate) struct Runner<'s> {
     pub(crate) meter: Meter,
@@ -43,7 +75,6 @@ pub(crate) struct Runner<'s> {
     approaches: Approaches<'s>,
     suspects: Suspects,
     time_limit: Duration,
-    last_stop: Option<Stop>,
     /// The microseconds that the last run took, or each run of the last batch on average.
     last_time: u64,
     /// The meter's reading after which slow runs end a stage's task.
@@ -62,7 +93,7 @@ impl<'s> Runner<'s> {
             meter: Meter::new(is_repeatable, profile.shares),
             executor,
             confirmer: Confirmer::new(state.target, state.recorder(), &state.crashes),
-            keeper: Keeper::new(state.queue(), options.has(Part::Context)),
+            keeper: Keeper::new(state.queue(), &state.vocabulary, options.has(Part::Context)),
             // The clock must not steer a campaign that is to be repeatable.
             limiter: Limiter::new(
                 &state.seed_costs,
@@ -71,10 +102,9 @@ impl<'s> Runner<'s> {
             ),
             control: &state.control,
             recorder: state.recorder(),
-            approaches: Approaches { floats: &state.floats, peaks: &state.peaks },
+            approaches: Approaches { misses: &state.misses, peaks: &state.peaks },
             suspects: Suspects::default(),
             time_limit: options.setup.limits.time,
-            last_stop: None,
             last_time: 0,
             deadline: u64::MAX,
         })
@@ -106,8 +136,8 @@ impl<'s> Runner<'s> {
     }
 
     /// Prepares to run inputs that others have made. Those have no limit on fuel, and meet every guard.
-    pub(crate) fn begin_given(&mut self, source: Source, aims: Aims) {
-        self.keeper.begin(source, aims);
+    pub(crate) fn begin_given(&mut self, source: Source, aims: Aims, aim: Option<u32>) {
+        self.keeper.lineage = Lineage { source, original: None, aims, aim };
         self.deadline = u64::MAX;
         self.executor.measure(false);
         self.executor.watch(&[]);
@@ -115,37 +145,16 @@ impl<'s> Runner<'s> {
         self.confirmer.wake_guards(&mut *self.executor);
     }
 
-    /// Prepares to run changes to `parent`, made by `method`, and to record the operands of `watches`.
-    /// The mutants may do a little more work than their parent, and four times as much for each of the `fuel_boosts`.
-    pub(crate) fn begin(
-        &mut self,
-        parent: &Entry,
-        method: &'static str,
-        watches: &[Execution],
-        fuel_boosts: u32,
-    ) {
-        self.keeper.begin(Source::Mutant(parent.number, method), parent.aims.clone());
-        self.deadline = u64::MAX;
-        self.executor.measure(false);
-        self.executor.watch(watches);
-        let allowance = self.limiter.for_mutants(parent.fuel, parent.time, fuel_boosts);
-        self.limiter.set(&mut *self.executor, allowance);
-    }
-
-    /// Until the next [`begin`](Self::begin), has [`run`](Self::run) give up the rest of its inputs once the clock has passed
-    /// `deadline`. A batch of mutants that are all slow would otherwise take minutes.
-    pub(crate) fn give_up_at(&mut self, deadline: u64) {
+    /// Prepares to run mutants.
+    pub(crate) fn begin(&mut self, mutants: Mutants<'_>) {
+        let Mutants { parent, method, watches, fuel_boosts, aim, is_measured, deadline } = mutants;
+        let (source, original) = (Source::Mutant(parent.number, method), Some(parent.input.clone()));
+        self.keeper.lineage = Lineage { source, original, aims: parent.aims.clone(), aim };
         self.deadline = if self.limiter.has_soft_timeout { deadline } else { u64::MAX };
-    }
-
-    /// Marks the inputs that are kept until the next [`begin`](Self::begin) as made to fire a guard.
-    pub(crate) fn aim_at(&mut self, guard: Option<u32>) {
-        self.keeper.aim = guard;
-    }
-
-    /// Has the runs until the next [`begin`](Self::begin) keep ErrBits for each float guard, which slows them.
-    pub(crate) fn measure(&mut self) {
-        self.executor.measure(true);
+        self.executor.measure(is_measured);
+        self.executor.watch(watches);
+        let allowance = self.limiter.for_mutants(parent.cost.fuel, parent.cost.time, fuel_boosts);
+        self.limiter.set(&mut *self.executor, allowance);
     }
 
     /// Has the next run that amplifies errors at `site` become a suspect.
@@ -167,21 +176,16 @@ impl<'s> Runner<'s> {
 
     /// Runs an input to start from, and keeps it whatever it does. Gives `false` if the campaign ends first.
     pub(crate) fn run_start(&mut self, source: Source, aims: Aims, input: Vec<u8>) -> Result<bool> {
-        self.begin_given(source, aims);
-        self.executor.load(std::slice::from_ref(&input))?;
-        let stop = self.execute(0)?;
-        let merit = Merit::from(self.judge(&input, stop)?.novelty);
-        if stop.ending == Ending::Finished && self.keeper.source.is_seed() {
+        self.begin_given(source, aims, None);
+        let stop = self.execute_alone(&input)?;
+        let news = self.judge(&input, stop)?;
+        if stop.ending == Ending::Finished && self.keeper.lineage.source.is_seed() {
             self.limiter.note_seed(stop.fuel, self.last_time);
         }
-        match stop.ending {
-            Ending::Cancelled => return Ok(false),
-            Ending::TimedOut => {
-                self.keeper.keep(&input, merit, Cost { fuel: 0, time: self.last_time }, true)?
-            }
-            _ => self.keep_with(&input, merit, stop.fuel)?,
+        if stop.ending != Ending::Cancelled {
+            self.keep(&input, Reason::Given, news, stop)?;
         }
-        Ok(true)
+        Ok(stop.ending != Ending::Cancelled)
     }
 
     /// Runs and judges `inputs`, and appends their watches' operands to `readings`. Gives `false` once the campaign is
@@ -204,7 +208,7 @@ impl<'s> Runner<'s> {
                 }
                 let stop = self.execute(next)?;
                 (next..=stop.index).for_each(|index| self.executor.read_watches(index, readings));
-                (next, self.last_stop) = (stop.index + 1, Some(stop));
+                next = stop.index + 1;
                 if !stop.is_ordinary && !self.attend_to(&inputs[stop.index], stop)? {
                     loaded = next;
                 }
@@ -237,19 +241,32 @@ impl<'s> Runner<'s> {
         Ok(Some(records))
     }
 
-    /// Runs `input`, and keeps it as if it had this `novelty`, unless it crashes or hangs.
-    pub(crate) fn adopt(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
-        if self.run(&[input.to_vec()], &mut Vec::new())? { self.keep_last(input, novelty) } else { Ok(()) }
+    /// Runs and judges `input`, and keeps it for `reason` unless it crashes or hangs. Gives its id if it is new.
+    pub(crate) fn adopt(&mut self, input: &[u8], reason: Reason) -> Result<Option<EntryId>> {
+        if self.control.runs_left() == 0 {
+            return Ok(None);
+        }
+        let stop = self.execute_alone(input)?;
+        if stop.ending == Ending::Finished {
+            let news = self.judge(input, stop)?;
+            return self.keep(input, reason, news, stop);
+        }
+        self.attend_to(input, stop)?;
+        if matches!(stop.ending, Ending::OutOfFuel(_)) && self.control.runs_left() > 0 {
+            self.run_with_fuel(input, self.limiter.fuel().saturating_mul(SOLUTION_FUEL_FACTOR))?;
+        }
+        Ok(None)
     }
 
-    /// As [`adopt`](Self::adopt), for an input of the last batch.
-    pub(crate) fn keep(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
-        // In a batch of several, the input may not have been the last to run.
-        if self.executor.is_persistent() {
-            self.adopt(input, novelty)
-        } else {
-            self.keep_last(input, novelty)
+    /// Runs and judges `input`, and gives all that it covers. `None` if the run does not finish, or the campaign is over.
+    pub(crate) fn coverage_of(&mut self, input: &[u8]) -> Result<Option<Vec<Feature>>> {
+        if self.control.runs_left() == 0 {
+            return Ok(None);
         }
+        let stop = self.execute_alone(input)?;
+        let features = (stop.ending == Ending::Finished).then(|| self.keeper.features(self.executor.hits()));
+        self.keep_if_new(input, stop)?;
+        Ok(features)
     }
 
     /// What is new about a run that has just ended in `stop` on another `executor`.
@@ -272,6 +289,12 @@ impl<'s> Runner<'s> {
     fn execute(&mut self, first: usize) -> Result<Stop> {
         let before = self.meter.now();
         self.executor.run(first).inspect(|&stop| self.account_for(stop, first, before))
+    }
+
+    fn execute_alone(&mut self, input: &[u8]) -> Result<Stop> {
+        self.executor.load(&[input.to_vec()])?;
+        let before = self.meter.now();
+        self.executor.run_alone().inspect(|&stop| self.account_for(stop, 0, before))
     }
 
     /// Counts the runs from the input `first` up to `stop`, which began when the meter read `before`.
@@ -312,8 +335,8 @@ impl<'s> Runner<'s> {
         self.limiter.fuel() == u64::MAX || self.meter.allows(Activity::FlakyReplay)
     }
 
-    /// Stores any new errors of the run that has just ended, and gives why its input is worth keeping, if it is.
-    fn judge(&mut self, input: &[u8], stop: Stop) -> Result<Merit> {
+    /// Stores any new errors of the run that has just ended, and gives what is new about it.
+    fn judge(&mut self, input: &[u8], stop: Stop) -> Result<News> {
         let (observation, parent) = (self.executor.observe(stop), self.keeper.parent());
         let on_hangs = stop.ending == Ending::TimedOut
             && (self.confirmer.count_timeout() || self.limiter.fuel() == u64::MAX);
@@ -322,7 +345,7 @@ impl<'s> Runner<'s> {
         let first_guard = candidates.as_ref().and_then(Candidates::first_guard).map(origin::aim_at);
         let new_crash =
             observation.crash.filter(|_| candidates.as_ref().is_some_and(Candidates::has_new_crash));
-        let from = (parent, self.keeper.source.is_seed());
+        let from = (parent, self.keeper.lineage.source.is_seed());
         let confirm = |all| self.confirmer.confirm(input, all, from, &mut *self.executor, &mut self.meter);
         let has_new_finding = candidates.map(confirm).transpose()? == Some(true);
 
@@ -332,9 +355,8 @@ impl<'s> Runner<'s> {
             screened.iter().for_each(|event| self.suspects.add(event.guard.site, suspect.clone()));
         }
         if stop.ending != Ending::Finished || stop.is_ordinary {
-            return Ok(new_crash
-                .map_or(Novelty::None, |crash| self.keeper.novelty_of_crash(&crash.edges))
-                .into());
+            let novelty = new_crash.map_or(Novelty::None, |crash| self.keeper.novelty_of_crash(&crash.edges));
+            return Ok(News { novelty, has_finding: false, guard: None });
         }
         let start = || {
             let fuel =
@@ -345,46 +367,38 @@ impl<'s> Runner<'s> {
         let novelty = self.keeper.cover(self.executor.take_new_coverage());
         if novelty == Novelty::Edge || has_new_finding {
             self.meter.count_discovery();
+            self.control.counters.discoveries.fetch_add(1, Relaxed);
         }
-        Ok(match novelty {
-            // A wrong value often leads to more.
-            Novelty::None if has_new_finding => Merit { novelty: Novelty::Variation, guard: first_guard },
-            novelty => novelty.into(),
-        })
+        let guard = first_guard.filter(|_| has_new_finding && novelty == Novelty::None);
+        Ok(News { novelty, has_finding: has_new_finding, guard })
     }
 
     fn keep_if_new(&mut self, input: &[u8], stop: Stop) -> Result<()> {
-        let merit = self.judge(input, stop)?;
-        if merit.novelty == Novelty::None { Ok(()) } else { self.keep_with(input, merit, stop.fuel) }
+        let news = self.judge(input, stop)?;
+        news.reason().map_or(Ok(()), |reason| self.keep(input, reason, news, stop).map(drop))
     }
 
-    /// Keeps the `input` of the last run, which has spent `fuel`.
-    fn keep_with(&mut self, input: &[u8], merit: Merit, fuel: u64) -> Result<()> {
-        let (for_time, is_given) = (self.limiter.fuel_for_time(self.last_time), self.keeper.source.is_seed());
+    /// Keeps the `input` of the last run, which has ended in `stop`.
+    fn keep(&mut self, input: &[u8], reason: Reason, news: News, stop: Stop) -> Result<Option<EntryId>> {
+        let (for_time, is_seed) =
+            (self.limiter.fuel_for_time(self.last_time), self.keeper.lineage.source.is_seed());
         // A few runs of the twin on such an input would use up the solver's share for many seconds.
         let is_too_slow =
-            for_time > fuel.max(SLOWEST_TRACED_FUEL) && merit.novelty != Novelty::Edge && !is_given;
-        self.keeper.keep(
-            input,
-            merit,
-            Cost { fuel: fuel.max(for_time), time: self.time_of(fuel) },
-            is_too_slow,
-        )
+            for_time > stop.fuel.max(SLOWEST_TRACED_FUEL) && news.novelty != Novelty::Edge && !is_seed;
+        let cost = Cost { fuel: stop.fuel.max(for_time), time: self.time_of(stop.fuel) };
+        let (cost, health, hits) = match stop.ending {
+            Ending::TimedOut => (Cost { fuel: 0, time: self.last_time }, Health::Crawls, Vec::new()),
+            Ending::Finished if is_too_slow => (cost, Health::Crawls, self.executor.hits()),
+            Ending::Finished => (cost, Health::Sound, self.executor.hits()),
+            Ending::Signalled(_) => (cost, Health::Crashes, self.executor.hits()),
+            _ => (cost, Health::Crashes, Vec::new()),
+        };
+        self.keeper.keep(Kept { input, reason, news, hits, cost, health })
     }
 
     /// The microseconds of the last run, which has spent `fuel`. The clock tells only the mean of a batch.
     fn time_of(&self, fuel: u64) -> u64 {
         self.last_time.max(fuel.min(1 << 32) * FUEL_COST / 1000)
-    }
-
-    fn keep_last(&mut self, input: &[u8], novelty: Novelty) -> Result<()> {
-        match self.last_stop {
-            Some(Stop { ending: Ending::Finished, fuel, .. }) => self.keep_with(input, novelty.into(), fuel),
-            Some(Stop { ending: Ending::OutOfFuel(_), .. }) if self.control.runs_left() > 0 => {
-                self.run_with_fuel(input, self.limiter.fuel().saturating_mul(SOLUTION_FUEL_FACTOR))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Whether a run that was stopped in the loop at `site`, or else by the clock, may go on to the time limit.

@@ -6,7 +6,7 @@ use crate::tools::Tools;
 
 /// Runs `input` as a mutant of the first entry.
 fn try_mutant(state: &SharedState<'_>, tools: &mut Tools<'_>, input: &[u8]) {
-    tools.runner.begin(&state.queue().get(0), "test", &[], 0);
+    tools.runner.begin(Mutants::of(&state.queue().get(0), "test"));
     assert!(tools.runner.run(&[input.to_vec()], &mut Vec::new()).unwrap());
 }
 

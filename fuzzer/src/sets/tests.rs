@@ -28,7 +28,7 @@ fn frozen(queue: &[&[u8]], selection: &Selection) -> Result<(TempDir, PredicateS
     )?;
     let (predicates, _) = take_stable(&mut rig, chosen, selection.sample.unwrap_or(usize::MAX), load)?;
     let set = PredicateSet { folder: folder.path().into(), setup: Setup::default(), predicates };
-    set.write(|index| Ok(Input { bytes: load(index)?, rand: None }))?;
+    set.write(|index| Ok(Input::from(load(index)?)))?;
     PredicateSet::read(folder.path(), Vec::new()).map(|set| (folder, set))
 }
 

@@ -9,24 +9,18 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::Stage;
+use crate::corpus::Parent;
 use crate::floats::Floats;
+use crate::footholds::{FootholdId, Footholds};
 use crate::locks::Lock;
 use crate::mutators::numeric::{self, Argument};
 use crate::options::Options;
 use crate::queue::Queue;
-use crate::recorder::{Recorder, Sighting, source_line};
+use crate::recorder::{Recorder, Sighting};
 use crate::state::SharedState;
 use crate::suspects::Suspect;
 use crate::tools::Tools;
-use crate::tuning::{AMPLE_FUEL, CLIMBED_INPUTS, CLIMBING_STEPS, JUDGEMENT_FUEL};
-
-/// An input that climbing goes on from.
-struct Foothold {
-    suspect: Suspect,
-    error: f64,
-    /// How many changes to it have failed to make the error greater.
-    failures: u32,
-}
+use crate::tuning::{AMPLE_FUEL, JUDGEMENT_FUEL};
 
 pub(crate) struct AccuracyStage<'s> {
     is_on: bool,
@@ -36,9 +30,7 @@ pub(crate) struct AccuracyStage<'s> {
     options: &'s Options,
     /// The sites below this are screened.
     screened: SiteId,
-    /// The entries below this have been judged.
-    judged: usize,
-    footholds: Vec<Foothold>,
+    footholds: Footholds,
     activity: Activity,
 }
 
@@ -53,33 +45,30 @@ impl<'s> AccuracyStage<'s> {
             floats,
             options,
             screened: 0,
-            judged: 0,
-            footholds: Vec::new(),
+            footholds: Footholds::default(),
             activity: Activity::Judge,
         }
     }
 
     fn unjudged_entry(&mut self) -> Option<Suspect> {
-        let len = self.queue.corpus.lock().len();
-        let entry = (self.judged < len).then(|| self.queue.get(self.judged))?;
-        self.judged += 1;
-        Some(Suspect { input: entry.input, parent: entry.number })
+        let id = self.queue.corpus.lock().next_unjudged()?;
+        let Parent { input, number, .. } = self.queue.get(id).parent;
+        Some(Suspect { input, parent: number })
     }
 
-    /// A change to a foothold, whose index it also gives, or else to any entry.
-    fn climb(&mut self, rng: &mut Random) -> Option<(Suspect, Option<usize>)> {
-        let index = (!self.footholds.is_empty() && rng.random_ratio(3, 4))
-            .then(|| rng.random_range(0..self.footholds.len()));
-        let any = self.queue.corpus.lock().any(rng).load(self.queue.layout);
-        let from = index.map_or(Suspect { input: any.input.clone(), parent: any.number }, |index| {
-            self.footholds[index].suspect.clone()
-        });
+    /// A change to a foothold, whose id it also gives, or else to any entry.
+    fn climb(&mut self, rng: &mut Random) -> Option<(Suspect, Option<FootholdId>)> {
+        let foothold = self.footholds.choose().filter(|_| rng.random_ratio(3, 4));
+        let any = self.queue.corpus.lock().donor(rng);
+        let any = self.queue.load(any);
+        let from =
+            foothold.map_or(Suspect { input: any.input.clone(), parent: any.number }, |(_, it)| it.clone());
         let known = || self.floats.lock().fields().iter().copied().map(Argument::any_float).collect();
         let (mut fields, mut input): (Vec<Argument>, _) =
             (self.options.arguments.clone().unwrap_or_else(known), from.input.to_vec());
         fields.retain(|argument| argument.field.span().end <= input.len());
         let Argument { field, range } = fields.choose(rng)?;
-        if index.is_some() && field.float_type().is_some() && rng.random_ratio(3, 4) {
+        if foothold.is_some() && field.float_type().is_some() && rng.random_ratio(3, 4) {
             let (reach, number) = (1i128 << rng.random_range(0..field.len.min(8) * 7), field.read(&input));
             field.write(
                 &mut input,
@@ -88,22 +77,7 @@ impl<'s> AccuracyStage<'s> {
         } else {
             numeric::mutate(&mut input, &any.input, &fields, rng);
         }
-        Some((Suspect { input: input.into(), ..from }, index))
-    }
-
-    /// Notes that `suspect` has this `error`. It may be a change to the foothold at the index `from`.
-    fn note_error(&mut self, suspect: &Suspect, error: f64, from: Option<usize>) {
-        let fresh = || Foothold { suspect: suspect.clone(), error, failures: 0 };
-        match from.map(|index| &mut self.footholds[index]) {
-            Some(known) if error > known.error => {
-                *known = Foothold { failures: known.failures / 2, ..fresh() }
-            }
-            Some(known) => known.failures += 1,
-            None => self.footholds.push(fresh()),
-        }
-        self.footholds.retain(|it| it.failures < CLIMBING_STEPS && it.error > 0.0 && it.error < 1.0);
-        self.footholds.sort_by(|a, b| b.error.total_cmp(&a.error));
-        self.footholds.truncate(CLIMBED_INPUTS);
+        Some((Suspect { input: input.into(), ..from }, foothold.map(|(id, _)| id)))
     }
 
     /// Replays `suspect`, and stores the losses that are new or more severe than the stored ones.
@@ -119,16 +93,17 @@ impl<'s> AccuracyStage<'s> {
         for mut finding in
             findings_of(&faults, &self.options.setup).into_iter().filter(|it| it.inaccuracy.is_some())
         {
-            finding.source = source_line(&finding.place);
-            self.recorder.store.lock().revise(finding, &self.queue.layout.split(input), false, &program)?;
+            finding.source = self.recorder.source_line(&finding.place);
+            let input = self.queue.layout.split(input);
+            self.recorder.store.change(|store| store.revise(finding, &input, false, &program))?;
         }
         Ok(())
     }
 }
 
 impl Stage for AccuracyStage<'_> {
-    /// An input, and the index of the foothold that it comes from.
-    type Task = (Suspect, Option<usize>);
+    /// An input, and the foothold that it comes from.
+    type Task = (Suspect, Option<FootholdId>);
 
     fn activity(&self) -> Activity {
         self.activity
@@ -156,7 +131,7 @@ impl Stage for AccuracyStage<'_> {
         let judgement = taint.twin.inner.judge_accuracy(&suspect.input)?;
         taint.twin.runs += 1;
         tools.count_twin_runs(JUDGEMENT_FUEL);
-        self.note_error(suspect, judgement.error, *from);
+        self.footholds.note(suspect, judgement.error, *from);
         let is_news = |fault: Fault| {
             let stored = self
                 .recorder

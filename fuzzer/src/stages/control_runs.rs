@@ -9,13 +9,13 @@ use crate::guards::GuardStatistics;
 use crate::locks::Lock;
 use crate::queue::Queue;
 use crate::state::SharedState;
-use crate::store::Store;
+use crate::store::SharedStore;
 use crate::taint::{Taint, sinks};
 use crate::tools::Tools;
 use crate::tuning::horizon;
 
 pub(super) struct ControlRuns<'s> {
-    store: &'s Lock<Store>,
+    store: &'s SharedStore,
     guards: &'s Lock<GuardStatistics>,
     queue: Queue<'s>,
 }
@@ -39,13 +39,15 @@ impl<'s> ControlRuns<'s> {
         };
         let entry = self.queue.get(ordinary);
         twin.inner.outlast_search(true);
-        let followed = twin.follow(&entry.input, guard, true, horizon(entry.fuel));
+        let followed = twin.follow(&entry.input, guard, true, horizon(entry.cost.fuel));
         twin.inner.outlast_search(false);
         // The wrong value has met the checks of its flow, and passed them as the exact one would.
         let is_news = |sink: &Sink| {
             sink.form != Wrongness::Modular && flow.sinks.iter().all(|known| known.place != sink.place)
         };
         let sinks = sinks::of(&followed?.records, None, &program).into_iter().filter(is_news);
-        sinks.max_by_key(Sink::severity).map_or(Ok(()), |sink| self.store.lock().note_ordinary_use(id, sink))
+        sinks
+            .max_by_key(Sink::severity)
+            .map_or(Ok(()), |sink| self.store.change(|store| store.note_ordinary_use(id, sink)))
     }
 }

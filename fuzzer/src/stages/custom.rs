@@ -13,6 +13,7 @@ use crate::meter::Work;
 use crate::options::{Options, Part};
 use crate::predicates::Predicates;
 use crate::queue::Queue;
+use crate::runner::Mutants;
 use crate::state::SharedState;
 use crate::tools::Tools;
 use crate::tuning::{CUSTOM_MUTANTS, CUSTOM_ROOM, CUSTOM_TURNS, HAVOC_RUNS, OVERTIME_FACTOR};
@@ -44,8 +45,8 @@ impl Stage for CustomStage<'_> {
 
     fn ready(&mut self, Tools { runner, rng, .. }: &mut Tools<'_>) -> Option<(Entry, u64)> {
         let is_due = self.mutator.is_some() && rng.random_bool(CUSTOM_TURNS);
-        let kept = is_due.then(|| self.queue.corpus.lock().choose(rng))?;
-        Some((kept.load(self.queue.layout), runner.finds()))
+        let kept = is_due.then(|| self.queue.corpus.lock().choose())?;
+        Some((self.queue.load(kept), runner.finds()))
     }
 
     fn step(
@@ -54,12 +55,12 @@ impl Stage for CustomStage<'_> {
         (parent, _): &mut (Entry, u64),
     ) -> Result<()> {
         let (Some(mutator), layout) = (&mut self.mutator, self.queue.layout) else { return Ok(()) };
-        let other = self.queue.corpus.lock().any(rng);
-        let other = other.load(layout);
+        let other = self.queue.corpus.lock().donor(rng);
+        let other = self.queue.load(other);
         let parents = [layout.bytes(&parent.input), layout.bytes(&other.input)];
         let room = (2 * parents[0].len()).max(CUSTOM_ROOM).min(self.options.max_len);
         let deadline = runner.meter.now() + runner.meter.per_run() * OVERTIME_FACTOR * HAVOC_RUNS as u64;
-        runner.begin(parent, "custom", &[], 0);
+        runner.begin(Mutants::of(parent, "custom"));
         for _ in 0..HAVOC_RUNS.div_ceil(CUSTOM_MUTANTS) {
             let Some(mutants) = mutator.mutate(parents, room, rng.random(), CUSTOM_MUTANTS)? else {
                 self.notifier.warn(
@@ -67,7 +68,7 @@ impl Stage for CustomStage<'_> {
                 );
                 break;
             };
-            let joined = mutants.iter().map(|bytes| [layout.rand(&parent.input), bytes].concat());
+            let joined = mutants.iter().map(|bytes| [layout.slots(&parent.input), bytes].concat());
             if !runner.run(&Vec::from_iter(joined), &mut Vec::new())? || runner.meter.now() > deadline {
                 break;
             }

@@ -50,8 +50,7 @@ impl Stage for ImportStage<'_> {
                 Input::read(&offer.path).ok().filter(|input| input.bytes.len() <= self.options.max_len);
             let input = input.map(|input| self.options.layout().join(&input));
             if let Some(input) = input.filter(|input| !runner.has(input)) {
-                runner.begin_given(Source::Import(offer.origin.clone()), None);
-                runner.aim_at(origin::aim_of(&offer.path));
+                runner.begin_given(Source::Import(offer.origin.clone()), None, origin::aim_of(&offer.path));
                 if !runner.run(&[input], &mut Vec::new())? {
                     return Ok(());
                 }

@@ -5,12 +5,13 @@ use brink_protocol::Operands;
 use brink_scheduler::Activity;
 
 use super::Stage;
-use crate::corpus::Novelty;
+use crate::corpus::Reason;
 use crate::halves::{Half, Halves};
 use crate::locks::Lock;
 use crate::options::Options;
 use crate::origin;
 use crate::queue::Queue;
+use crate::runner::Mutants;
 use crate::state::SharedState;
 use crate::tools::Tools;
 use crate::tuning::LONGEST_RECORD;
@@ -58,15 +59,15 @@ impl Stage for JoinStage<'_> {
                 let offsets = trace.offsets(index)[side];
                 Some([offsets.iter().next()?, offsets.iter().next_back()? + 1].map(|offset| offset as usize))
             });
-            tools.count_twin_runs(entries[side].fuel);
+            tools.count_twin_runs(entries[side].cost.fuel);
             let Some(span) = span else { return Ok(()) };
             spans[side] = span;
         }
         let (runner, watches) = (&mut tools.runner, halves.map(|half| half.at));
         let (place, watches) =
             (runner.program().place(watches[0].site), &watches[..1 + usize::from(watches[0] != watches[1])]);
-        runner.begin(&entries[0], "join", watches, 1);
-        runner.aim_at(Some(origin::aim_at(&place)));
+        let aim = Some(origin::aim_at(&place));
+        runner.begin(Mutants { watches, fuel_boosts: 1, aim, ..Mutants::of(&entries[0], "join") });
 
         // A run tells that it has a record only if that gives the operand another value than it has without one.
         let (mut inputs, mut values) = (
@@ -100,8 +101,7 @@ impl Stage for JoinStage<'_> {
                 break;
             } else if readings.iter().flatten().any(has_both) {
                 self.halves.lock().close(watches[0].site);
-                // Only an entry of this sort is sure to be traced.
-                return runner.keep(&input, Novelty::Edge);
+                return runner.adopt(&input, Reason::Join).map(drop);
             }
         }
         Ok(())

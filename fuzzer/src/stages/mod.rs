@@ -4,13 +4,16 @@ pub(crate) mod accuracy;
 mod control_runs;
 pub(crate) mod custom;
 pub(crate) mod examine;
+pub(crate) mod gather;
 pub(crate) mod import;
 pub(crate) mod join;
 pub(crate) mod mutate;
 pub(crate) mod probe;
 pub(crate) mod profile;
 pub(crate) mod solve;
+pub(crate) mod swap;
 pub(crate) mod trace;
+pub(crate) mod trim;
 
 use anyhow::Result;
 use brink_scheduler::Activity;

@@ -15,6 +15,7 @@ use crate::locks::Lock;
 use crate::options::{Options, Part};
 use crate::predicates::Predicates;
 use crate::queue::Queue;
+use crate::runner::Mutants;
 use crate::state::SharedState;
 use crate::taint::{outcomes, probing};
 use crate::tools::Tools;
@@ -83,12 +84,12 @@ impl Stage for ProbeStage<'_> {
         let may_run = self.options.has(Part::Probing)
             && tools.taint.is_some()
             && (tools.runner.meter.allows(Activity::Probe) || self.predicates.lock().len() == 0);
-        let id = may_run.then(|| self.queue.corpus.lock().next_unprobed())??;
+        let id = may_run.then(|| self.queue.corpus.lock().backlog.unprobed.pop_front())??;
         Some(self.queue.get(id))
     }
 
     fn step(&mut self, tools: &mut Tools<'_>, entry: &mut Entry) -> Result<()> {
-        tools.runner.begin(entry, "probe", &[], 0);
+        tools.runner.begin(Mutants::of(entry, "probe"));
         let mut probed = self.unlabelled(tools, entry)?;
         let sites = Vec::from_iter(FxHashSet::from_iter(probed.iter().map(|it| it.record.at.site)));
         if !probed.is_empty() {
@@ -111,7 +112,7 @@ impl Stage for ProbeStage<'_> {
             outcomes.repairs.clear();
             self.predicates.lock().absorb(outcomes, &program);
         }
-        tools.count_twin_runs(entry.fuel);
+        tools.count_twin_runs(entry.cost.fuel);
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! Taking each entry's guard profile, which tells how often guards fire, further witnesses, and stability.
 
 use anyhow::Result;
-use brink_executor::{Ending, GuardId, Launch, Profile, predecessors};
+use brink_executor::{Ending, GuardId, Launch, Profile, SiteId, predecessors};
 use brink_protocol::Checks;
 use brink_scheduler::Activity;
 
@@ -12,7 +12,7 @@ use crate::guards::GuardStatistics;
 use crate::locks::Lock;
 use crate::queue::Queue;
 use crate::state::SharedState;
-use crate::store::{Store, Witness};
+use crate::store::{SharedStore, Witness};
 use crate::tools::Tools;
 use crate::tuning::{ENTRIES_PER_REPEAT, FIRST_REPEATED, fuel_to_repeat};
 
@@ -22,7 +22,7 @@ pub(crate) struct ProfileStage<'s> {
     profiler: Option<Box<dyn Profile>>,
     queue: Queue<'s>,
     guards: &'s Lock<GuardStatistics>,
-    store: &'s Lock<Store>,
+    store: &'s SharedStore,
     control_runs: ControlRuns<'s>,
     checks: Checks,
     /// Entries are profiled whatever the stage's share says.
@@ -53,7 +53,7 @@ impl Stage for ProfileStage<'_> {
 
     fn ready(&mut self, tools: &mut Tools<'_>) -> Option<Entry> {
         let may_run = self.is_urgent || tools.runner.meter.allows(Activity::Profile);
-        let id = may_run.then(|| self.queue.corpus.lock().next_unprofiled())??;
+        let id = may_run.then(|| self.queue.corpus.lock().backlog.unprofiled.pop_front())??;
         Some(self.queue.get(id))
     }
 
@@ -62,7 +62,7 @@ impl Stage for ProfileStage<'_> {
             Some(profiler) => &mut **profiler,
             none => &mut **none.insert(self.target.profiler()?),
         };
-        let (fuel, processes) = (fuel_to_repeat(entry.fuel), u64::from(!profiler.is_persistent()));
+        let (fuel, processes) = (fuel_to_repeat(entry.cost.fuel), u64::from(!profiler.is_persistent()));
         let profile = profiler.profile(&entry.input, fuel)?;
         if profile.stop.ending == Ending::Cancelled {
             return Ok(());
@@ -75,12 +75,20 @@ impl Stage for ProfileStage<'_> {
                 candidates.extend(tools.runner.candidates_of(profiler, again.stop));
             }
             self.guards.lock().compare(edges);
-            tools.runner.meter.count_runs(0, processes, entry.fuel);
+            tools.runner.meter.count_runs(0, processes, entry.cost.fuel);
         }
-        tools.runner.meter.count_runs(0, processes, entry.fuel);
+        tools.runner.meter.count_runs(0, processes, entry.cost.fuel);
 
         let program = tools.runner.program();
         let passed = self.guards.lock().count(entry.id, &profile, &entry.aims, &program);
+        let is_open = |&site: &SiteId| {
+            self.checks
+                .at(program.site(site))
+                .iter()
+                .any(|kind| tools.runner.is_armed(GuardId { site, kind }))
+        };
+        let open = Vec::from_iter(profile.reached.iter().copied().filter(is_open));
+        self.queue.corpus.lock().note_open_guards(entry.id, open.into_iter());
         for site in passed {
             let mut kinds = self.checks.at(program.site(site)).iter();
             kinds.try_for_each(|kind| self.control_runs.run(tools, GuardId { site, kind }))?;
@@ -113,7 +121,10 @@ mod tests {
             let [guard] = guards.in_order()[..] else { panic!("the mock has one guard") };
             assert_eq!((guard.traces, guard.fired_traces), (2, 1));
             assert_eq!(state.guards.lock().stability(), Some(100.0));
-            assert_eq!(*state.store.lock().next_further_witness().unwrap().input, *OVERFLOWING);
+            assert_eq!(
+                *state.store.lock().next_witness(crate::store::Witnesses::Further).unwrap().input,
+                *OVERFLOWING
+            );
         });
     }
 }

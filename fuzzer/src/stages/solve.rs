@@ -4,20 +4,23 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use brink_campaign::Inaccuracy;
-use brink_executor::GuardId;
+use brink_executor::{GuardId, Program};
 use brink_protocol::Kind;
+use brink_protocol::shared::Execution;
 use brink_scheduler::{Activity, Tier};
 use brink_solver::{Answer, Goal};
 
 use super::Stage;
 use crate::control::Counters;
-use crate::corpus::Novelty;
+use crate::corpus::{Entry, Reason};
 use crate::locks::Lock;
 use crate::meter::Work;
+use crate::options::Part;
 use crate::predicates::{Attempted, Bucket, Predicates, Task};
 use crate::queue::Queue;
 use crate::recorder::Recorder;
-use crate::solving::{Effort, Solving};
+use crate::runner::{Mutants, Runner};
+use crate::solving::{Attempt, Effort, Solving};
 use crate::state::SharedState;
 use crate::taint::{conditions, words};
 use crate::tools::Tools;
@@ -30,6 +33,7 @@ pub(crate) struct SolveStage<'s> {
     solving: Solving<'s>,
     counters: &'s Counters,
     narrows_taint: bool,
+    has_words: bool,
     longest_input: usize,
 }
 
@@ -42,14 +46,64 @@ impl<'s> SolveStage<'s> {
             solving: Solving::new(state),
             counters: &state.control.counters,
             narrows_taint: state.profile.narrows_taint,
+            has_words: state.options.has(Part::Words),
             longest_input: state.options.longest_input(),
         }
+    }
+
+    /// The first of `inputs` on which the comparison `at` finds its strings equal.
+    fn first_match(
+        &self,
+        runner: &mut Runner<'_>,
+        entry: &Entry,
+        at: Execution,
+        inputs: Vec<Vec<u8>>,
+    ) -> Result<Option<Vec<u8>>> {
+        let op = runner.program().site(at.site).op;
+        for input in inputs.into_iter().filter(|input| input.len() <= self.longest_input) {
+            let mut readings = Vec::new();
+            runner.begin(Mutants { watches: &[at], ..Mutants::of(entry, "word") });
+            runner.run(std::slice::from_ref(&input), &mut readings)?;
+            if readings.iter().flatten().any(|operands| op.taken(operands)) {
+                return Ok(Some(input));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Has the solver work on the predicate of `task` in `entry`. `None` if the twin does not show it there.
+    fn search(
+        &self,
+        tools: &mut Tools<'_>,
+        entry: &Entry,
+        task: &Task,
+        program: &Program,
+    ) -> Result<Option<Attempt>> {
+        let (&Task { ticket, start, attempt, .. }, before_twin) = (task, tools.runner.meter.start());
+        let (goal, is_fresh, Some(taint)) = (ticket.key.goal, start.is_fresh, &mut tools.taint) else {
+            return Ok(None);
+        };
+        let found = taint.focus(entry, start.at, self.narrows_taint)?.map(|(trace, index)| {
+            let fields = self.solving.known_fields(trace, index, attempt, program, &mut tools.rng);
+            let wants_word = self.has_words && goal == Goal::Taken(true) && is_fresh;
+            let with_word = if wants_word { words::substitutions(trace, index) } else { Vec::new() };
+            (fields, conditions::of(trace, index, goal, None, program), with_word)
+        });
+        tools.count_twin_runs(entry.cost.fuel);
+        tools.runner.meter.charge_since(before_twin, Activity::Narrow);
+        let Some((fields, conditions, with_word)) = found else { return Ok(None) };
+        if let Some(input) = self.first_match(&mut tools.runner, entry, start.at, with_word)? {
+            return Ok(Some(Attempt { answer: Answer::Solved(input), bits_short: None }));
+        }
+        let effort =
+            Effort { method: "solve", attempt, is_fresh, budget: attempt_budget(attempt as usize, is_fresh) };
+        self.solving.solve(tools, entry, conditions, &fields, effort).map(Some)
     }
 
     fn attempt(
         &self,
         tools: &mut Tools<'_>,
-        &Task { ticket, start, attempt, is_novel }: &Task,
+        task @ &Task { ticket, start, is_novel, .. }: &Task,
     ) -> Result<Attempted> {
         let (goal, program) = (ticket.key.goal, tools.runner.program());
         if let Goal::Fire(kind) = goal
@@ -59,43 +113,33 @@ impl<'s> SolveStage<'s> {
         {
             return Ok(Attempted::Done);
         }
-        let (entry, before_twin) = (self.queue.get(start.entry), tools.runner.meter.start());
-        let Some(taint) = &mut tools.taint else { return Ok(Attempted::Failed) };
-        let found = taint.focus(&entry, start.at, self.narrows_taint)?.map(|(trace, index)| {
-            let fields = self.solving.known_fields(trace, index, attempt, &program, &mut tools.rng);
-            (fields, conditions::of(trace, index, goal, None, &program))
-        });
-        tools.count_twin_runs(entry.fuel);
-        tools.runner.meter.charge_since(before_twin, Activity::Narrow);
-        let Some((fields, conditions)) = found else { return Ok(Attempted::Failed) };
-
-        let (is_fresh, is_guard) = (start.is_fresh, ticket.tier == Tier::Guard);
-        let effort =
-            Effort { method: "solve", attempt, is_fresh, budget: attempt_budget(attempt as usize, is_fresh) };
-        match self.solving.solve(tools, &entry, conditions, &fields, effort)? {
+        let (entry, is_guard) = (self.queue.get(start.entry), ticket.tier == Tier::Guard);
+        let Some(Attempt { answer, bits_short }) = self.search(tools, &entry, task, &program)? else {
+            return Ok(Attempted::Failed(None));
+        };
+        match answer {
             // The lost digits may not reach a result, so the predicate stays, and other roots are sought.
             Answer::Solved(input) if goal == Goal::Fire(Kind::FloatInaccurate) => {
                 tools.runner.suspect(&input);
-                Ok(Attempted::Failed)
+                Ok(Attempted::Failed(None))
             }
             Answer::Solved(input) => {
                 if is_guard { &self.counters.guards_solved } else { &self.counters.branches_solved }
                     .fetch_add(1, Relaxed);
-                if is_novel && !is_guard {
-                    tools.runner.keep(&input, Novelty::Variation)?;
-                }
-                if let (Bucket::Word(_), Some(whole)) =
-                    (ticket.key.bucket, words::replaced_whole(&entry.input, &input))
-                    && whole.len() <= self.longest_input
-                {
-                    tools.runner.adopt(&whole, Novelty::Variation)?;
+                if is_novel && !is_guard && !tools.runner.has(&input) {
+                    let reason = if let Bucket::Word(word) = ticket.key.bucket {
+                        Reason::Word(word)
+                    } else {
+                        Reason::Solution
+                    };
+                    tools.runner.adopt(&input, reason)?;
                 }
                 Ok(Attempted::Done)
             }
             Answer::Nearer(input) if is_guard && !start.is_diffuse => {
-                tools.runner.adopt(&input, Novelty::Variation).map(|()| Attempted::Nearer)
+                tools.runner.adopt(&input, Reason::Approach(start.at.site)).map(|_| Attempted::Nearer)
             }
-            Answer::Nearer(_) | Answer::Failed => Ok(Attempted::Failed),
+            Answer::Nearer(_) | Answer::Failed => Ok(Attempted::Failed(bits_short)),
         }
     }
 }
@@ -116,7 +160,7 @@ impl Stage for SolveStage<'_> {
     fn step(&mut self, tools: &mut Tools<'_>, (task, result): &mut Self::Task) -> Result<()> {
         let runs = tools.runner.meter.runs();
         *result = match self.attempt(tools, task)? {
-            Attempted::Failed if tools.runner.meter.runs() == runs => Attempted::Idle,
+            Attempted::Failed(_) if tools.runner.meter.runs() == runs => Attempted::Idle,
             result => result,
         };
         Ok(())

@@ -7,23 +7,30 @@ use brink_scheduler::Activity;
 use rustc_hash::FxHashSet;
 
 use super::Stage;
-use crate::corpus::{Entry, Novelty};
+use crate::corpus::{Entry, Reason};
 use crate::dependence::Dependence;
+use crate::gathering::Gathering;
 use crate::halves::Halves;
 use crate::locks::Lock;
 use crate::meter::Work;
 use crate::options::{Options, Part};
 use crate::predicates::Predicates;
 use crate::queue::Queue;
+use crate::runner::Mutants;
 use crate::state::SharedState;
+use crate::tables::Tables;
 use crate::taint::{outcomes, parses};
 use crate::tools::Tools;
+use crate::vocabulary::Vocabulary;
 
 pub(crate) struct TraceStage<'s> {
     queue: Queue<'s>,
     predicates: &'s Lock<Predicates>,
     dependence: &'s Lock<Dependence>,
     halves: &'s Lock<Halves>,
+    gathering: &'s Lock<Gathering>,
+    tables: &'s Lock<Tables>,
+    vocabulary: &'s Lock<Vocabulary>,
     options: &'s Options,
     /// Entries are traced whatever the twin's share says.
     pub(crate) is_urgent: bool,
@@ -44,6 +51,9 @@ impl<'s> TraceStage<'s> {
             predicates: &state.predicates,
             dependence: &state.dependence,
             halves: &state.halves,
+            gathering: &state.gathering,
+            tables: &state.tables,
+            vocabulary: &state.vocabulary,
             options: state.options,
             is_urgent: false,
         }
@@ -77,6 +87,13 @@ impl Stage for TraceStage<'_> {
             outcomes::of(entry, trace, &program, self.options),
             outcomes::tainted_sites(trace, &program, checks),
         );
+        if self.options.has(Part::Words) && !trace.words().is_empty() {
+            let mut vocabulary = self.vocabulary.lock();
+            trace.words().iter().for_each(|(_, word)| vocabulary.words.add(word.text()));
+            drop(vocabulary);
+            self.gathering.lock().note(entry, trace);
+            self.tables.lock().note(entry.id, trace.words());
+        }
         let is_open = |&&site: &&SiteId| {
             let Site { op, has_constant, .. } = *program.site(site);
             let is_armed = |kind| tools.runner.is_armed(GuardId { site, kind });
@@ -106,20 +123,21 @@ impl Stage for TraceStage<'_> {
                 spellings.extend(parses::respelt(trace, index));
             }
         }
-        tools.count_twin_runs(entry.fuel);
+        tools.count_twin_runs(entry.cost.fuel);
         Ok(())
     }
 
     fn finish(&mut self, Tools { runner, .. }: &mut Tools<'_>, mut task: Tracing, _: Work) -> Result<()> {
+        let mutants = Mutants { fuel_boosts: 1, ..Mutants::of(&task.entry, "repair") };
         for mut inputs in task.repairs {
             inputs.retain(|input| input.len() <= self.options.longest_input());
-            runner.begin(&task.entry, "repair", &[], 1);
+            runner.begin(mutants);
             runner.run(&inputs, &mut Vec::new())?;
             // A word that has been repaired in part shows in no coverage.
-            inputs.first().map(|input| runner.adopt(input, Novelty::Edge)).transpose()?;
+            inputs.first().map(|input| runner.adopt(input, Reason::Repair)).transpose()?;
         }
         task.spellings.retain(|input| input.len() <= self.options.longest_input());
-        runner.begin(&task.entry, "repair", &[], 1);
+        runner.begin(mutants);
         runner.run(&task.spellings, &mut Vec::new()).map(drop)
     }
 }

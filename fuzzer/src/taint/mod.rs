@@ -1,5 +1,6 @@
 //! A worker's twin with its recent traces, and what can be read from those.
 
+mod cache;
 pub(crate) mod conditions;
 pub(crate) mod fields;
 mod floats;
@@ -9,16 +10,15 @@ pub(crate) mod probing;
 pub(crate) mod sinks;
 pub(crate) mod words;
 
-use std::collections::VecDeque;
-
 use anyhow::Result;
 use brink_executor::{Follow, FollowedRun, GuardId, Labelling, Trace, Tracer};
 use brink_protocol::shared::{Execution, Record};
 
-use crate::corpus::{Entry, EntryId};
-use crate::tuning::{
-    FEW_BYTES, MOST_CACHED_RECORDS, MOST_CACHED_TRACES, MOST_RUNS_PER_PREDICATE, MOST_RUNS_PER_TRACE,
-};
+pub(crate) use self::cache::TraceCache;
+use self::cache::TraceKey;
+use crate::corpus::Entry;
+use crate::locks::Lock;
+use crate::tuning::{FEW_BYTES, LEAST_TRACED_AGE, MOST_RUNS_PER_PREDICATE, MOST_RUNS_PER_TRACE};
 
 /// A twin that counts its runs.
 pub(crate) struct CountedTwin {
@@ -75,46 +75,59 @@ impl CountedTwin {
     }
 }
 
-/// An entry, and whether it had been probed when it was traced.
-type TraceKey = (EntryId, bool);
-
-/// A worker's twin, and its recent traces.
-pub(crate) struct Taint {
+/// A worker's twin, and the trace that it has borrowed.
+pub(crate) struct Taint<'s> {
     pub(crate) twin: CountedTwin,
-    /// The most recently used trace is last.
-    traces: VecDeque<(TraceKey, Trace)>,
+    cache: &'s Lock<TraceCache>,
+    borrowed: Option<(TraceKey, Trace)>,
 }
 
-impl Taint {
-    pub(crate) fn new(twin: Box<dyn Follow>) -> Taint {
-        Taint { twin: CountedTwin::new(twin), traces: VecDeque::new() }
+impl<'s> Taint<'s> {
+    pub(crate) fn new(twin: Box<dyn Follow>, cache: &'s Lock<TraceCache>) -> Taint<'s> {
+        Taint { twin: CountedTwin::new(twin), cache, borrowed: None }
+    }
+
+    /// Lets other workers have the borrowed trace.
+    pub(crate) fn give_back(&mut self) {
+        if let Some((key, trace)) = self.borrowed.take() {
+            let evicted = self.cache.lock().put(key, trace);
+            // Freeing a large trace takes too long to do under the lock.
+            drop(evicted);
+        }
+    }
+
+    /// Makes the first run on `entry`. That of a mutant ends once it has run far longer than any seed's.
+    fn record(&mut self, entry: &Entry) -> Result<Trace> {
+        let horizon = if entry.is_seed {
+            u8::MAX
+        } else {
+            self.cache.lock().seed_age.saturating_add(1).max(LEAST_TRACED_AGE)
+        };
+        let usual = std::mem::replace(&mut self.twin.horizon, horizon);
+        let trace = Trace::record(&mut self.twin, &entry.input);
+        self.twin.horizon = usual;
+        if let Some(last) = trace.iter().filter(|_| entry.is_seed).find_map(|trace| trace.records().last()) {
+            let mut cache = self.cache.lock();
+            cache.seed_age = cache.seed_age.max(last.age);
+        }
+        trace
     }
 
     /// The trace of `entry`, from the cache or from a first run.
     pub(crate) fn trace(&mut self, entry: &Entry) -> Result<&Trace> {
         let key = (entry.id, entry.probed.is_some());
-        let cached = self
-            .traces
-            .iter()
-            .rposition(|(known, _)| *known == key)
-            .and_then(|index| self.traces.remove(index));
-        let trace = match cached {
-            Some((_, trace)) => trace,
+        let mut known = self.borrowed.take_if(|(borrowed, _)| *borrowed == key).map(|(_, trace)| trace);
+        self.give_back();
+        known = known.or_else(|| self.cache.lock().take(key));
+        let trace = match known {
+            Some(trace) => trace,
             None => {
-                let mut trace = Trace::record(&mut self.twin, &entry.input)?;
+                let mut trace = self.record(entry)?;
                 entry.probed.iter().for_each(|probed| trace.insert(probed));
                 trace
             }
         };
-        let weight =
-            |(_, trace): &(TraceKey, Trace)| trace.records().len() + trace.input().len() * trace.runs() / 64;
-        while self.traces.len() >= MOST_CACHED_TRACES
-            || self.traces.iter().map(weight).sum::<usize>() > MOST_CACHED_RECORDS
-        {
-            self.traces.pop_front();
-        }
-        self.traces.push_back((key, trace));
-        Ok(&self.traces[self.traces.len() - 1].1)
+        Ok(&self.borrowed.insert((key, trace)).1)
     }
 
     /// The trace of `entry`, narrowed if it `narrows` for the execution `at`, and that execution's index in it.
@@ -125,7 +138,7 @@ impl Taint {
         narrows: bool,
     ) -> Result<Option<(&Trace, usize)>> {
         self.trace(entry)?;
-        let Some((_, trace)) = self.traces.back_mut() else { return Ok(None) };
+        let Some((_, trace)) = &mut self.borrowed else { return Ok(None) };
         let Some(index) = trace.find(at) else { return Ok(None) };
         if narrows {
             self.twin.narrow(trace, index)?;

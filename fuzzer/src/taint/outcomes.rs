@@ -19,7 +19,7 @@ pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Opti
     let mut outcomes = Outcomes::default();
     let (mut reached, mut wanted) = (FxHashSet::default(), FxHashMap::default());
     let (mut has_been_equal, mut has_differed) = (FxHashSet::default(), FxHashSet::default());
-    let mut previous = FxHashMap::default();
+    let (mut previous, words) = (FxHashMap::default(), FxHashMap::from_iter(trace.words().iter().copied()));
     for record in trace.records().iter().filter(|record| record.at.site < program.site_count()) {
         let (at, site) = (record.at, program.site(record.at.site));
         if at.site == Parse::SITE {
@@ -43,7 +43,7 @@ pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Opti
                 entry: entry.id,
                 at,
                 remoteness,
-                fuel: entry.fuel,
+                fuel: entry.cost.fuel,
                 is_diffuse,
                 is_half_fed: !site.op.is_branch() && record.labels.contains(&0),
                 is_fresh: true,
@@ -57,13 +57,20 @@ pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Opti
                 Some(_) => {}
             }
         };
-        if matches!(site.op.action, Action::Equal | Action::Bytes)
+        let word_key = |hash| Key { context: 0, bucket: Bucket::Word(hash), ..key(Goal::Taken(true)) };
+        let mut matched = None;
+        match words.get(&at).filter(|_| !site.has_constant) {
+            Some(word) if word.is_matched => matched = Some(word_key(word.hash())),
+            Some(word) => want_at(word_key(word.hash()), record),
+            None => {}
+        }
+        if site.op.action == Action::Equal
             && !site.has_constant
             && let Some(last) = previous.insert((at.site, at.context), record)
         {
             for (own, other) in [(last, record), (record, last)] {
-                if let Some(word) = words::word_at(site, own, other) {
-                    want_at(Key { context: 0, bucket: Bucket::Word(word), ..key(Goal::Taken(true)) }, own);
+                if let Some(number) = words::number_at(site, own, other) {
+                    want_at(word_key(number), own);
                 }
             }
         }
@@ -93,6 +100,7 @@ pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Opti
                 .map(key)
                 .for_each(want);
         }
+        outcomes.reached.extend(matched);
     }
     outcomes
 }

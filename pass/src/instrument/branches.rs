@@ -6,6 +6,7 @@ use brink_protocol::{Action, Op, Type};
 use rustc_hash::FxHashSet;
 
 use super::casts::Signs;
+use super::control_flow::ControlFlow;
 use super::sites::{Probe, Sites};
 use crate::ir::{Node, Opcode};
 
@@ -30,7 +31,12 @@ const STRING_COMPARERS: [&str; 2] = [
     "_ZNKSt7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE7compareERKS4_",
 ];
 
-pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], signs: &Signs<'c>) -> Result<()> {
+pub(super) fn mark<'c>(
+    sites: &mut Sites<'_, 'c>,
+    body: &[Node<'c>],
+    signs: &Signs<'c>,
+    flow: &ControlFlow<'c>,
+) -> Result<()> {
     for &at in body.iter().filter(|at| !at.is_check_code()) {
         let probe = match at.opcode() {
             Some(Opcode::LLVMICmp) if at.operand(0).is_pointer() => on_pointers(sites, at)?,
@@ -38,9 +44,10 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>], signs: &Sig
             Some(Opcode::LLVMSwitch) if !super::tail_calls::is_scope_exit(at) => on_switch(at),
             _ => on_strings(sites, at)?,
         };
-        if let Some(probe) =
-            probe.filter(|probe| probe.callee.is_some() || may_depend_on_input(&probe.operands))
-        {
+        // After a loop, its counter tells how often it has turned, which the input may decide.
+        let is_count =
+            |value: Node<'c>| value.has(Opcode::LLVMPHI) && flow.is_after_loop(value.block(), at.block());
+        if let Some(probe) = probe.filter(|it| it.callee.is_some() || flows_from(&it.operands, is_count)) {
             sites.add(probe)?;
         }
     }
@@ -129,6 +136,11 @@ fn on_strings<'c>(sites: &Sites<'_, 'c>, at: Node<'c>) -> Result<Option<Probe<'c
 
 /// Whether anything but constants flows into `values`. The counter of a loop with fixed bounds has no label.
 pub(super) fn may_depend_on_input(values: &[Node<'_>]) -> bool {
+    flows_from(values, |_| false)
+}
+
+/// Whether `values` come from anything but constants, or by way of a value that `is_source`.
+fn flows_from<'c>(values: &[Node<'c>], is_source: impl Fn(Node<'c>) -> bool) -> bool {
     let mut seen = FxHashSet::default();
     let mut open = values.to_vec();
     while let Some(value) = open.pop() {
@@ -136,7 +148,7 @@ pub(super) fn may_depend_on_input(values: &[Node<'_>]) -> bool {
             continue;
         }
         let opaque = value.is_call() || value.opcode().is_none() || value.operands().any(Node::is_pointer);
-        if opaque || value.has(Opcode::LLVMLandingPad) || seen.len() > 32 {
+        if opaque || value.has(Opcode::LLVMLandingPad) || seen.len() > 32 || is_source(value) {
             return true;
         }
         open.extend(value.operands());

@@ -1,11 +1,13 @@
-//! A function's dominator tree.
+//! A function's dominator tree, and its loops.
+
+use std::cell::RefCell;
 
 use inkwell::basic_block::BasicBlock;
 use inkwell::values::FunctionValue;
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{DfsEvent, depth_first_search};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir;
 
@@ -14,6 +16,8 @@ pub(super) struct ControlFlow<'c> {
     spans: FxHashMap<BasicBlock<'c>, [usize; 2]>,
     /// The targets of the jumps that close a cycle. Every cycle, natural or not, has one.
     pub(super) loop_heads: Vec<BasicBlock<'c>>,
+    /// The blocks of each loop that has been asked about, by its head.
+    loops: RefCell<FxHashMap<BasicBlock<'c>, FxHashSet<BasicBlock<'c>>>>,
 }
 
 impl<'c> ControlFlow<'c> {
@@ -33,7 +37,8 @@ impl<'c> ControlFlow<'c> {
             graph.node_indices().filter_map(|node| Some((dominators.immediate_dominator(node)?, node))),
         );
 
-        let mut flow = ControlFlow { spans: FxHashMap::default(), loop_heads: Vec::new() };
+        let mut flow =
+            ControlFlow { spans: FxHashMap::default(), loop_heads: Vec::new(), loops: RefCell::default() };
         depth_first_search(&tree, [entry], |event| match event {
             DfsEvent::Discover(node, time) => flow.spans.entry(blocks[node.index()]).or_default()[0] = time.0,
             DfsEvent::Finish(node, time) => flow.spans.entry(blocks[node.index()]).or_default()[1] = time.0,
@@ -47,6 +52,21 @@ impl<'c> ControlFlow<'c> {
             }
         });
         flow
+    }
+
+    /// Whether `head` is that of a loop, and `block` lies outside it.
+    pub(super) fn is_after_loop(&self, head: BasicBlock<'c>, block: BasicBlock<'c>) -> bool {
+        let blocks_of_loop = || {
+            let (mut blocks, mut open) = (FxHashSet::default(), vec![head]);
+            while let Some(next) = open.pop() {
+                let before = ir::jumps_to(next).into_iter().map(|jump| jump.block());
+                open.extend(before.filter(|&it| self.dominates(head, it) && blocks.insert(it) && it != head));
+            }
+            blocks
+        };
+        let mut loops = self.loops.borrow_mut();
+        let blocks = loops.entry(head).or_insert_with(blocks_of_loop);
+        !blocks.is_empty() && block != head && !blocks.contains(&block)
     }
 
     /// Whether every path to `block` goes through `gate`.

@@ -31,6 +31,7 @@ mod sinks;
 mod sites;
 mod sizes;
 mod steps;
+mod summaries;
 mod tail_calls;
 mod unchecked;
 mod vectors;
@@ -41,7 +42,7 @@ use brink_protocol::follow::Step;
 use brink_protocol::table::ModuleTable;
 use inkwell::module::Module;
 use inkwell::values::FunctionValue;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use checks::clang_checks;
 pub(crate) use edges::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER};
@@ -111,9 +112,12 @@ pub(crate) fn mark(
     guards.iter().flat_map(|(_, checks)| &checks.guards).for_each(|guard| known.learn(guard));
     let sizes =
         sizes::Sizes::of(ir::definitions(module).into_iter().filter(|&it| sites::is_users_code(it)), &known);
+    let definitions = ir::definitions(module);
+    let flows = FxHashMap::from_iter(definitions.iter().map(|&it| (it, control_flow::ControlFlow::of(it))));
+    let summaries = summaries::of(&flows, &definitions);
     for (function, checks) in guards.iter().filter(|(function, _)| functions.contains(function)) {
         let body = ir::instructions(*function);
-        let flow = control_flow::ControlFlow::of(*function);
+        let flow = &flows[function];
         let (node, is_users) = (Node::of(*function), sites::is_users_code(*function));
         let is_exempt = !is_users
             || node.function_attribute("disable_sanitizer_instrumentation").is_some()
@@ -121,7 +125,7 @@ pub(crate) fn mark(
         sites.enter(*function, &body, is_exempt);
         if is_users {
             unchecked::note(&mut sites, &body, checks, rules);
-            let mut ranges = ranges::Ranges::new(&flow);
+            let mut ranges = ranges::Ranges::new(flow, &summaries);
             let mut guards = Vec::from_iter(
                 checks
                     .guards
@@ -155,8 +159,8 @@ pub(crate) fn mark(
         }
         steps::mark(&mut sites, &body)?;
         sinks::mark(&mut sites, &body)?;
-        branches::mark(&mut sites, &body, &known)?;
-        edges::mark(&mut sites, *function, &flow)?;
+        branches::mark(&mut sites, &body, &known, flow)?;
+        edges::mark(&mut sites, *function, flow)?;
         context::mark(&mut sites, &body, &tail_calls)?;
         // Calls that the optimiser joins share one return address, and their crashes would be one.
         body.iter()

@@ -6,6 +6,7 @@ use inkwell::basic_block::BasicBlock;
 use rustc_hash::FxHashMap;
 
 use super::control_flow::ControlFlow;
+use super::summaries::Summaries;
 use crate::ir::{self, Node, Opcode};
 
 /// The least and greatest value, both included.
@@ -32,7 +33,7 @@ impl Range {
         self.low <= value && value <= self.high
     }
 
-    fn union(self, other: Range) -> Range {
+    pub(super) fn union(self, other: Range) -> Range {
         Range { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 
@@ -65,13 +66,14 @@ pub(super) struct Fact<'c> {
 
 pub(super) struct Ranges<'f, 'c> {
     flow: &'f ControlFlow<'c>,
+    summaries: &'f Summaries<'c>,
     known: FxHashMap<(Node<'c>, bool), Range>,
     depth: u32,
 }
 
 impl<'f, 'c> Ranges<'f, 'c> {
-    pub(super) fn new(flow: &'f ControlFlow<'c>) -> Self {
-        Ranges { flow, known: FxHashMap::default(), depth: 0 }
+    pub(super) fn new(flow: &'f ControlFlow<'c>, summaries: &'f Summaries<'c>) -> Self {
+        Ranges { flow, summaries, known: FxHashMap::default(), depth: 0 }
     }
 
     /// What the branches on the way to `block` have established about `value`, read with the given sign.
@@ -132,7 +134,8 @@ impl<'f, 'c> Ranges<'f, 'c> {
         if let Some(constant) = value.constant() {
             return Range { low: wide(ty.read(constant)), high: wide(ty.read(constant)) };
         }
-        if let Some(&range) = self.known.get(&(value, signed)) {
+        let summary = || self.summaries.get(&(value.callee().unwrap_or(value), signed));
+        if let Some(&range) = self.known.get(&(value, signed)).or_else(summary) {
             return range;
         }
         if self.depth > 48 || value.operands().any(|operand| operand.int_bits().is_none()) {

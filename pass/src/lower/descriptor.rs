@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use brink_protocol::coverage::CONTEXT_BYTES;
+use brink_protocol::guard::gate::Gate;
 use brink_protocol::shared::mode;
 use brink_protocol::symbols;
-use brink_protocol::table::ModuleTable;
+use brink_protocol::table::{ModuleTable, Site};
 use inkwell::AddressSpace;
 use inkwell::builder::Builder;
 use inkwell::module::{Linkage, Module};
@@ -22,7 +23,7 @@ pub(super) enum Array {
     Modes,
     Counters,
     Contexts,
-    Bars,
+    Gates,
 }
 
 /// The [messages](symbols::Module::messages) of the module of `table`.
@@ -59,18 +60,22 @@ impl<'m, 'c> Descriptor<'m, 'c> {
         let ops = private("brink.ops", context.const_string(&ops, false).into());
         ops.set_constant(true);
         // In a program that runs by hand, only the checks that the user has asked for are on.
-        let modes = Vec::from_iter(
-            table.sites.iter().map(|site| if site.reported.is_empty() { 0 } else { mode::CHECK }),
-        );
+        let mode_by_hand = |site: &Site| if site.reported.is_empty() { 0 } else { mode::CHECK };
+        let modes = Vec::from_iter(table.sites.iter().map(mode_by_hand));
         let modes = private("brink.modes", context.const_string(&modes, false).into());
         let messages = private("brink.messages", context.const_string(&messages(table), true).into());
         messages.set_constant(true);
         // Without a fuzzer nothing reads the counters or the contexts, so they share their storage.
         let counters = zeros("brink.counters", CONTEXT_BYTES.max(table.edges as usize));
-        let bars = zeros("brink.bars", size_of::<u32>() * table.sites.len());
-        bars.set_alignment(4);
+        let gates = table.sites.iter().flat_map(|site| {
+            let Gate { bias, span } = Gate::of(site.op, mode_by_hand(site), site.reported, 0);
+            [bias, span].map(u64::to_le_bytes)
+        });
+        let gates =
+            private("brink.gates", context.const_string(Vec::from_iter(gates).as_flattened(), false).into());
+        gates.set_alignment(8);
         let mut members: Vec<_> =
-            [modes, counters, counters, bars, ops].map(|array| array.as_basic_value_enum()).into();
+            [modes, counters, counters, gates, ops].map(|array| array.as_basic_value_enum()).into();
         members.push(context.i64_type().const_int(table.hash, false).into());
         members.push(context.i32_type().const_int(symbols::Module::UNPLACED.into(), false).into());
         members.push(messages.as_basic_value_enum());

@@ -7,10 +7,14 @@
 //!   call preserve_mostcc void @brink.slow(site, %context, %a, %b)
 //! ```
 //!
-//! The markers are expanded only after optimisation, which then sees a far smaller program.
+//! A signed sum or product tests its [`Gate`] instead. The markers are expanded only after optimisation, which then sees a far smaller program.
+
+use std::mem::offset_of;
 
 use anyhow::Result;
 use brink_protocol::coverage::{CONTEXT_BYTES, LOOP_RESTART};
+use brink_protocol::guard::gate::Gate;
+use brink_protocol::guard::peak;
 use brink_protocol::shared::mode;
 use brink_protocol::{Action, symbols};
 use inkwell::IntPredicate;
@@ -129,33 +133,56 @@ impl<'c> Lowering<'_, 'c> {
         let (site, context) = (parameter(marker, 0), parameter(marker, 1));
         let operands = marker.get_param_iter().skip(2).map(|operand| bits_of(builder, self.module, operand));
         let operands = operands.collect::<Result<Vec<_>>>()?;
-        let mut level = self.load(builder, self.descriptor.element(builder, Array::Modes, site)?)?;
-        let mut height = None;
-        if !shape.kinds.is_empty() {
-            let test = inline_test::build(self.module, builder, shape, &operands, level)?;
-            let fires = builder.build_int_z_extend(test.fires, level.get_type(), "")?;
-            (level, height) = (builder.build_int_add(test.mode, fires, "")?, test.height);
-        }
-        let mut wanted = builder.build_int_compare(IntPredicate::UGT, level, self.byte(mode::CHECK), "")?;
-        if let Some(height) = height {
-            wanted = builder.build_or(wanted, self.passes_bar(builder, site, height)?, "")?;
-        }
+        let wanted = match peak::applies_to(shape.op) {
+            true => {
+                self.passes_gate(builder, site, inline_test::key(self.module, builder, shape, &operands)?)?
+            }
+            false => self.passes_mode(builder, site, shape, &operands)?,
+        };
         self.rarely(builder, wanted, || self.call_runtime(builder, site, context, &operands))
     }
 
-    /// Whether a result of `height` is a new [peak](brink_protocol::guard::peak) at `site`.
-    fn passes_bar(
+    /// Whether `site` fires and is checked, or has any other mode.
+    fn passes_mode(
         &self,
         builder: &Builder<'c>,
         site: IntValue<'c>,
-        height: IntValue<'c>,
+        shape: &Shape,
+        operands: &[IntValue<'c>],
     ) -> Result<IntValue<'c>> {
-        let word = height.get_type();
-        let offset = builder.build_int_mul(site, word.const_int(size_of::<u32>() as u64, false), "")?;
-        let bar = builder.build_load(word, self.descriptor.element(builder, Array::Bars, offset)?, "")?;
-        exempt_from_sanitizers(self.module, Node::of(bar));
-        let sum = builder.build_int_add(height, bar.into_int_value(), "")?;
-        Ok(builder.build_int_compare(IntPredicate::SLT, sum, word.const_zero(), "")?)
+        let mut level = self.load(builder, self.descriptor.element(builder, Array::Modes, site)?)?;
+        if !shape.kinds.is_empty() {
+            let test = inline_test::build(self.module, builder, shape, operands, level)?;
+            level = builder.build_int_add(
+                test.mode,
+                builder.build_int_z_extend(test.fires, level.get_type(), "")?,
+                "",
+            )?;
+        }
+        Ok(builder.build_int_compare(IntPredicate::UGT, level, self.byte(mode::CHECK), "")?)
+    }
+
+    /// Whether `key` passes the [`Gate`] of `site`.
+    fn passes_gate(
+        &self,
+        builder: &Builder<'c>,
+        site: IntValue<'c>,
+        key: IntValue<'c>,
+    ) -> Result<IntValue<'c>> {
+        let number = |value: usize| site.get_type().const_int(value as u64, false);
+        let start = builder.build_int_mul(site, number(size_of::<Gate>()), "")?;
+        let member = |offset| {
+            let place = self.descriptor.element(
+                builder,
+                Array::Gates,
+                builder.build_int_add(start, number(offset), "")?,
+            )?;
+            let word = builder.build_load(key.get_type(), place, "")?;
+            exempt_from_sanitizers(self.module, Node::of(word));
+            anyhow::Ok(word.into_int_value())
+        };
+        let sum = builder.build_int_add(key, member(offset_of!(Gate, bias))?, "")?;
+        Ok(builder.build_int_compare(IntPredicate::ULT, sum, member(offset_of!(Gate, span))?, "")?)
     }
 
     /// Calls the runtime through the module's stub for this many operands of this width.

@@ -5,8 +5,8 @@
 use anyhow::{Context, Result};
 use brink_protocol::float::Float;
 use brink_protocol::guard::float::Symptom;
+use brink_protocol::guard::gate::OVERFLOWED;
 use brink_protocol::guard::integer::{self, Rule, Term};
-use brink_protocol::guard::peak;
 use brink_protocol::shared::mode::AMOUNT_ONLY;
 use brink_protocol::{Action, Arithmetic, FloatKind, Int, Kind, Type};
 use inkwell::IntPredicate::{self, EQ, NE, UGE, UGT, ULT};
@@ -28,8 +28,6 @@ pub(super) struct Tested<'c> {
     pub(super) fires: IntValue<'c>,
     /// The site's mode, less the flags that the test has used.
     pub(super) mode: IntValue<'c>,
-    /// The result's [`peak::height`], if the guard has a bar.
-    pub(super) height: Option<IntValue<'c>>,
 }
 
 /// Builds the test for `shape` on the bits of its operands, at a site whose mode is `mode`.
@@ -50,8 +48,33 @@ pub(super) fn build<'c>(
     }
     let never = module.get_context().bool_type().const_zero();
     let fires = signs.into_iter().try_fold(never, |any, sign| builder.build_or(sign, any, ""))?;
-    let height = peak::applies_to(shape.op).then(|| test.height(operands[0], operands[1])).transpose()?;
-    Ok(Tested { fires, mode, height })
+    Ok(Tested { fires, mode })
+}
+
+/// Builds the key that a signed sum or product of `shape` shows to its [gate](brink_protocol::guard::gate).
+pub(super) fn key<'c>(
+    module: &Module<'c>,
+    builder: &Builder<'c>,
+    shape: &Shape,
+    operands: &[IntValue<'c>],
+) -> Result<IntValue<'c>> {
+    let (test, word) = (Test { module, builder, shape }, module.get_context().i64_type());
+    if shape.op.result.bits == 64 {
+        let (result, overflowed) = test.with_overflow(operands[0], operands[1])?;
+        let upper_half = builder.build_right_shift(result, test.like(result, 32), true, "")?;
+        return Ok(builder
+            .build_select(overflowed, test.like(result, OVERFLOWED as u128), upper_half, "")?
+            .into_int_value());
+    }
+    let (left, right) = (
+        builder.build_int_s_extend(operands[0], word, "")?,
+        builder.build_int_s_extend(operands[1], word, "")?,
+    );
+    Ok(match shape.op.action {
+        Action::Add => builder.build_int_add(left, right, "")?,
+        Action::Sub => builder.build_int_sub(left, right, "")?,
+        _ => builder.build_int_mul(left, right, "")?,
+    })
 }
 
 impl<'c> Test<'_, 'c> {
@@ -61,15 +84,6 @@ impl<'c> Test<'_, 'c> {
 
     fn compare(&self, value: IntValue<'c>, predicate: IntPredicate, constant: u128) -> Result<IntValue<'c>> {
         Ok(self.builder.build_int_compare(predicate, value, self.like(value, constant), "")?)
-    }
-
-    fn height(&self, left: IntValue<'c>, right: IntValue<'c>) -> Result<IntValue<'c>> {
-        let (builder, bits) = (self.builder, u128::from(self.shape.op.result.bits));
-        let (result, _) = self.with_overflow(left, right)?;
-        let sign = builder.build_right_shift(result, self.like(result, bits - 1), true, "")?;
-        let magnitude = builder.build_xor(result, sign, "")?;
-        let top = builder.build_right_shift(magnitude, self.like(result, bits - 32), false, "")?;
-        Ok(builder.build_int_truncate_or_bit_cast(top, self.module.get_context().i32_type(), "")?)
     }
 
     /// The sign of a wrong result comes first.

@@ -86,7 +86,7 @@ unsafe extern "C" fn fwrite(start: *const c_void, size: usize, count: usize, fil
 
 unsafe extern "C" fn fmemopen(start: *mut c_void, len: usize, mode: *const c_char) -> *mut libc::FILE {
     let stream = libc::fmemopen(start, len, mode);
-    copies::offset_of(start).inspect(|&offset| copies::note_stream(stream.addr(), len, offset));
+    copies::note_stream(stream.addr(), len, copies::offset_of(start));
     returning(stream, 0)
 }
 

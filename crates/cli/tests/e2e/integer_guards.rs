@@ -356,10 +356,32 @@ fn reduction_drops_only_what_cannot_fire() {
 }
 
 #[test]
+fn ranges_pass_through_local_functions_whose_callers_are_all_known() {
+    let sandbox = Sandbox::with_program(
+        "-c",
+        "static int read16(const unsigned char *p) { return p[0] * 256 + p[1]; }
+        static int row(int count) { return count * 12; }
+        static int pointed_to(int count) { return count * 12; }
+        static int called_twice(int count) { return count * 12; }
+        static int doubled(int count, int times) { return times ? doubled(count * 2, times >> 1) : count; }
+        int shared(int count) { return count * 12; }
+        int (*hook)(int) = pointed_to;
+        int all(const unsigned char *p, int any) { int n = read16(p);
+          return row(n) ^ pointed_to(n) ^ called_twice(n) ^ called_twice(any) ^ doubled(n, any) ^ shared(n); }",
+    );
+    let listing = sandbox.ok("brink sites a");
+    let mut guarded =
+        Vec::from_iter(listing.lines().filter_map(|line| line.split_once(" in ")?.1.split(':').next()));
+    guarded.sort();
+    guarded.dedup();
+    assert_eq!(guarded, ["called_twice", "doubled", "pointed_to", "shared"], "{listing}");
+}
+
+#[test]
 fn the_ir_has_an_inline_test_and_nothing_of_ubsan() {
     let sandbox = Sandbox::with_program("-O2 -S", "int add(int a, int b) { return a + b; }");
     let assembly = std::fs::read_to_string(sandbox.path("a")).unwrap();
     let (hot, cold) = assembly.split_once("\nadd:").unwrap().1.split_once("retq").unwrap();
-    assert!(hot.contains("seto") && !hot.contains("call"), "{hot}");
+    assert!(hot.contains("cmpq") && !hot.contains("call"), "{hot}");
     assert!(cold.contains("callq\tbrink.slow") && !assembly.contains("__ubsan"));
 }

@@ -60,6 +60,11 @@ puzzles! {
     arithmetic_in_the_standard_library: "library.cpp" in 4000;
     values_that_only_probing_follows: "lost_taint.c" in 8000;
     each_word_of_a_table: "keyword_table.c" in 6000;
+    each_word_of_a_search_tree: "word_tree.cpp" in 3000 "--checks divide-by-zero";
+    words_that_count_only_together: "words_together.c" in 20000 "--checks divide-by-zero";
+    a_count_of_turns: "counted_turns.c" in 4000 "--without havoc";
+    an_operand_whose_limit_is_in_the_input: "limit_in_input.c" in 1000 "--without havoc";
+    two_streams_on_one_input: "two_streams.c" in 1000 "--without probing --checks divide-by-zero";
     operands_that_separate_records_set: "operands_apart.c" in 10000;
     other_spellings_of_a_number: "spellings.c" in 100 "--without havoc";
     a_harness_that_copies_its_input_to_a_file: "copied_input.c" in 1000 "--without probing --checks divide-by-zero";

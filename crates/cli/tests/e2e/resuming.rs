@@ -1,6 +1,7 @@
 //! No work is lost: to `kill -9`, to a full disk, or to a new build.
 
 mod following;
+mod index;
 
 use std::process::Stdio;
 use std::time::Duration;

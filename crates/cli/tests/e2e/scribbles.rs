@@ -38,6 +38,7 @@ fn the_fuzzer_outlasts_any_records() {
         (offset_of!(Shared, readings), 256),
         (offset_of!(Shared, modes), 64),
         (offset_of!(Shared, wanted), 256),
+        (offset_of!(Shared, peak_records), 256),
         (offset_of!(Shared, visits), 64),
         (offset_of!(Shared, records), 512),
         (offset_of!(Shared, records), 4096),
@@ -48,12 +49,14 @@ fn the_fuzzer_outlasts_any_records() {
         .replace("PARTS", &String::from_iter(parts.map(|(start, len)| format!("{{{start}, {len}}},"))))
         .replace("COUNT", &offset_of!(Control, record_len).to_string());
     let sandbox = Sandbox::with_program("-O1", &source);
-    sandbox.write("log", "");
+    // The run on this seed writes nothing, so the solver has one true trace to start from.
+    sandbox.write("log", "").write("seed", [2; 16]);
     for seed in 1..=4 {
         let outcome = sandbox.run(&format!(
-            "LOG=$PWD/log brink fuzz --writable log -o out -S s{seed} -s {seed} -t 50 -E 600 -- ./a"
+            "LOG=$PWD/log brink fuzz --writable log -i seed -o out -S s{seed} -s {seed} -t 50 -E 600 -- ./a"
         ));
         assert_eq!(outcome.status, 0, "{seed}: {}", outcome.err);
     }
-    assert!(sandbox.ok("cat log").len() > 200 && sandbox.found().contains(&"13 divide-by-zero".into()));
+    let (scribbles, found) = (sandbox.ok("cat log").len(), sandbox.found());
+    assert!(scribbles > 200 && found.contains(&"13 divide-by-zero".into()), "{scribbles} {found:?}");
 }

@@ -151,6 +151,20 @@ fn sites_tells_the_closest_miss() {
 }
 
 #[test]
+fn sites_puts_the_remotest_guard_last_and_follows_a_counter_to_its_end() {
+    let source = "volatile int step = 1, large = 1 << 29;
+        int main(void) {
+          int count = 0;
+          for (int turn = 0; turn < 5000; turn++) count += step;
+          return count & large * 3;
+        }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    let listing = sandbox.ok("brink fuzz -o out -s 1 -E 50 --checks signed-overflow -- ./a; brink sites out");
+    let misses = Vec::from_iter(listing.lines().filter_map(|line| Some(line.split_once("closest miss ")?.1)));
+    assert_eq!(misses, ["mul(536870912, 3), 536870912 away", "add(4999, 1), 2147478648 away, 18 bits short"]);
+}
+
+#[test]
 fn a_later_float_exception_is_grouped_under_its_cause() {
     let source = "volatile double tiny = 1e-200, huge = 1e200;
         int main(void) {

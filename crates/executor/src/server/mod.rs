@@ -94,7 +94,7 @@ impl Server {
     pub(crate) fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<usize> {
         if !self.is_harness {
             let (input, layout) = (inputs[0].as_ref(), self.target.layout());
-            self.memory.inputs.get_mut(layout.rand(input).len()).copy_from_slice(layout.rand(input));
+            self.memory.inputs.get_mut(layout.slots(input).len()).copy_from_slice(layout.slots(input));
             self.input.write(layout.bytes(input))?;
             self.memory.control.input_file.set(self.input.identity);
             self.memory.control.batch_len.set(1);

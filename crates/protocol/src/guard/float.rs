@@ -103,15 +103,26 @@ fn unpack(op: Op, operands: &Operands) -> [Float; 3] {
     [left, right, result]
 }
 
-/// Whether `op` gives a `double` that is normal, or only passes on a NaN or an infinity. That is the common case, and quick to tell.
+/// Whether `op` gives a `float` or `double` that is normal, or only passes on a NaN or an infinity. That is the common case, and quick to tell.
 #[inline]
 pub fn is_plainly_fine(op: Op, operands: &Operands) -> bool {
-    let [left, right, result] = operands.map(|raw| f64::from_bits(raw as u64).classify());
+    let (categories, is_greatest) = match op.result.bits {
+        _ if !op.result.is_float() || op != Op::uniform(op.action, op.result) => return false,
+        32 => (
+            operands.map(|raw| f32::from_bits(raw as u32).classify()),
+            f32::from_bits(operands[2] as u32).abs() == f32::MAX,
+        ),
+        64 => (
+            operands.map(|raw| f64::from_bits(raw as u64).classify()),
+            f64::from_bits(operands[2] as u64).abs() == f64::MAX,
+        ),
+        _ => return false,
+    };
+    let [left, right, result] = categories;
     let passes_on = |category| [left, right].contains(&category);
-    op == Op::uniform(op.action, Type::float(64))
-        && (result == FpCategory::Normal && f64::from_bits(operands[2] as u64).abs() != f64::MAX
-            || passes_on(FpCategory::Nan)
-            || result != FpCategory::Nan && passes_on(FpCategory::Infinite))
+    result == FpCategory::Normal && !is_greatest
+        || passes_on(FpCategory::Nan)
+        || result != FpCategory::Nan && passes_on(FpCategory::Infinite)
 }
 
 pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {

@@ -3,5 +3,6 @@
 
 pub mod accuracy;
 pub mod float;
+pub mod gate;
 pub mod integer;
 pub mod peak;

@@ -1,8 +1,8 @@
 //! Peaks: the largest result that each signed sum and product has had. They lead havoc to overflows that no few bytes
 //! decide, such as those of a decoder's samples.
 //!
-//! Each guard has a *bar* in the shared memory. The fast program calls the runtime when a result's [`height`] plus the
-//! bar reaches [`TOP`], so a bar of 0 is off.
+//! Each guard has a *bar* in the shared memory. A result is a peak when its [`height`] plus the bar reaches [`TOP`], so a
+//! bar of 0 is off. The site's [gate](super::gate) lets such results pass.
 
 use crate::{Action, Op, Operands};
 
@@ -11,7 +11,7 @@ pub const TOP: u32 = 1 << 31;
 /// Lower results are mostly counts and indices, and tell nothing of an overflow.
 pub const LEAST_HEIGHT: u32 = 1 << 12;
 
-/// Whether the guards of `op` have a bar.
+/// Whether the guards of `op` have a bar and a gate.
 #[inline]
 pub fn applies_to(op: Op) -> bool {
     matches!(op.action, Action::Add | Action::Sub | Action::Mul)

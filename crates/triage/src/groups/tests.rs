@@ -23,7 +23,7 @@ fn crash(line: u32, changes: Value) -> Finding {
 }
 
 fn sized_at(line: u32) -> Value {
-    let sink = json!({ "role": "size", "operation": "malloc", "file": "", "path": "/top/src/a.c", "line": line,
+    let sink = json!({ "role": "size", "form": "wrong", "operation": "malloc", "file": "", "path": "/top/src/a.c", "line": line,
         "column": 1, "function": "" });
     json!({ "flow": { "sinks": [sink], "cut_short": false, "witnesses": 1 } })
 }

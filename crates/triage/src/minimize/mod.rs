@@ -65,8 +65,8 @@ pub struct Minimizer<'a> {
 }
 
 impl Minimizer<'_> {
-    fn open(&self, has_rand: bool) -> Result<(Arc<Target>, Feed)> {
-        let feed = Feed { rand: self.setup.feed.rand || has_rand, ..self.setup.feed };
+    fn open(&self, inputs: impl Iterator<Item = Input>) -> Result<(Arc<Target>, Feed)> {
+        let feed = inputs.fold(self.setup.feed, |feed, input| feed.with_parts_of(&input));
         Ok((Arc::new(Target::open(&Setup { feed, ..self.setup.clone() })?), feed))
     }
 
@@ -86,11 +86,14 @@ impl Minimizer<'_> {
         ensure!(inputs::parent(output).is_dir(), "the folder of {shown} does not exist; make it first");
 
         let mut small = Input::read(input)?;
-        let (target, feed) = self.open(small.rand.is_some())?;
-        ensure!(
-            feed.rand || !Input::read(output).is_ok_and(|old| old.rand.is_some()),
-            "{shown} has values of rand() stored for it, and the new input has none; give -o another file"
-        );
+        let (target, feed) = self.open([small.clone()].into_iter())?;
+        let mut old_parts = Input::read(output).unwrap_or_default().parts.into_keys();
+        if let Some(left) = old_parts.find(|&old| feed.parts().all(|part| part != old)) {
+            anyhow::bail!(
+                "{shown} has {} stored for it, and the new input has none; give -o another file",
+                left.description()
+            );
+        }
         let mut replayer = Replayer::start(target, self.setup.checks, false)?;
         let mut faults = replayer.replay(&InputLayout::of(feed).join(&small), u64::MAX)?.faults;
         if let Some(Finding { kind, place, discriminator, .. }) = Finding::beside(input) {
@@ -141,8 +144,7 @@ impl Minimizer<'_> {
         let len = |path: &PathBuf| fs::metadata(path).map_or(0, |data| data.len());
         let mut paths = members(folder)?;
         paths.sort_by_cached_key(len);
-        let (target, feed) =
-            self.open(paths.iter().any(|path| Input::read(path).is_ok_and(|input| input.rand.is_some())))?;
+        let (target, feed) = self.open(paths.iter().filter_map(|path| Input::read(path).ok()))?;
         let cannot_write = || format!("cannot write {shown}; check the folder above it, and its free space");
         let staged = inputs::staging(0o777).tempdir_in(inputs::parent(output)).with_context(cannot_write)?;
 
@@ -195,20 +197,24 @@ pub fn shrink_keeping(
     feed: Feed,
     budget: &Budget,
 ) -> Result<bool> {
-    let (start, mut execs, Input { bytes, rand }) = (Instant::now(), 0, input);
+    let (start, mut execs, mut values) = (Instant::now(), 0, input.rand().unwrap_or_default());
     let mut attempt = |values: &[u32], bytes: &[u8]| {
         execs += 1;
         let is_late = budget.time.is_some_and(|time| start.elapsed() > time);
         if execs > budget.execs || is_late || budget.interrupt.load(Relaxed) {
             return Ok(None);
         }
-        let input = InputLayout::of(feed).join(&Input { bytes: bytes.to_vec(), rand: Some(values.to_vec()) });
-        Ok(Some(keeps(wanted, &replayer.replay(&input, u64::MAX)?.faults)))
+        let mut input = Input::from(bytes.to_vec());
+        input.set_rand(values);
+        Ok(Some(keeps(wanted, &replayer.replay(&InputLayout::of(feed).join(&input), u64::MAX)?.faults)))
     };
-    let mut values = rand.take().unwrap_or_default();
+    let bytes = &mut input.bytes;
     let is_complete = shrink::zero(&mut values, |values| attempt(values, bytes))?
         && shrink::shrink(bytes, |bytes| attempt(&values, bytes))?;
-    *rand = feed.rand.then_some(values);
+    input.parts.clear();
+    if feed.rand {
+        input.set_rand(&values);
+    }
     Ok(is_complete)
 }
 

@@ -60,7 +60,8 @@ fn names_stand_for_their_kinds() {
         assert_eq!(
             suppresses(
                 &format!("{names}:*"),
-                json!({ "kind": kind, "type": ty, "operation": if ty.is_empty() { "" } else { "mul" } })
+                json!({ "kind": kind, "type": ty, "operation": if ty.is_empty() { "" } else { "mul" },
+                    "narrowed": ty.ends_with('8') })
             ),
             expected,
             "{names} {kind}"

@@ -22,28 +22,19 @@ use self::runs::{Runs, Traced};
 use super::Stage;
 use super::control_runs::ControlRuns;
 use crate::control::Control;
-use crate::locks::Lock;
 use crate::meter::Work;
 use crate::options::{Options, Part};
-use crate::recorder::source_line;
+use crate::recorder::Recorder;
 use crate::state::SharedState;
-use crate::store::{Store, Witness};
+use crate::store::{SharedStore, Witness, Witnesses};
 use crate::taint::Taint;
 use crate::tools::Tools;
 use crate::tuning::{AMPLE_FUEL, DETAIL_TIME, MOST_FIELD_BYTES, PURSUIT_DEPTH};
 
-/// Which witnesses a stage examines.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Witnesses {
-    /// The input of each new finding.
-    Own,
-    /// Other inputs on which findings occur.
-    Further,
-}
-
 pub(crate) struct ExamineStage<'s> {
     witnesses: Witnesses,
-    store: &'s Lock<Store>,
+    store: &'s SharedStore,
+    recorder: Recorder<'s>,
     options: &'s Options,
     control: &'s Control<'s>,
     control_runs: ControlRuns<'s>,
@@ -65,6 +56,7 @@ impl<'s> ExamineStage<'s> {
         ExamineStage {
             witnesses,
             store,
+            recorder: state.recorder(),
             options,
             control,
             control_runs: ControlRuns::new(state),
@@ -76,11 +68,11 @@ impl<'s> ExamineStage<'s> {
 
     /// Whether new findings are examined whatever the share says. A budget of runs loses nothing by that.
     fn is_urgent(&self) -> bool {
-        let (backlog, (count, work)) = (self.store.lock().backlog() / self.options.workers, self.done);
+        let (backlog, (count, work)) = (self.store.backlog(Witnesses::Own) / self.options.workers, self.done);
         let needed = work / count.max(1) * (backlog as u32 + 1);
         self.options.execs.is_some()
             || self.control.is_stopping()
-            || self.options.time.is_some_and(|time| is_due(self.control.started.elapsed(), time, needed))
+            || self.options.time.is_some_and(|time| is_due(self.control.time(), time, needed))
     }
 
     fn examine(&self, tools: &mut Tools<'_>, witness: &Witness, runs: &mut Runs) -> Result<()> {
@@ -92,7 +84,8 @@ impl<'s> ExamineStage<'s> {
         let case = Case { witness, guard, replayed, program: &program };
 
         let mut finding = findings[index].clone();
-        (finding.source, finding.examined) = (source_line(&finding.place), tools.taint.is_some());
+        (finding.source, finding.examined) =
+            (self.recorder.source_line(&finding.place), tools.taint.is_some());
         let (mut twin, meter) = (tools.taint.as_mut().map(|taint| &mut taint.twin), &tools.runner.meter);
         let deadline = meter.now() + DETAIL_TIME;
         let has_time = || meter.now() < deadline;
@@ -104,6 +97,11 @@ impl<'s> ExamineStage<'s> {
             (self.witnesses == Witnesses::Own || stored.stack.is_empty(), Kinds::FLOAT.has(guard.kind));
         let leads = is_own || finding.severity() > stored.severity();
         let wants_details = leads && !is_modular(&finding);
+        // The stored witness keeps the details that an earlier start has found, unless they are worked out again.
+        if self.witnesses == Witnesses::Own && !wants_details {
+            (finding.bytes, finding.caused_by) = (stored.bytes.clone(), stored.caused_by);
+            finding.relations = stored.relations.clone();
+        }
         let may_pursue = self.options.has(Part::Pursuit)
             && !(is_settled(&finding) || is_settled(&stored) || is_modular(&finding) || is_float);
         let sizes = |sink: &Sink| sink.role == Role::Size && sink.form < Wrongness::Modular;
@@ -135,8 +133,10 @@ impl<'s> ExamineStage<'s> {
         }
         let trace = traced.trace.as_mut().zip(at);
         if leads {
-            let offsets = trace.as_ref().map(|(trace, at)| trace.all_offsets(*at)).unwrap_or_default();
-            finding.bytes = self.options.layout().bytes_among(offsets.iter()).inclusive_ranges();
+            if wants_details || trace.is_some() {
+                let offsets = trace.as_ref().map(|(trace, at)| trace.all_offsets(*at)).unwrap_or_default();
+                finding.bytes = self.options.layout().bytes_among(offsets.iter()).inclusive_ranges();
+            }
             finding.stack = tools.runner.replayer()?.stack_at(&witness.input, guard)?;
         }
         // Runs that were cancelled have shown nothing.
@@ -146,16 +146,17 @@ impl<'s> ExamineStage<'s> {
 
         let (is_settled, may_lose_bits) =
             (is_settled(&finding), finding.lossless_shift().is_some() && !finding.keeps_bits);
-        let mut store = self.store.lock();
-        store.revise(finding, &self.options.layout().split(&witness.input), is_own, &program)?;
-        if is_settled {
-            store.settle(witness.id);
-        }
-        // A pursuit takes runs from the search, so it waits for its share.
-        if may_pursue && leads && witness.depth == 0 {
-            store.pursue(Witness { depth: 1, ..witness.clone() });
-        }
-        drop(store);
+        let input = self.options.layout().split(&witness.input);
+        self.store.change(|store| {
+            store.revise(finding, &input, is_own, &program);
+            if is_settled {
+                store.settle(witness.id);
+            }
+            // A pursuit takes runs from the search, so it waits for its share.
+            if may_pursue && leads && witness.depth == 0 {
+                store.pursue(Witness { depth: 1, ..witness.clone() });
+            }
+        })?;
         if leads {
             self.control_runs.run(tools, guard)?;
         }
@@ -180,14 +181,12 @@ impl Stage for ExamineStage<'_> {
     }
 
     fn ready(&mut self, tools: &mut Tools<'_>) -> Option<Witness> {
-        let has_share = tools.runner.meter.allows(self.activity());
-        let may_run = self.options.focus.is_none()
-            && (has_share || self.witnesses == Witnesses::Own && self.is_urgent());
-        let mut store = may_run.then(|| self.store.lock())?;
-        match self.witnesses {
-            Witnesses::Own => store.next_own_witness(),
-            Witnesses::Further => store.next_further_witness(),
+        if self.store.backlog(self.witnesses) == 0 || self.options.focus.is_some() {
+            return None;
         }
+        let may_run = tools.runner.meter.allows(self.activity())
+            || self.witnesses == Witnesses::Own && self.is_urgent();
+        may_run.then(|| self.store.lock().next_witness(self.witnesses))?
     }
 
     fn step(&mut self, tools: &mut Tools<'_>, witness: &mut Witness) -> Result<()> {
@@ -238,7 +237,7 @@ mod tests {
             let mut further = ExamineStage::new(state, Witnesses::Further);
             while run(&mut further, tools).unwrap() {}
             assert_eq!(stored().flow.unwrap().sinks[0].role, Role::Size);
-            assert_eq!(state.store.lock().input_of(&first).unwrap().bytes, OVERFLOWING_INTO_A_SIZE);
+            assert_eq!(state.store.input_of(&first).unwrap().bytes, OVERFLOWING_INTO_A_SIZE);
         });
     }
 

@@ -8,19 +8,18 @@ use brink_solver::{Answer, Goal};
 use super::aims::{self, Aim};
 use super::evidence::Case;
 use crate::control::Control;
-use crate::corpus::Entry;
-use crate::locks::Lock;
+use crate::corpus::{Cost, Parent};
 use crate::origin;
 use crate::solving::{Effort, Solving};
 use crate::state::SharedState;
-use crate::store::{Store, Witness};
+use crate::store::{SharedStore, Witness};
 use crate::taint::{Taint, conditions};
 use crate::tools::Tools;
 use crate::tuning::{AMPLE_FUEL, DETAIL_TIME, FAR_FROM_SMALL, PURSUIT_BUDGET, WIDENED_BYTES};
 
 pub(super) struct Pursuit<'s> {
     solving: Solving<'s>,
-    store: &'s Lock<Store>,
+    store: &'s SharedStore,
     control: &'s Control<'s>,
 }
 
@@ -73,13 +72,10 @@ impl<'s> Pursuit<'s> {
         is_size: bool,
     ) -> Result<()> {
         let &Case { witness, guard, program, .. } = case;
-        let entry = Entry {
-            id: 0,
-            probed: None,
+        let parent = Parent {
             number: witness.parent,
             input: witness.input.clone(),
-            fuel: witness.fuel.min(AMPLE_FUEL) / 2,
-            time: 0,
+            cost: Cost { fuel: witness.fuel.min(AMPLE_FUEL) / 2, time: 0 },
             aims: origin::with_aim(Some(origin::aim_at(&program.place(guard.site))), None),
         };
         let aims = aims::choose(program, trace, at, flow, is_size);
@@ -100,7 +96,9 @@ impl<'s> Pursuit<'s> {
             };
             restated.iter().for_each(|restated| conditions.restate(restated));
             let effort = Effort { method: "pursue", attempt: 0, is_fresh: true, budget: PURSUIT_BUDGET };
-            if let Answer::Solved(input) = self.solving.solve(tools, &entry, conditions, &fields, effort)? {
+            if let Answer::Solved(input) =
+                self.solving.solve(tools, &parent, conditions, &fields, effort)?.answer
+            {
                 self.store.lock().pursue(Witness {
                     input: input.into(),
                     depth: witness.depth + 1,

@@ -67,7 +67,10 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
             context: record.at.context,
             occurrence: record.at.occurrence,
             ranges: target.layout().bytes_among(offsets.iter()).inclusive_ranges(),
-            draws: target.layout().rand_calls_among(offsets.iter()).inclusive_ranges(),
+            draws: target
+                .layout()
+                .places_among(brink_campaign::InputPart::Rand, offsets.iter())
+                .inclusive_ranges(),
             exact: trace.is_exact(index),
             length: trace.depends_on_length(index),
         })

@@ -34,7 +34,7 @@ pub(crate) fn prepare(
     let stored = Finding::beside(file).map(|finding| finding.setup);
     let checks = checks.checks.or(stored.as_ref().map(|stored| stored.checks)).unwrap_or(checks.or_default());
     let mut setup = target.setup(checks, stored.as_ref());
-    setup.feed.rand |= input.rand.is_some();
+    setup.feed = setup.feed.with_parts_of(&input);
     Ok((InputLayout::of(setup.feed).join(&input), setup))
 }
 

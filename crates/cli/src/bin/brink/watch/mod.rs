@@ -4,6 +4,7 @@ mod board;
 mod layout;
 pub(crate) mod numbers;
 mod screen;
+mod suspending;
 mod terminal;
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -11,7 +12,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_fuzzer::{Event, Options, Progress};
+use signal_hook::consts::SIGTSTP;
+use signal_hook::iterator::Signals;
 
+use self::suspending::{Listening, suspend};
 use crate::tell;
 
 /// Without a terminal, a line of progress is printed once in this many seconds.
@@ -39,9 +43,13 @@ pub(crate) fn fuzz(options: &Options, interrupt: &AtomicBool) -> Result<Progress
     if terminal::is_usable() {
         return screen::fuzz(options, interrupt);
     }
-    let reports = AtomicU64::new(0);
-    brink_fuzzer::fuzz(options, interrupt, &|event| {
-        log_line(&event, &reports).iter().for_each(|line| tell(line))
+    let (reports, mut signals) = (AtomicU64::new(0), Signals::new([SIGTSTP])?);
+    std::thread::scope(|scope| {
+        let _listening = Listening(signals.handle());
+        scope.spawn(move || signals.forever().for_each(|_| suspend(&options.pause)));
+        brink_fuzzer::fuzz(options, interrupt, &|event| {
+            log_line(&event, &reports).iter().for_each(|line| tell(line))
+        })
     })
 }
 

@@ -9,24 +9,16 @@ use brink_fuzzer::{Event, Options, Progress};
 use ratatui::buffer::Buffer;
 use ratatui::widgets::Widget;
 use signal_hook::consts::{SIGCONT, SIGQUIT, SIGTSTP, SIGWINCH};
-use signal_hook::iterator::{Handle, Signals};
+use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 use super::board::Board;
+use super::suspending::{Listening, suspend};
 use super::terminal::{self, Terminal};
 use crate::tell;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Ends the wait for signals, however the campaign ends.
-struct Listening(Handle);
-
-impl Drop for Listening {
-    fn drop(&mut self) {
-        self.0.close();
-    }
 }
 
 /// Draws the board, if the terminal is ours. Before the first report there is no screen, so a campaign that cannot
@@ -53,7 +45,11 @@ pub(super) fn fuzz(options: &Options, interrupt: &AtomicBool) -> Result<Progress
                 if matches!(signal, SIGTSTP | SIGQUIT) {
                     let _no_drawing = lock(terminal);
                     terminal::leave();
-                    emulate_default_handler(signal).ok();
+                    if signal == SIGTSTP {
+                        suspend(&options.pause);
+                    } else {
+                        emulate_default_handler(signal).ok();
+                    }
                 } else {
                     on_signal.try_send(()).ok();
                 }

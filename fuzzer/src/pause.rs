@@ -1,0 +1,93 @@
+//! Pausing a campaign from outside. Its workers keep their processes, and its clock stands still.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use crate::tuning::SUPERVISOR_TICK;
+
+/// The switch that pauses the campaigns whose [`Options`](crate::Options) hold it.
+pub struct Pause {
+    /// Workers read this between their tasks, with no lock.
+    is_on: AtomicBool,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    /// The time that had passed outside pauses when the last pause began.
+    passed: Duration,
+    /// When that pause ended. `None` while it lasts.
+    running_since: Option<Instant>,
+    /// The workers that are neither resting nor finished.
+    busy: usize,
+}
+
+/// Counts a worker as busy for as long as it lives.
+pub(crate) struct Shift<'p>(&'p Pause);
+
+impl Default for Pause {
+    fn default() -> Pause {
+        let state = State { passed: Duration::ZERO, running_since: Some(Instant::now()), busy: 0 };
+        Pause { is_on: AtomicBool::new(false), state: Mutex::new(state), changed: Condvar::new() }
+    }
+}
+
+impl Pause {
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Stops the clock, and has each worker rest once it has finished its task. Waits for that, but no longer than
+    /// `patience`. Gives whether all are resting.
+    pub fn begin(&self, patience: Duration) -> bool {
+        let mut state = self.state();
+        let since = state.running_since.take();
+        state.passed += since.map_or(Duration::ZERO, |since| since.elapsed());
+        self.is_on.store(true, Relaxed);
+        let waited = self.changed.wait_timeout_while(state, patience, |state| state.busy > 0);
+        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+    }
+
+    /// Lets the workers and the clock go on.
+    pub fn end(&self) {
+        let mut state = self.state();
+        state.running_since.get_or_insert_with(Instant::now);
+        self.is_on.store(false, Relaxed);
+        self.changed.notify_all();
+    }
+
+    /// A clock that stands still during pauses.
+    pub(crate) fn clock(&self) -> Duration {
+        let state = self.state();
+        state.passed + state.running_since.map_or(Duration::ZERO, |since| since.elapsed())
+    }
+
+    pub(crate) fn start_shift(&self) -> Shift<'_> {
+        self.state().busy += 1;
+        Shift(self)
+    }
+
+    /// Has a worker on its shift rest until the pause ends or the campaign `is_stopping`. Gives how long that was.
+    pub(crate) fn rest(&self, is_stopping: impl Fn() -> bool) -> Duration {
+        if !self.is_on.load(Relaxed) {
+            return Duration::ZERO;
+        }
+        let (start, mut state) = (Instant::now(), self.state());
+        state.busy -= 1;
+        self.changed.notify_all();
+        while state.running_since.is_none() && !is_stopping() {
+            state =
+                self.changed.wait_timeout(state, SUPERVISOR_TICK).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        state.busy += 1;
+        start.elapsed()
+    }
+}
+
+impl Drop for Shift<'_> {
+    fn drop(&mut self) {
+        self.0.state().busy -= 1;
+        self.0.changed.notify_all();
+    }
+}

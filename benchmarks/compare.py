@@ -65,6 +65,10 @@ def commands(work: Path) -> None:
     race(work, "commands")
 
 
+def long(work: Path) -> None:
+    race(work, "long")
+
+
 def solvers(work: Path) -> None:
     """Fuzzes each program briefly, freezes a sample of its predicates, and gives those to every solver."""
     for program in (PROGRAMS[target["name"]] for target in prepare(work, "solvers")["target"]):
@@ -78,4 +82,4 @@ def solvers(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [witnesses, held_out, tuning, commands, solvers])
+    main(__doc__, [witnesses, held_out, tuning, commands, long, solvers])

@@ -68,6 +68,8 @@ def compiler(work: Path, program: Program, variant: str) -> tuple[str, str]:
             return f"{for_honggfuzz(work, program)} {checks or '-fno-sanitize-link-runtime'}", "-O2"
         case "libfuzzer" if program.is_harness:
             return f"{CLANG} {engine} -fsanitize-coverage=trace-div {UNDEFINED_CHECKS}", "-O2"
+        case "plain-libfuzzer" if program.is_harness:
+            return f"{CLANG} {engine}", "-O2"
         case "judge" | "fixed" if program.is_harness:
             return f"{CLANG} {JUDGED} {UNDEFINED_CHECKS} {OVERRUNS}", "-O1"
         case "judge":

@@ -51,6 +51,10 @@ REMINDERS = [
         "MSG [slide(today(), 3)] [weekno(today(), 1, 29)] [moondate(2)] [dusk()] [datetime(2001, 2, 3, 4, 5) + 60]\n"
     ),
 ]
+SCRIPTS = [
+    'var a = [3, 1, 2].sort(), s = "hello";\nfor (var i = 0; i < a.length; i++) s += a[i] * 2;\ns.slice(1, 4);\n',
+    "function f(n) { return n < 2 ? 1 : n * f(n - 1); }\nJSON.stringify({x: f(5), y: /a+b/.test('aab')});\n",
+]
 TERMINAL_TEXTS = [
     "one\x1b[3;5Htwo\x1b[2A\x1b[3B\x1b[4C\x1b[2D\x1b[1E\x1b[1F\x1b[7G\x1b[2a\x1b[2e\x1b[3d\x1b[1j\x1b[1k\u00e9\r\n",
     "\x1b[2;7r\x1b[?6h\x1b[2;3fab\x1b[2b\x1b[2@\x1b[1P\x1b[3X\x1b[1L\x1b[1M\x1b[2S\x1b[1T\x1b[38;5;100mc\x1b[6n",

@@ -257,4 +257,32 @@ READERS = [
         added={"modules.h": FONT_MODULES, "options.h": FONT_OPTIONS},
     ),
 ]
-PROGRAMS = {program.name: program for program in COMMANDS + LIBRARIES + READERS}
+# Programs for long campaigns. No search may be tuned on them.
+SET_ASIDE = [
+    Program(
+        "abc2midi",
+        "abcmidi",
+        "abc",
+        each("{}.c", "parseabc store genmidi midifile queues parser2 stresspat music_utils"),
+        "-DANSILIBS",
+        "@@ -o /dev/null",
+    ),
+    Program("mujs", "mujs", "script", "one.c", "-I.", ""),
+    Program(
+        "mad",
+        "libmad",
+        "mp3",
+        each("{}.c", "bit fixed frame huffman layer12 layer3 stream synth timer"),
+        "-I. -DFPM_DEFAULT -DNDEBUG -DHAVE_LIMITS_H -DSIZEOF_INT=4",
+        "",
+    ),
+    Program(
+        "modplug",
+        "libmodplug",
+        "module",
+        "src/*.cpp",
+        "-Isrc -Isrc/libmodplug -Wno-register -DHAVE_STDINT_H -DHAVE_SETENV -DHAVE_SINF -lstdc++",
+        "",
+    ),
+]
+PROGRAMS = {program.name: program for program in COMMANDS + LIBRARIES + READERS + SET_ASIDE}

@@ -58,6 +58,7 @@ def vorbis(work: Path, _: Program) -> Files:
 
 WRITERS: dict[str, Callable[[Path, Program], Files]] = {
     "aac": lambda *_: formats.aac(),
+    "abc": lambda work, _: numbered(*(shipped(work, "abcmidi", f"samples/{name}.abc") for name in ["boys", "dergasn"])),
     "audio": lambda work, program: written(build(work, program, "brink")),
     "bitmaps": lambda *_: numbered(formats.PPM, formats.bmp()),
     "bmp": lambda *_: numbered(formats.bmp()),
@@ -71,10 +72,12 @@ WRITERS: dict[str, Callable[[Path, Program], Files]] = {
     "jpeg": jpeg,
     "mixed": lambda *_: numbered(elf("-c"), formats.bmp(), gzip.compress(TEXT, mtime=0), TEXT),
     "module": lambda work, _: {"seed.xm": formats.xm(), "seed.it": shipped(work, "libxmp", "test/test.it")},
+    "mp3": lambda work, _: {"seed.mp3": shipped(work, "pygame", "examples/data/house_lo.mp3")[:2048]},
     "mpeg": lambda *_: {"seed.m1v": formats.mpeg()},
     "opus": lambda *_: {f"seed{mode}": formats.opus(mode) for mode in [0x00, 0x44, 0x60, 0xB4]},
     "otf": lambda work, _: {"seed.otf": shipped(work, "pygame", "test/fixtures/fonts/PyGameMono.otf")},
     "reminders": lambda *_: numbered(*formats.REMINDERS),
+    "script": lambda *_: numbered(*formats.SCRIPTS),
     "terminal": lambda *_: numbered(*formats.TERMINAL_TEXTS),
     "tiff": lambda *_: numbered(formats.tiff()),
     "ttf": lambda *_: written("python3", "-m", "fontTools.subset", FONT, *FONT_SUBSET.split(), "--output-file=a.ttf"),

@@ -50,7 +50,7 @@ fn main() -> Result<()> {
     }
     build_runtime(&out, "brink-runtime", "fast", "brink_runtime.o")?;
     build_runtime(&out, "brink-taint-rt", "twin", "brink_taint_rt.o")?;
-    let shims = ["printing", "scanning", "gzip"].map(|name| format!("taint-rt/shims/{name}.c"));
+    let shims = ["printing", "scanning", "settings", "gzip"].map(|name| format!("taint-rt/shims/{name}.c"));
     let harness = ["driver", "by_hand", "mutate", "afl_init", "afl_loop", "afl_buffer"];
     let harness_sources =
         harness.iter().chain(&["main"]).map(|name| format!("crates/runtime/harness/{name}.c"));

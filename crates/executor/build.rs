@@ -16,8 +16,12 @@ fn build(library: &str, arguments: &[&str]) -> Result<(), Box<dyn std::error::Er
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=audit.c");
     println!("cargo::rerun-if-changed=emulation");
+    println!("cargo::rerun-if-changed=recorder.c");
     build("audit.so", &["-nostdlib", "-ffreestanding", "-fno-stack-protector", "audit.c"])?;
     // The library's calls to its own functions must not go round through a sanitizer's.
-    let sources = ["emulation/rand.c", "emulation/sending.c", "emulation/sockets.c", "emulation/waiting.c"];
-    build("emulation.so", &[&["-Wl,-Bsymbolic", "-ftls-model=initial-exec"], &sources[..]].concat())
+    let parts = ["clock", "rand", "redirects", "sending", "sockets", "waiting", "words"];
+    let sources = parts.map(|part| format!("emulation/{part}.c"));
+    let flags = ["-Wl,-Bsymbolic", "-ftls-model=initial-exec", "-fno-delete-null-pointer-checks"];
+    build("emulation.so", &Vec::from_iter(flags.into_iter().chain(sources.iter().map(String::as_str))))?;
+    build("recorder.so", &[&flags[..], &["recorder.c"]].concat())
 }

@@ -26,7 +26,7 @@ pub(crate) fn describe(
     let (target, (seconds, execs)) = (&problem.conditions[problem.conditions.len() - 1], control.elapsed());
     let layout = options.layout();
     let field = |field: &Field| MovedField {
-        offset: layout.place_of(field.start),
+        offset: layout.place_of(problem.input, field.start),
         len: field.len,
         ty: field.type_name(),
     };
@@ -36,7 +36,7 @@ pub(crate) fn describe(
         predicate: predicate(at, target.site, target.goal),
         purpose: purpose.into(),
         attempt: problem.attempt,
-        bytes: layout.bytes_among(target.all_offsets()).inclusive_ranges(),
+        bytes: layout.bytes_among(problem.input, target.all_offsets()).inclusive_ranges(),
         fields: outcome.fields.iter().map(field).collect(),
         solver: solver.into(),
         runs,

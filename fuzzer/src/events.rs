@@ -7,7 +7,7 @@ use brink_campaign::{Finding, FlakyCause, Sample, Stats};
 use crate::locks::Lock;
 
 /// The state of a campaign.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Progress {
     /// The totals, including those of earlier starts.
     pub stats: Stats,
@@ -21,6 +21,21 @@ pub struct Progress {
     pub flaky: usize,
     /// The number of predicates in the queue.
     pub waiting: usize,
+    /// In a project, the state of each target.
+    pub targets: Vec<TargetProgress>,
+}
+
+/// The state of one target of a project.
+#[derive(Clone, Debug)]
+pub struct TargetProgress {
+    /// The target's name.
+    pub name: String,
+    /// Whether it has its turn.
+    pub is_running: bool,
+    /// The totals of its campaign.
+    pub stats: Stats,
+    /// The number of its findings.
+    pub findings: usize,
 }
 
 /// Something for the user to see.

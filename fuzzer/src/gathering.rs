@@ -46,10 +46,10 @@ pub(crate) fn matched(trace: &Trace) -> Vec<Word> {
 }
 
 impl Gathering {
-    /// Takes in the words of the `trace` of `entry`.
-    pub(crate) fn note(&mut self, entry: &Entry, trace: &Trace) {
+    /// Takes in the words of the `trace` of `entry`, whose file has these `bytes`.
+    pub(crate) fn note(&mut self, entry: &Entry, bytes: &[u8], trace: &Trace) {
         let words = matched(trace);
-        if words.is_empty() || !text::is_text(&entry.input) {
+        if words.is_empty() || !text::is_text(bytes) {
             return;
         }
         for &word in &words {
@@ -57,7 +57,7 @@ impl Gathering {
                 self.waiting.push_back(Stray { word, donor: entry.id, tries: 0 });
             }
         }
-        if entry.input.len() <= LONGEST_GATHERING {
+        if bytes.len() <= LONGEST_GATHERING {
             self.offer(Base { entry: entry.id, words, is_rooted: entry.is_seed });
         }
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use brink_campaign::{Guard, Guards, Miss};
-use brink_executor::{GuardEvent, GuardId, GuardProfile, Program, SiteId};
+use brink_executor::{Barriers, GuardEvent, GuardId, GuardProfile, Program, SiteId};
 use brink_protocol::{Checks, Operands};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -113,17 +113,20 @@ impl GuardStatistics {
         }
     }
 
-    /// Each guard of `program` for any of `checks`, as a campaign stores it.
-    pub(crate) fn guards(&self, program: &Program, checks: Checks) -> Guards {
+    /// Each guard of `program` for any of `checks`, as a campaign stores it. `seen` is the coverage of all runs.
+    pub(crate) fn guards(&self, program: &Program, checks: Checks, seen: &[u8]) -> Guards {
+        let mut barriers = Barriers::new(program, |edge| seen.get(edge).is_some_and(|&bits| bits != 0));
         let guard = |guard @ GuardId { site: id, kind }| {
             let (site, outcome) = (program.site(id), self.outcomes.get(&guard).cloned().unwrap_or_default());
+            let reached = self.reached.contains_key(&id) || outcome.closest.is_some();
             Guard {
                 kind,
                 place: program.place(id),
                 discriminator: site.discriminator,
                 operation: site.operation(),
                 ty: site.judged_type().to_string(),
-                reached: self.reached.contains_key(&id) || outcome.closest.is_some(),
+                reached,
+                barrier: if reached { None } else { barriers.before(id) },
                 traces: self.reached.get(&id).map_or(0, |passage| passage.traces),
                 fired_traces: outcome.traces,
                 closest: outcome.closest.map(|(distance, operands)| Miss {
@@ -142,6 +145,7 @@ impl GuardStatistics {
             self.earlier.iter().filter(|guard| self.is_same_build || guards.get(guard.id()).is_some());
         let forget_miss = |guard: &Guard| Guard {
             closest: guard.closest.clone().filter(|_| self.is_same_build),
+            barrier: guard.barrier.clone().filter(|_| self.is_same_build),
             ..guard.clone()
         };
         guards.recall(still_there.map(forget_miss).collect());

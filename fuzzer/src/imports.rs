@@ -33,8 +33,9 @@ impl Imports {
     /// With `has_peers`, the other instances of the campaign are neighbours as the foreign corpora are.
     pub(crate) fn new(options: &Options, has_peers: bool, taken: BTreeMap<String, usize>) -> Imports {
         let own = has_peers.then(|| (options.out.clone(), options.name.clone()));
-        let neighbours = Lock::new(Neighbours::new(own, options.foreign.clone(), taken));
-        Imports { neighbours, started: Instant::now(), due: AtomicU64::new(0) }
+        let mut neighbours = Neighbours::new(own, options.foreign.clone(), taken);
+        neighbours.target.clone_from(&options.target);
+        Imports { neighbours: Lock::new(neighbours), started: Instant::now(), due: AtomicU64::new(0) }
     }
 
     /// For each other instance, the first number in its queue that has not been run.

@@ -12,7 +12,7 @@ use crate::state::SharedState;
 use crate::vocabulary::Vocabulary;
 
 /// Raised on any change to the form of an [`Index`]. One of another version is passed over.
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 struct Index {

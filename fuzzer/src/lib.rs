@@ -13,6 +13,7 @@ mod crashes;
 mod dependence;
 pub mod dictionary;
 mod events;
+mod extensions;
 mod floats;
 mod footholds;
 mod gathering;
@@ -31,6 +32,7 @@ pub mod nearby;
 mod options;
 mod origin;
 mod pause;
+mod phrases;
 mod predicates;
 mod queue;
 mod rechecking;
@@ -52,6 +54,7 @@ mod taint;
 mod target_profile;
 mod text;
 mod tools;
+mod trials;
 mod tuning;
 mod vocabulary;
 mod worker;
@@ -59,11 +62,12 @@ mod worker;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::Result;
-use brink_executor::{Executor, Launch, Observe, Target};
+use anyhow::{Result, ensure};
+use brink_campaign::Feed;
+use brink_executor::{Executor, Launch, Observe, Rights, Target};
 use brink_protocol::Checks;
 
-pub use events::{Event, Progress};
+pub use events::{Event, Progress, TargetProgress};
 pub use mutators::numeric::Argument;
 pub use options::{Options, Part};
 pub use pause::Pause;
@@ -75,23 +79,52 @@ use crate::seeds::Seed;
 use crate::state::SharedState;
 use crate::target_profile::TargetProfile;
 
-/// Checks the program and reads the seeds, without touching the campaign's folder.
-fn prepare(options: &Options, warn: &mut dyn FnMut(&str)) -> Result<(Arc<Target>, TargetProfile, Vec<Seed>)> {
+/// A campaign that is ready to start.
+struct Prepared {
+    /// The options, with what the program has turned out to need.
+    options: Options,
+    target: Arc<Target>,
+    profile: TargetProfile,
+    seeds: Vec<Seed>,
+}
+
+fn open(options: &Options) -> Result<Arc<Target>> {
     let mut target = Target::open(&options.setup)?;
     target.may_restore = options.has(Part::SnapshotRestore);
     target.is_stateless = options.arguments.is_some();
-    let target = Arc::new(target);
+    Ok(Arc::new(target))
+}
+
+/// Refuses a search of settings that is not confined. Its runs name files at random.
+pub fn check_confinement(feed: Feed) -> Result<()> {
+    ensure!(
+        !(feed.varies_settings() && Rights::granted().unconfined),
+        "options, variables and the clock are searched only in confined runs, since those may name any file; leave out \
+         --unconfined, and give --writable for what must be written"
+    );
+    Ok(())
+}
+
+/// Checks the program and reads the seeds, without touching the campaign's folder.
+fn prepare(options: &Options, warn: &mut dyn FnMut(&str)) -> Result<Prepared> {
+    check_confinement(options.setup.feed)?;
+    let (mut options, mut target) = (options.clone(), open(options)?);
     let is_harness = Executor::start(target.clone(), Checks::NONE)?.is_persistent();
-    imports::check(options)?;
+    imports::check(&options)?;
     let read = |path: &std::path::PathBuf| seeds::read(path, options.max_len, &mut *warn);
-    let seeds = options.seeds.iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
-    Ok((target, TargetProfile::of(options, is_harness), seeds))
+    let seeds =
+        Vec::from_iter(options.seeds.iter().map(read).collect::<Result<Vec<_>>>()?.into_iter().flatten());
+    if !is_harness && extensions::matter(&options, &seeds)? {
+        options.setup.feed.scene = true;
+        target = open(&options)?;
+    }
+    Ok(Prepared { profile: TargetProfile::of(&options, is_harness), options, target, seeds })
 }
 
 /// Checks that a campaign could start. Gives a hash of what it would start from: the build, solver, seeds and
 /// dictionary.
 pub fn check(options: &Options) -> Result<u64> {
-    let (target, _, seeds) = prepare(options, &mut |_| {})?;
+    let Prepared { target, seeds, .. } = prepare(options, &mut |_| {})?;
     let inputs = seeds
         .iter()
         .map(|seed| std::fs::read(&seed.path).unwrap_or_default())
@@ -107,11 +140,11 @@ pub fn fuzz(
     observer: &(dyn Fn(Event<'_>) + Sync),
 ) -> Result<Progress> {
     let mut skipped = Vec::new();
-    let (target, profile, seeds) = prepare(options, &mut |text| {
+    let Prepared { options, target, profile, seeds } = prepare(options, &mut |text| {
         observer(Event::Warning(text));
         skipped.push(text.to_owned());
     })?;
-    let state = SharedState::open(options, profile, &target, interrupt, Notifier::new(observer))?;
+    let state = SharedState::open(&options, profile, &target, interrupt, Notifier::new(observer))?;
     if let Some(first) = skipped.first() {
         let others = if skipped.len() > 1 {
             format!(" (and {} more such warnings)", skipped.len() - 1)

@@ -110,7 +110,11 @@ impl Loading {
         self.is_open.store(true, Release);
     }
 
+    pub(crate) fn is_open(&self) -> bool {
+        self.is_open.load(Acquire)
+    }
+
     pub(crate) fn await_opening(&self, control: &Control<'_>) {
-        wait(control, || self.is_open.load(Acquire));
+        wait(control, || self.is_open());
     }
 }

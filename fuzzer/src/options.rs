@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brink_campaign::Setup;
-use brink_executor::InputLayout;
+use brink_campaign::{Input, Setup};
+use brink_executor::{InputLayout, joined};
 use brink_scheduler::Schedule;
 
 use crate::mutators::numeric::Argument;
@@ -26,6 +26,8 @@ pub struct Options {
     pub out: PathBuf,
     /// The instance's name.
     pub name: String,
+    /// In a project, the target's name. The instance then imports only from others of that target.
+    pub target: Option<String>,
     /// Whether this is the instance from which AFL++'s secondary ones import.
     pub is_main: bool,
     /// Folders of other fuzzers' inputs, to import from as they grow.
@@ -109,7 +111,8 @@ impl Options {
             setup,
             seeds: Vec::new(),
             out,
-            name: "default".into(),
+            name: brink_campaign::project::DEFAULT_NAME.into(),
+            target: None,
             is_main: false,
             foreign: Vec::new(),
             dictionary: Vec::new(),
@@ -137,8 +140,14 @@ impl Options {
         InputLayout::of(self.setup.feed)
     }
 
-    /// The length of the longest input with all its parts.
-    pub(crate) fn longest_input(&self) -> usize {
-        self.layout().joined_len(self.max_len)
+    /// The joined form of `input`.
+    pub(crate) fn join(&self, input: &Input) -> Vec<u8> {
+        joined(&self.setup, input)
+    }
+
+    /// Whether the joined `input` is short enough.
+    pub(crate) fn admits(&self, input: &[u8]) -> bool {
+        let (layout, len) = (self.layout(), self.layout().bytes(input).len());
+        len <= self.max_len && input.len() - len <= layout.longest_head()
     }
 }

@@ -1,6 +1,6 @@
 //! Pausing a campaign from outside. Its workers keep their processes, and its clock stands still.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,10 @@ use crate::tuning::SUPERVISOR_TICK;
 pub struct Pause {
     /// Workers read this between their tasks, with no lock.
     is_on: AtomicBool,
+    is_over: AtomicBool,
+    has_searched: AtomicBool,
+    /// If the campaign shares its cores with others: the core that each worker is to use now, or `usize::MAX` for any.
+    cores: Vec<AtomicUsize>,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -24,18 +28,67 @@ struct State {
 }
 
 /// Counts a worker as busy for as long as it lives.
-pub(crate) struct Shift<'p>(&'p Pause);
+pub struct Shift<'p>(&'p Pause);
 
 impl Default for Pause {
     fn default() -> Pause {
         let state = State { passed: Duration::ZERO, running_since: Some(Instant::now()), busy: 0 };
-        Pause { is_on: AtomicBool::new(false), state: Mutex::new(state), changed: Condvar::new() }
+        Pause {
+            is_on: AtomicBool::new(false),
+            is_over: AtomicBool::new(false),
+            has_searched: AtomicBool::new(false),
+            cores: Vec::new(),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        }
     }
 }
 
 impl Pause {
     fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The switch for a campaign of this many `workers`, which claim no cores of their own.
+    pub fn steering(workers: usize) -> Pause {
+        Pause { cores: Vec::from_iter((0..workers).map(|_| usize::MAX.into())), ..Pause::default() }
+    }
+
+    /// Moves the workers of such a campaign to these `cores`.
+    pub fn steer(&self, cores: impl Iterator<Item = usize>) {
+        self.cores.iter().zip(cores).for_each(|(own, core)| own.store(core, Relaxed));
+    }
+
+    pub(crate) fn is_steered(&self) -> bool {
+        !self.cores.is_empty()
+    }
+
+    pub(crate) fn core_of(&self, worker: usize) -> Option<usize> {
+        Some(self.cores.get(worker)?.load(Relaxed)).filter(|&core| core != usize::MAX)
+    }
+
+    /// Ends the campaign as its time limit would.
+    pub fn finish(&self) {
+        self.is_over.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_over(&self) -> bool {
+        self.is_over.load(Relaxed)
+    }
+
+    /// Notes that a worker has loaded its inputs, and starts to search.
+    pub(crate) fn note_search(&self) {
+        self.has_searched.store(true, Relaxed);
+    }
+
+    /// Whether any worker has. Before that, a pause does not hold the workers up.
+    pub fn has_searched(&self) -> bool {
+        self.has_searched.load(Relaxed)
+    }
+
+    /// Whether a pause has begun, and has not ended.
+    pub fn is_on(&self) -> bool {
+        self.is_on.load(Relaxed)
     }
 
     /// Stops the clock, and has each worker rest once it has finished its task. Waits for that, but no longer than
@@ -58,18 +111,19 @@ impl Pause {
     }
 
     /// A clock that stands still during pauses.
-    pub(crate) fn clock(&self) -> Duration {
+    pub fn clock(&self) -> Duration {
         let state = self.state();
         state.passed + state.running_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
-    pub(crate) fn start_shift(&self) -> Shift<'_> {
+    /// Counts the caller as a worker.
+    pub fn start_shift(&self) -> Shift<'_> {
         self.state().busy += 1;
         Shift(self)
     }
 
     /// Has a worker on its shift rest until the pause ends or the campaign `is_stopping`. Gives how long that was.
-    pub(crate) fn rest(&self, is_stopping: impl Fn() -> bool) -> Duration {
+    pub fn rest(&self, is_stopping: impl Fn() -> bool) -> Duration {
         if !self.is_on.load(Relaxed) {
             return Duration::ZERO;
         }

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use brink_campaign::{Input, Instance, Sample};
-use brink_executor::InputLayout;
 
 use crate::control::Control;
 use crate::corpus::{Addition, Corpus, Entry, EntryId, Kept};
 use crate::events::{Event, Notifier};
 use crate::locks::Lock;
+use crate::options::Options;
 
 /// Reads and adds entries. No lock is held while a file is read, and only the folder's while one is written.
 #[derive(Clone, Copy)]
@@ -18,7 +18,7 @@ pub(crate) struct Queue<'s> {
     pub(crate) instance: &'s Lock<Instance>,
     pub(crate) control: &'s Control<'s>,
     pub(crate) notifier: &'s Notifier<'s>,
-    pub(crate) layout: InputLayout,
+    pub(crate) options: &'s Options,
 }
 
 impl Queue<'_> {
@@ -31,7 +31,7 @@ impl Queue<'_> {
     /// The entry with its input. One whose file has been taken away is empty.
     pub(crate) fn load(&self, Kept { mut entry, unread }: Kept) -> Entry {
         if let Some(path) = unread {
-            entry.parent.input = self.layout.join(&Input::read(&path).unwrap_or_default()).into();
+            entry.parent.input = self.options.join(&Input::read(&path).unwrap_or_default()).into();
             self.corpus.lock().offer_input(entry.id, &entry.input);
         }
         entry
@@ -39,7 +39,7 @@ impl Queue<'_> {
 
     /// Writes `input` to the queue's folder, and gives its number and path. `name` follows the number.
     pub(crate) fn store(&self, input: &[u8], name: &str) -> Result<(usize, PathBuf)> {
-        let input = self.layout.split(input);
+        let input = self.options.layout().split(input);
         self.instance.lock().enqueue(&input, name)
     }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use brink_campaign::{Campaign, Finding, FindingId, FlakyCause, GoneNote, Input, Peer, Setup};
-use brink_executor::{Ending, Fault, InputLayout, Replay, findings_of};
+use brink_executor::{Ending, Fault, Replay, findings_of, joined};
 use brink_identity::{Doubt, Judge, Known, Run, Sources, Verdict, checks_for, fingerprints, plain_name};
 
 use crate::builds::is_built_as;
@@ -62,7 +62,7 @@ impl Rechecker<'_> {
     /// Has `finding` examined on its stored `input`.
     fn examine(&self, finding: &Finding, input: &Input) {
         if finding.operation.is_some() {
-            let input = self.state.options.layout().join(input).into();
+            let input = self.state.options.join(input).into();
             self.state.store.lock().examine(Witness {
                 id: finding.id(),
                 input,
@@ -75,12 +75,12 @@ impl Rechecker<'_> {
 
     /// How today's program is run for `stored`.
     fn setup_for(&self, stored: &Finding) -> Setup {
-        let (current, Setup { start, checks, limits, feed, accuracy_threshold }) =
-            (&self.state.options.setup, &stored.setup);
+        let (current, Setup { start, checks, limits, feed, .. }) = (&self.state.options.setup, &stored.setup);
         let command =
             current.start.command.iter().take(1).chain(start.command.iter().skip(1)).cloned().collect();
         let checks = *checks | current.checks | checks_for(stored);
-        Setup { accuracy_threshold: *accuracy_threshold, ..Setup::new(command, checks, *limits, *feed) }
+        let (accuracy_threshold, libraries) = (stored.setup.accuracy_threshold, current.libraries.clone());
+        Setup { accuracy_threshold, libraries, ..Setup::new(command, checks, *limits, *feed) }
     }
 
     /// What `input` does when it runs as for `stored`, or why it cannot.
@@ -99,7 +99,7 @@ impl Rechecker<'_> {
             let is_checked =
                 |it: &&Fault| it.firing.iter().all(|firing| current.checks.at(&firing.site).has(it.kind));
             let faults = run.faults.iter().filter(is_checked).cloned().collect();
-            self.runs.push((faults, InputLayout::of(current.feed).join(input)));
+            self.runs.push((faults, joined(current, input)));
         }
         Ok(Ok(run))
     }
@@ -297,9 +297,10 @@ pub(crate) fn recall_findings<'s>(state: &'s SharedState<'s>) -> Result<()> {
 
     // The errors that are none of the old findings are new ones. They come last, when all the old have their places.
     for (faults, input) in rechecker.runs {
-        state
-            .recorder()
-            .confirm(&faults, &Sighting { input: &input, parent: 0, fuel: AMPLE_FUEL, on_seed: false })?;
+        state.recorder().confirm(
+            &faults,
+            &Sighting { input: &input, parent: 0, fuel: AMPLE_FUEL, on_seed: false, asked_for: false },
+        )?;
     }
     Ok(())
 }

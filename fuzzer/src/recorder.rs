@@ -21,6 +21,8 @@ pub(crate) struct Sighting<'i> {
     /// A run on the input may be cut short after this much fuel.
     pub(crate) fuel: u64,
     pub(crate) on_seed: bool,
+    /// The run ends in a hang or a lack of memory that its settings ask for.
+    pub(crate) asked_for: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -52,11 +54,12 @@ impl Recorder<'_> {
 
     /// Stores those of a replay's `faults` that are new, and has them examined. Gives whether there were any.
     pub(crate) fn confirm(&self, faults: &[Fault], sighting: &Sighting<'_>) -> Result<bool> {
-        let &Sighting { input: joined, parent, fuel, on_seed } = sighting;
+        let &Sighting { input: joined, parent, fuel, on_seed, asked_for } = sighting;
         let (input, shared) = (self.options.layout().split(joined), Arc::<[u8]>::from(joined));
         let (mut any, mut ends_anew, mut known) = (false, false, Vec::new());
-        for finding in findings_of(faults, &self.options.setup) {
+        for mut finding in findings_of(faults, &self.options.setup) {
             let id = finding.id();
+            finding.asked_for = asked_for && finding.operation.is_none();
             finding.preceded_by.iter().for_each(|earlier| self.store.lock().note_predecessors(id, earlier));
             let witness = finding.operation.is_some().then(|| Witness {
                 id,
@@ -86,7 +89,8 @@ impl Recorder<'_> {
         if !excused.is_proven {
             self.note_flaky(std::slice::from_ref(&excused.fault), FlakyCause::Refusal, sighting)?;
         }
-        if !excused.is_proven || sighting.on_seed {
+        // Searched words may name any file or host, which no user would allow.
+        if !excused.is_proven && !self.options.setup.feed.args || sighting.on_seed {
             self.notifier.warn_of_failure(
                 "the program crashes or hangs after a call that confinement has refused, which may hide bugs. Allow that \
                  call, as the warning on it says",

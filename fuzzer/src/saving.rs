@@ -42,7 +42,8 @@ pub(crate) fn save_all(state: &SharedState<'_>) -> Result<()> {
 
 fn save_guards(state: &SharedState<'_>) -> Result<()> {
     let statistics = state.guards.lock().clone();
-    let text = statistics.guards(&state.target.program(), state.options.setup.checks).to_json()?;
+    let seen = state.corpus.lock().seen().to_vec();
+    let text = statistics.guards(&state.target.program(), state.options.setup.checks, &seen).to_json()?;
     state.instance.lock().save_guards(&text)
 }
 
@@ -96,5 +97,13 @@ pub(crate) fn save_totals(
     let speed = counters.execs.load(Relaxed) as f64 / state.control.time().as_secs_f64();
     let store = state.store.lock();
     let (findings, unexamined) = (store.current().count(), store.current().filter(|it| !it.examined).count());
-    Ok(Progress { stats, speed, findings, unexamined, flaky: store.flaky().count(), waiting })
+    Ok(Progress {
+        stats,
+        speed,
+        findings,
+        unexamined,
+        flaky: store.flaky().count(),
+        waiting,
+        targets: Vec::new(),
+    })
 }

@@ -156,14 +156,15 @@ impl<'s> Solving<'s> {
             closest: None,
             failure: None,
         };
+        let head_len = options.layout().head(&parent.input).len();
         let problem = Problem {
             input: &parent.input,
             conditions,
             known_fields,
             switches: &switches,
             joins_bytes: options.has(Part::Fields),
-            min_len: options.layout().joined_len(0),
-            max_len: options.longest_input(),
+            min_len: head_len,
+            max_len: head_len + options.max_len,
             attempt,
             is_fresh,
             budget,

@@ -33,6 +33,7 @@ use crate::store::SharedStore;
 use crate::tables::Tables;
 use crate::taint::TraceCache;
 use crate::target_profile::TargetProfile;
+use crate::trials::Trials;
 use crate::vocabulary::Vocabulary;
 
 pub(crate) struct SharedState<'a> {
@@ -59,6 +60,7 @@ pub(crate) struct SharedState<'a> {
     pub(crate) vocabulary: Lock<Vocabulary>,
     pub(crate) gathering: Lock<Gathering>,
     pub(crate) tables: Lock<Tables>,
+    pub(crate) trials: Lock<Trials>,
     pub(crate) traces: Lock<TraceCache>,
 
     pub(crate) store: SharedStore,
@@ -106,6 +108,7 @@ impl<'a> SharedState<'a> {
             vocabulary: Lock::default(),
             gathering: Lock::default(),
             tables: Lock::default(),
+            trials: Lock::default(),
             traces: Lock::new(TraceCache::new(options.workers)),
             store,
             sources: Lock::default(),
@@ -118,7 +121,7 @@ impl<'a> SharedState<'a> {
     /// The way to read and add entries.
     pub(crate) fn queue(&self) -> Queue<'_> {
         let SharedState { corpus, instance, control, notifier, .. } = self;
-        Queue { corpus, instance, control, notifier, layout: self.options.layout() }
+        Queue { corpus, instance, control, notifier, options: self.options }
     }
 
     /// The way to store findings.

@@ -33,11 +33,12 @@ fn serve<'s>(
     seeds: Option<Vec<Seed>>,
     ready: impl FnOnce(),
 ) -> Result<()> {
-    let (_core, _shift) = (Core::claim(), state.options.pause.start_shift());
+    let (_core, _shift) =
+        ((!state.options.pause.is_steered()).then(Core::claim), state.options.pause.start_shift());
     // A resumed campaign does not make the same choices again.
     let mut rng = Random::seed_from_u64(state.options.seed ^ state.control.earlier.execs.rotate_left(32));
     (0..index).for_each(|_| rng.jump());
-    let mut worker = Worker::start(state, rng)?;
+    let mut worker = Worker::start(state, index, rng)?;
     if let Some(seeds) = seeds {
         rechecking::recall_findings(state)?;
         saving::save_search(state)?;
@@ -47,6 +48,7 @@ fn serve<'s>(
         worker.finish_loading()?;
         state.lacks().iter().for_each(|text| state.notifier.warn(text));
         worker.check_taint()?;
+        tell_refusals(state);
         state.loading.open();
     } else {
         worker.load()?;
@@ -98,12 +100,12 @@ impl Checkpoints {
 }
 
 /// Warns of what confinement has newly kept the program from, and has the campaign's reports repeat that.
+/// Searched words name files and hosts at random, so only the refusals of the given command lines are told.
 fn tell_refusals(state: &SharedState<'_>) {
-    state
-        .target
-        .take_refusals()
-        .iter()
-        .for_each(|refusal| state.notifier.warn_of_limitation(&refusal.to_string()));
+    let (refusals, feed) = (state.target.take_refusals(), state.options.setup.feed);
+    if !((feed.args || feed.env) && state.loading.is_open()) {
+        refusals.iter().for_each(|refusal| state.notifier.warn_of_limitation(&refusal.to_string()));
+    }
 }
 
 /// Runs the campaign of `state` to its end.
@@ -145,7 +147,7 @@ pub(crate) fn run<'s>(state: &'s SharedState<'s>, seeds: Vec<Seed>) -> Result<Pr
                 _ => checkpoints.pass(state),
             };
             tell_refusals(state);
-            if step.is_err() || control.time() >= limit || control.is_stopping() {
+            if step.is_err() || control.time() >= limit || options.pause.is_over() || control.is_stopping() {
                 control.stop();
                 if stopped_at.get_or_insert_with(Instant::now).elapsed() >= GRACE {
                     control.abort();

@@ -342,3 +342,19 @@ pub(crate) const CUSTOM_TURNS: f64 = 0.8;
 pub(crate) const CUSTOM_MUTANTS: usize = 64;
 /// The least room for a mutant, which is libFuzzer's default.
 pub(crate) const CUSTOM_ROOM: usize = 4096;
+
+// Options and variables.
+
+/// Havoc adds no word to a command line that has this many, and makes none longer than this.
+pub(crate) const MOST_SEARCHED_WORDS: usize = 48;
+pub(crate) const LONGEST_SEARCHED_WORD: usize = 256;
+/// Meaningless words are put into the command lines of this many seeds.
+pub(crate) const MOST_PROBED_SEEDS: usize = 3;
+/// Havoc learns this many phrases with one option. More would crowd out the other options.
+pub(crate) const MOST_FORMS_PER_OPTION: usize = 6;
+/// The most options that are taken from a program's messages.
+pub(crate) const MOST_MENTIONED_OPTIONS: usize = 1024;
+/// The most options, phrases and command lines that are tried.
+pub(crate) const MOST_TRIALS: usize = 1 << 16;
+/// A seed's extension is tested for this many different ones.
+pub(crate) const MOST_EXTENSIONS: usize = 64;

@@ -1,4 +1,5 @@
-//! What havoc has learnt to write: the words that the twin has seen compared, and the text that has led to new edges.
+//! What havoc has learnt to write: the words that the twin has seen compared, the text that has led to new edges, and
+//! the program's options and variables.
 
 use std::sync::Arc;
 
@@ -28,12 +29,19 @@ impl Strings {
 pub(crate) struct Vocabulary {
     pub(crate) words: Strings,
     pub(crate) phrases: Strings,
+    /// The options that the program accepts, each [packed](brink_campaign::words::pack) with its values.
+    pub(crate) options: Strings,
+    /// The names of the variables that it asks for.
+    pub(crate) variables: Strings,
 }
 
 impl Vocabulary {
     /// Adds what `fuller` has beyond this, which is an earlier copy of it or empty.
     pub(crate) fn catch_up(&mut self, fuller: &Vocabulary) {
-        for (own, fuller) in [(&mut self.words, &fuller.words), (&mut self.phrases, &fuller.phrases)] {
+        let own = [&mut self.words, &mut self.phrases, &mut self.options, &mut self.variables];
+        for (own, fuller) in
+            own.into_iter().zip([&fuller.words, &fuller.phrases, &fuller.options, &fuller.variables])
+        {
             fuller.all.iter().skip(own.all.len()).for_each(|text| own.add(text));
         }
     }

@@ -1,14 +1,13 @@
 //! One worker: the order in which its stages get their turns, and what the first worker does before the search.
 
 use anyhow::Result;
-use brink_campaign::Input;
-use brink_executor::Ending;
+use brink_campaign::{Input, Setup};
+use brink_executor::{Ending, bind_family, placeholder};
 use brink_solver::Random;
 
 use crate::loading::{Given, Loading};
 use crate::origin::{Aims, Source};
 use crate::runner::Mutants;
-use crate::saving;
 use crate::stages::accuracy::AccuracyStage;
 use crate::stages::custom::CustomStage;
 use crate::stages::examine::ExamineStage;
@@ -19,6 +18,7 @@ use crate::stages::mutate::MutateStage;
 use crate::stages::probe::ProbeStage;
 use crate::stages::profile::ProfileStage;
 use crate::stages::run;
+use crate::stages::settings::SettingsStage;
 use crate::stages::solve::SolveStage;
 use crate::stages::swap::SwapStage;
 use crate::stages::trace::TraceStage;
@@ -27,6 +27,7 @@ use crate::state::SharedState;
 use crate::store::Witnesses;
 use crate::tools::Tools;
 use crate::tuning::BLANK_LEN;
+use crate::{extensions, saving};
 
 /// A program that reads none of this many entries is taken never to read its input.
 const MOST_UNREAD: usize = 16;
@@ -34,11 +35,13 @@ const MOST_UNREAD: usize = 16;
 pub(crate) struct Worker<'s> {
     state: &'s SharedState<'s>,
     tools: Tools<'s>,
+    /// Its number among the campaign's workers.
+    index: usize,
 }
 
 impl<'s> Worker<'s> {
-    pub(crate) fn start(state: &'s SharedState<'s>, rng: Random) -> Result<Worker<'s>> {
-        Ok(Worker { state, tools: Tools::start(state, rng)? })
+    pub(crate) fn start(state: &'s SharedState<'s>, index: usize, rng: Random) -> Result<Worker<'s>> {
+        Ok(Worker { state, tools: Tools::start(state, rng)?, index })
     }
 
     /// Searches until the campaign's budget is spent. In each round the first stage that is ready does one task.
@@ -49,6 +52,7 @@ impl<'s> Worker<'s> {
         let mut reexamine = ExamineStage::new(state, Witnesses::Further);
         let mut profile = ProfileStage::new(state);
         let mut trace = TraceStage::new(state);
+        let mut settings = SettingsStage::new(state);
         let mut probe = ProbeStage::new(state);
         let mut join = JoinStage::new(state);
         let mut swap = SwapStage::new(state);
@@ -58,8 +62,14 @@ impl<'s> Worker<'s> {
         let mut trim = TrimStage::new(state);
         let mut custom = CustomStage::start(state)?;
         let mut mutate = MutateStage::new(state);
+        let mut core = None;
+        state.options.pause.note_search();
         loop {
             tools.runner.meter.skip(state.options.pause.rest(|| control.is_stopping()));
+            if let Some(given) = state.options.pause.core_of(self.index).filter(|&given| core != Some(given))
+            {
+                bind_family(*core.insert(given));
+            }
             if control.runs_left() == 0 {
                 break;
             }
@@ -68,6 +78,7 @@ impl<'s> Worker<'s> {
                 || run(&mut reexamine, tools)?
                 || run(&mut profile, tools)?
                 || run(&mut trace, tools)?
+                || run(&mut settings, tools)?
                 || run(&mut probe, tools)?
                 || run(&mut join, tools)?
                 || run(&mut swap, tools)?
@@ -105,7 +116,11 @@ impl<'s> Worker<'s> {
         let mut run = |Given { source, aims, path }| {
             let input =
                 Input::read(&path).map_err(|error| notifier.warn(&format!("passing over a file: {error:#}")));
-            let Ok(input) = input.map(|input| options.layout().join(&input)) else { return Ok(true) };
+            let Ok(mut input) = input else { return Ok(true) };
+            if options.setup.feed.scene && matches!(source, Source::Seed(_)) {
+                extensions::keep(&mut input, &path);
+            }
+            let input = options.join(&input);
             let is_known = matches!(source, Source::Seed(_)) && self.tools.runner.has(&input);
             Ok(is_known || self.run_start(source, aims, input)?)
         };
@@ -129,7 +144,7 @@ impl<'s> Worker<'s> {
                 if options.arguments.is_some() { options.max_len } else { BLANK_LEN.min(options.max_len) };
             let mut blank = Input::from(vec![0; len]);
             options.arguments.iter().flatten().for_each(|argument| argument.write_one(&mut blank.bytes));
-            self.run_start(Source::Mutant(0, "blank"), None, options.layout().join(&blank))?;
+            self.run_start(Source::Mutant(0, "blank"), None, options.join(&blank))?;
         } else if self.tools.runner.meter.runs() == 0 && !control.is_stopping() {
             // Only a run tells whether a harness has a mutator of its own.
             let first = self.state.queue().get(0);
@@ -170,13 +185,20 @@ impl<'s> Worker<'s> {
         trace.is_urgent = true;
         while !state.control.is_stopping() && run(&mut trace, &mut self.tools)? {
             has_traced = true;
-            if self.tools.taint.iter().any(|taint| taint.twin.inner.has_read_input()) {
+            if state.options.setup.feed.own_folder
+                || self.tools.taint.iter().any(|taint| taint.twin.inner.has_read_input())
+            {
                 return Ok(());
             }
         }
-        // The values of `rand` are an input too, which only the twin sees a program take.
-        let can_tell = !state.options.setup.feed.rand || has_traced && !state.control.is_stopping();
-        let is_unread = can_tell && self.reads_input()? == Some(false);
+        // A program may well take all its input from its words, unless the user has named a file among them.
+        let Setup { feed, start, .. } = &state.options.setup;
+        if (feed.args || feed.env) && !placeholder::is_in(&start.command) {
+            return Ok(());
+        }
+        // The values of `rand` and the clock are inputs too, which only the twin sees a program take.
+        let can_tell = !(feed.rand || feed.clock) || has_traced && !state.control.is_stopping();
+        let is_unread = can_tell && !feed.args && self.reads_input()? == Some(false);
         let mut cause = None;
         if let Some(taint) = self.tools.taint.as_mut().filter(|_| has_traced && !state.control.is_stopping())
         {

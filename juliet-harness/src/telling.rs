@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use brink_campaign::{Finding, Input, Place, Setup};
-use brink_executor::{Fault, InputLayout, Replay, Replayer, Target};
+use brink_executor::{Fault, Replay, Replayer, Target, joined};
 
 use crate::scoring::text_of;
 
@@ -19,18 +19,18 @@ fn statement(place: &Place) -> String {
 /// One half of a case, ready to replay inputs.
 pub(crate) struct Build {
     replayer: Replayer,
-    layout: InputLayout,
+    setup: Setup,
 }
 
 impl Build {
     pub(crate) fn start(setup: &Setup) -> Result<Build> {
         let target = Arc::new(Target::open(setup)?);
-        Ok(Build { layout: target.layout(), replayer: Replayer::start(target, setup.checks, false)? })
+        Ok(Build { setup: setup.clone(), replayer: Replayer::start(target, setup.checks, false)? })
     }
 
     /// The error of the kind of `flaw` that the input in the file `input` gives on a line with the same text, if any.
     pub(crate) fn shows(&mut self, flaw: &Finding, input: &Path) -> Result<Option<Fault>> {
-        let faults = self.replayer.replay(&self.layout.join(&Input::read(input)?), u64::MAX)?.faults;
+        let faults = self.replayer.replay(&joined(&self.setup, &Input::read(input)?), u64::MAX)?.faults;
         Ok(faults
             .into_iter()
             .find(|fault| fault.kind == flaw.kind && statement(&fault.place) == statement(&flaw.place)))

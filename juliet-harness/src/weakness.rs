@@ -94,6 +94,7 @@ pub(crate) fn feed(case: &Case, text: &str) -> Feed {
             || words().any(|word| {
                 ["rand", "random", "RAND32", "RAND64"].contains(&word) && text.contains(&format!("{word}()"))
             }),
+        ..Feed::default()
     }
 }
 

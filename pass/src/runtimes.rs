@@ -14,7 +14,8 @@ macro_rules! built {
 /// What goes into each fast program.
 pub(crate) static FAST: [&[u8]; 1] = [built!("brink_runtime.o")];
 /// What goes into each twin program.
-pub(crate) static TWIN: [&[u8]; 3] = [built!("brink_taint_rt.o"), built!("printing.o"), built!("scanning.o")];
+pub(crate) static TWIN: [&[u8]; 4] =
+    [built!("brink_taint_rt.o"), built!("printing.o"), built!("scanning.o"), built!("settings.o")];
 /// An archive for each twin program or library, from which the linker takes the models of libstdc++ and zlib if used.
 pub(crate) static OPTIONAL: &[u8] = built!("optional.a");
 /// The `main` of a harness, for both.

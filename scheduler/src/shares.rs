@@ -17,6 +17,8 @@ pub enum Activity {
     Probe,
     /// Splicing two entries that each set one operand of a guard, or that each have other words.
     Join,
+    /// Trying an option or a variable that has come to light.
+    Settings,
     /// Cutting what an entry does not need out of it.
     Trim,
     /// Judging the accuracy of a run that is suspected of losing digits.
@@ -79,6 +81,8 @@ pub struct Shares {
     pub probe: Option<Cap>,
     /// Few splices of two entries keep both their operands.
     pub join: Option<Cap>,
+    /// A program has only so many options, and each may open much code.
+    pub settings: Option<Cap>,
     /// Many inputs have no part to spare, and finding that out takes dozens of runs.
     pub trim: Option<Cap>,
     /// One judgement of accuracy costs as much as hundreds of runs, and most suspects are innocent.
@@ -117,6 +121,7 @@ impl Shares {
         trace: cap(4, 66_666),
         probe: cap(4, 0),
         join: cap(2, 50_000),
+        settings: cap(25, 300_000),
         trim: cap(3, 0),
         judge: cap(30, 50_000),
         climb: cap(15, 0),
@@ -155,6 +160,7 @@ impl Shares {
             Activity::Reexamine => self.reexamine,
             Activity::Probe => self.probe,
             Activity::Join => self.join,
+            Activity::Settings => self.settings,
             Activity::Trim => self.trim,
             Activity::Judge => self.judge,
             Activity::Climb => self.climb,

@@ -69,7 +69,7 @@ pub(crate) extern "C" fn length_label() -> Label {
 fn with_colours<R>(offset: usize, work: impl FnOnce(&[Label]) -> R) -> Option<R> {
     let shared = link::shared()?;
     shared.control.input_reads.set(1);
-    let offset = offset.saturating_add(shared.control.slots_len.get() as usize);
+    let offset = offset.saturating_add(shared.control.head_len.get() as usize);
     Some(work(shared.colours.get(MAX_INPUT).get(offset..).unwrap_or_default()))
 }
 
@@ -78,8 +78,8 @@ pub(crate) fn colour_at(offset: usize) -> Label {
     with_colours(offset, |colours| colours.first().copied()).flatten().unwrap_or(0)
 }
 
-/// The colours of the value of `rand` at `offset` in the input.
-pub(crate) fn colour_of_rand(offset: usize) -> Label {
+/// The colours of the four bytes at `offset` in the input's head, such as a value of `rand`.
+pub(crate) fn colour_of_number(offset: usize) -> Label {
     link::shared().map_or(0, |shared| {
         shared.control.input_reads.set(1);
         shared.colours.get(offset + 4).iter().skip(offset).fold(0, |all, one| all | one)
@@ -89,13 +89,15 @@ pub(crate) fn colour_of_rand(offset: usize) -> Label {
 /// Labels `len` bytes at `start` as the input's bytes from `offset` on.
 #[unsafe(export_name = "__brink_colour")]
 pub(crate) extern "C" fn colour(start: *mut c_void, offset: usize, len: usize) {
-    with_colours(offset, |colours| {
-        let mut at = start;
-        for run in colours[..len.min(colours.len())].chunk_by(|a, b| a == b) {
-            labels::set(at, run.len(), run[0]);
-            at = at.wrapping_byte_add(run.len());
-        }
-    });
+    with_colours(offset, |colours| paint(start, &colours[..len.min(colours.len())]));
+}
+
+/// Gives the bytes from `start` on these `colours`.
+pub(crate) fn paint(mut start: *mut c_void, colours: &[Label]) {
+    for run in colours.chunk_by(|a, b| a == b) {
+        labels::set(start, run.len(), run[0]);
+        start = start.wrapping_byte_add(run.len());
+    }
 }
 
 /// Labels what a read put at `start`: the input's colours if it came from `offset` there, else nothing.

@@ -15,9 +15,10 @@ mod x86_64;
 
 use core::ffi::c_int;
 
+use brink_protocol::clock::Clock;
 use brink_protocol::shared::Shared;
 use brink_protocol::symbols::Module;
-use brink_runtime::{Variant, link, rand, server, sys};
+use brink_runtime::{Variant, clock, link, rand, server, sys};
 
 struct Twin;
 
@@ -38,6 +39,10 @@ impl Variant for Twin {
         labels::pass_arguments([0, input::length_label(), 0]);
     }
 
+    fn offer_settings(shared: &Shared, text: &mut [u8]) {
+        input::paint(text.as_mut_ptr().cast(), shared.setting_colours.get(text.len()));
+    }
+
     fn tell_length() {
         labels::returning((), input::length_label());
     }
@@ -52,7 +57,27 @@ extern "C" fn __brink_register_twin(module: &mut Module) {
 #[unsafe(no_mangle)]
 extern "C" fn __brink_rand() -> c_int {
     let (value, offset) = rand::next().unwrap_or((-1, None));
-    labels::returning(value, offset.map_or(0, input::colour_of_rand))
+    labels::returning(value, offset.map_or(0, input::colour_of_number))
+}
+
+/// As [`clock::store`]. The result has the labels of the whole reading, which plain code such as `time` then returns.
+#[unsafe(no_mangle)]
+extern "C" fn __brink_clock(
+    is_uptime: bool,
+    real: u64,
+    seconds: &mut u64,
+    fraction: &mut u64,
+    unit: u64,
+) -> bool {
+    let is_chosen = clock::store(is_uptime, real, seconds, fraction, unit);
+    let Some(shared) = link::shared().filter(|_| is_chosen) else { return false };
+    let start = (shared.control.clock_end.get() as usize).saturating_sub(Clock::LEN);
+    let [wall, uptime, nanoseconds, step] =
+        [0, 4, 8, 12].map(|offset| input::colour_of_number(start + offset));
+    let (whole, part) = (if is_uptime { uptime } else { wall } | step, nanoseconds | step);
+    labels::set_value(seconds, whole);
+    labels::set_value(fraction, part);
+    labels::returning(true, whole | part)
 }
 
 brink_runtime::harness_entry_points!(Twin);

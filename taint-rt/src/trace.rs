@@ -9,7 +9,7 @@ use brink_protocol::follow::{Use, label};
 use brink_protocol::guard::float;
 use brink_protocol::shared::{BytesProgress, Execution, Record, Shared};
 use brink_protocol::symbols::Module;
-use brink_protocol::{Action, Op, Operands, Parse};
+use brink_protocol::{Action, Op, Operands, Parse, Word};
 use brink_runtime::{bytes, context, link, sys};
 
 use crate::follow;
@@ -207,6 +207,25 @@ pub(crate) fn note_use(site: u32, used: Use) {
     if tally.is_some_and(|tally| is_first(tally, used.role as u64)) {
         let at = Execution { site, ..Execution::default() };
         link::record(shared, Record { at, kind: Record::USE, operands: used.pack(), ..Record::default() });
+    }
+}
+
+/// Records once that the program has an option, or else has asked for a variable, with this `text`.
+///
+/// # Safety
+/// `text` must be a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __brink_note_setting(text: *const core::ffi::c_char, is_option: bool) {
+    let (Some(table), Some(shared)) = (tallies::table(), link::shared()) else { return };
+    // SAFETY: passed on from the caller.
+    let text = unsafe { core::ffi::CStr::from_ptr(text) }.to_bytes();
+    // Only the first run of a trace has a label for the length.
+    let is_wanted = shared.control.has_settings.get() != 0 && shared.control.length_label.get() != 0;
+    let word = Word::new(text.iter().copied());
+    let is_new = || table.tally(!Parse::SITE, word.hash()).is_some_and(|it| is_first(it, is_option.into()));
+    if is_wanted && text.len() <= Word::LONGEST && is_new() {
+        let kind = if is_option { Record::OPTION } else { Record::VARIABLE };
+        link::record(shared, Record { kind, operands: word.pack(), ..Record::default() });
     }
 }
 

@@ -131,6 +131,9 @@ pub struct Finding {
     /// The crash follows an allocation that the limit on memory refused.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub out_of_memory: bool,
+    /// The hang or the lack of memory is what a word or a variable of the run asks for.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub asked_for: bool,
     /// Set unless a replay has confirmed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub flaky: Option<Flaky>,
@@ -270,6 +273,7 @@ impl Finding {
             found_at_seconds: self.found_at_seconds,
             found_at_execs: self.found_at_execs,
             on_seed: self.on_seed,
+            asked_for: self.asked_for,
             fingerprint: self.fingerprint.clone(),
             source: fresh.source.or(self.source.clone()),
             context: fresh.context.or(self.context.clone()),

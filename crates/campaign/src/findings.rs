@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 
 use crate::files::*;
 use crate::instance::{cannot_save, json};
-use crate::{Finding, Input};
+use crate::{Finding, Input, InputPart};
 
 /// The folders `findings` and `flaky` of an [`Instance`](crate::Instance), open for writing.
 pub struct Findings {
@@ -84,6 +84,9 @@ impl Findings {
             let kept = old.filter(|_| !first.exists()).map(|old| files_of(first, &old)).unwrap_or_default();
             let mut files = kept.into_iter().chain(files_of(folder.join(INPUT), input));
             files.try_for_each(|(path, bytes)| self.put(&path, &bytes))?;
+            for part in InputPart::ALL.into_iter().filter(|part| !input.parts.contains_key(part)) {
+                fs::remove_file(part.path(&folder.join(INPUT))).ok();
+            }
         }
         self.update(finding)
     }

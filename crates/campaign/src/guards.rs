@@ -22,6 +22,15 @@ pub struct Miss {
     pub bits_short: u32,
 }
 
+/// A branch that runs reach, and that keeps them from a guard.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Barrier {
+    /// The file's name, as the compiler was given it.
+    pub file: String,
+    /// The line.
+    pub line: u32,
+}
+
 /// One kind of error at one operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Guard {
@@ -40,6 +49,9 @@ pub struct Guard {
     pub ty: String,
     /// Whether any run that was looked at has executed it.
     pub reached: bool,
+    /// If none has, the nearest branch on the way to it that some run has reached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub barrier: Option<Barrier>,
     /// The distinct traces through it, less those that descend from an attempt to fire it.
     pub traces: u64,
     /// Those of them on which it fired.
@@ -58,6 +70,7 @@ impl Guard {
     /// Takes in what `other` tells of the same guard. `join` makes one count of two.
     fn absorb(&mut self, other: Guard, join: fn([u64; 2], [u64; 2]) -> [u64; 2]) {
         self.reached |= other.reached;
+        self.barrier = self.barrier.take().or(other.barrier).filter(|_| !self.reached);
         [self.traces, self.fired_traces] =
             join([self.traces, self.fired_traces], [other.traces, other.fired_traces]);
         self.closest = self

@@ -5,14 +5,18 @@ use std::fs::{self, File};
 use std::io::ErrorKind::{IsADirectory, NotADirectory, NotFound};
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
+use brink_protocol::clock::Clock;
 use brink_protocol::shared::MAX_INPUT;
 
 use crate::part::{InputPart, rand_contents, rand_values};
+use crate::words::{self, Word};
+use crate::{Scene, SceneId};
 
-/// A part's file may be this many times as long as its contents.
-const TEXT_PER_BYTE: usize = 16;
+/// The most bytes that are read of a part's file.
+const LONGEST_PART_FILE: usize = 1 << 23;
 
 /// All that a run is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -30,9 +34,9 @@ fn read_within(path: &Path, limit: usize) -> std::io::Result<Vec<u8>> {
 
 /// The contents of the `part` that is stored at `path`, if there is one.
 fn read_part(part: InputPart, path: &Path) -> Result<Option<Vec<u8>>> {
-    match read_within(path, TEXT_PER_BYTE * part.room()) {
+    match read_within(path, LONGEST_PART_FILE) {
         Err(error) if matches!(error.kind(), NotFound | NotADirectory | IsADirectory) => Ok(None),
-        text => part.parse(&String::from_utf8_lossy(&text?)).map(Some),
+        text => part.parse(&String::from_utf8_lossy(&text?), path.parent().unwrap_or(path)).map(Some),
     }
 }
 
@@ -51,6 +55,26 @@ impl Input {
     /// Has the first calls of `rand` return `values`.
     pub fn set_rand(&mut self, values: &[u32]) {
         self.parts.insert(InputPart::Rand, rand_contents(values));
+    }
+
+    /// The words of a `part` that is a list, if the input has that part.
+    pub fn words(&self, part: InputPart) -> Option<Vec<Word>> {
+        self.parts.get(&part).map(|contents| words::unpack(contents).map(Word::from).collect())
+    }
+
+    /// Gives a `part` that is a list these `words`.
+    pub fn set_words(&mut self, part: InputPart, words: &[Word]) {
+        self.parts.insert(part, words::pack(words));
+    }
+
+    /// The clock, if the input chooses that.
+    pub fn clock(&self) -> Option<Clock> {
+        self.parts.get(&InputPart::Clock).map(|contents| Clock::from_bytes(contents))
+    }
+
+    /// What surrounds its bytes, if the input chooses that.
+    pub fn scene(&self) -> Option<Arc<Scene>> {
+        SceneId::of(self.parts.get(&InputPart::Scene)?).get()
     }
 
     /// Reads the input at `path`, with the parts that are stored for it.
@@ -73,13 +97,14 @@ impl Input {
         Ok(input)
     }
 
-    /// The path and the text of each part's file, if the input is stored at `path`. They are to be written first, so that
-    /// the input is never seen without them.
+    /// The path and the bytes of each file for its parts, if the input is stored at `path`. They are to be written first, so
+    /// that the input is never seen without them. An archive that is there already is left out.
     pub(crate) fn part_files(&self, path: &Path) -> Vec<(PathBuf, Vec<u8>)> {
-        self.parts
-            .iter()
-            .map(|(part, contents)| (part.path(path), part.text(contents).into_bytes()))
-            .collect()
+        let archive = self.scene().and_then(|scene| scene.archive_in(InputPart::Scene.path(path).parent()?));
+        let archive = archive.filter(|(path, _)| !path.exists()).map(|(path, bytes)| (path, bytes.to_vec()));
+        let parts =
+            self.parts.iter().map(|(part, contents)| (part.path(path), part.text(contents).into_bytes()));
+        archive.into_iter().chain(parts).collect()
     }
 
     /// Writes it so that [`read`](Self::read) finds it at `path`.

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::afl::{self, Pulse, Snapshot, Tallies, Tally};
 use crate::files::*;
 use crate::status::unix_time;
-use crate::{FORMAT, Finding, Findings, Guard, Guards, Input, SearchState, Setup, Stats};
+use crate::{FORMAT, Finding, Findings, Guard, Guards, Input, InputPart, SearchState, Setup, Stats};
 
 /// `plot_data` gets a line after this many seconds.
 const PLOT_SECONDS: f64 = 5.0;
@@ -38,6 +38,15 @@ pub(crate) fn cannot_save(path: &Path) -> String {
     format!("cannot write {}; free some space, and run the same command to resume", path.display())
 }
 
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    ensure!(
+        !name.is_empty() && name.chars().all(is_plain),
+        "the instance name {name:?} is not valid; use letters, digits, - and _"
+    );
+    Ok(())
+}
+
 fn tally(folder: &Path) -> Result<Tally> {
     let changed = |path: &Path| path.metadata().and_then(|data| data.modified()).map_or(0, unix_time);
     Ok(numbered(folder)?
@@ -48,17 +57,13 @@ fn tally(folder: &Path) -> Result<Tally> {
 impl Instance {
     /// Opens the instance `name` in `out`, creating it if need be. A folder that holds something else is refused.
     pub fn open(out: &Path, name: &str, setup: &Setup) -> Result<Instance> {
-        let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
-        ensure!(
-            !name.is_empty() && name.chars().all(is_plain),
-            "the instance name {name:?} is not valid; use letters, digits, - and _"
-        );
+        check_name(name)?;
         let (folder, others) = (out.join(name), entries(out)?);
         // Other fuzzers' instances have a queue too. An empty folder is one that is just starting.
         let is_ours = |other: &PathBuf| other.join(QUEUE).is_dir() || other.join(MANIFEST).is_file();
         let is_empty = |other: &PathBuf| entries(other).is_ok_and(|entries| entries.is_empty());
         ensure!(
-            (others.iter().any(is_ours) || others.iter().all(is_empty))
+            (others.iter().any(is_ours) || crate::project::is_in(out) || others.iter().all(is_empty))
                 && (is_instance(&folder)? || is_empty(&folder)),
             "{} holds something other than a Brink campaign; choose a new or empty folder for -o",
             if folder.exists() { folder.display() } else { out.display() }
@@ -93,6 +98,11 @@ impl Instance {
         Ok(instance)
     }
 
+    /// Whether the queue of the instance `name` in `out` has any input with `part`.
+    pub fn has_part(out: &Path, name: &str, part: InputPart) -> bool {
+        part.path(&out.join(name).join(QUEUE).join("any")).parent().is_some_and(Path::exists)
+    }
+
     /// Opens the log of the solver's attempts.
     pub fn attempt_log(&self) -> Result<crate::AttemptLog> {
         crate::AttemptLog::open(&self.folder)
@@ -121,9 +131,9 @@ impl Instance {
 
     /// Puts `input` at `name`, with its parts.
     fn put_input(&self, name: &Path, input: &Input) -> Result<()> {
-        for (name, text) in input.part_files(name) {
-            name.parent().map(|folder| fs::create_dir(self.folder.join(folder)).ok());
-            self.put(&name, &text)?;
+        for (path, bytes) in input.part_files(&self.folder.join(name)) {
+            path.parent().map(|folder| fs::create_dir(folder).ok());
+            self.put(path.strip_prefix(&self.folder)?, &bytes)?;
         }
         self.put(name, &input.bytes)
     }

@@ -23,10 +23,13 @@ mod neighbours;
 mod operation;
 mod part;
 mod place;
+pub mod project;
 mod reading;
 mod relations;
+mod scene;
 mod setup;
 pub mod status;
+pub mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -39,7 +42,7 @@ pub use finding::{Context, Finding, Flaky, FlakyCause, RunFacts};
 pub use findings::Findings;
 pub use flow::{Flow, Severity, Sink};
 pub use functions::FunctionSet;
-pub use guards::{Guard, Guards, Miss};
+pub use guards::{Barrier, Guard, Guards, Miss};
 pub use history::{Sample, history};
 pub use inaccuracy::{DEFAULT_ACCURACY_THRESHOLD, ErrorProfile, Inaccuracy};
 pub use index::IndexFile;
@@ -51,6 +54,7 @@ pub use part::InputPart;
 pub use place::{FindingId, Place};
 pub use reading::{Campaign, Peer, StoredFinding};
 pub use relations::{PlaceId, Relations};
+pub use scene::{Archive, Scene, SceneId};
 pub use setup::{Feed, Limits, Setup, Start};
 
 /// The version of the layout and of its JSON files. Adding an optional member does not raise it.
@@ -88,6 +92,23 @@ pub struct Stats {
     /// For each part of the state that workers share, the time for which one or another has held its lock.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub locked_seconds: BTreeMap<String, f64>,
+}
+
+impl Stats {
+    /// Takes in the counts of `part` that add up, and its stability.
+    pub fn add_counts(&mut self, part: &Stats) {
+        self.stability = self.stability.into_iter().chain(part.stability).reduce(f64::min);
+        for (total, part) in [
+            (&mut self.execs, part.execs),
+            (&mut self.corpus, part.corpus),
+            (&mut self.branches_solved, part.branches_solved),
+            (&mut self.guards_solved, part.guards_solved),
+            (&mut self.twin_execs, part.twin_execs),
+            (&mut self.lost_records, part.lost_records),
+        ] {
+            *total = total.saturating_add(part);
+        }
+    }
 }
 
 /// How well a search knows which input bytes feed the sites that it reaches.

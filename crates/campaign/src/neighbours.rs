@@ -7,6 +7,7 @@ use std::time::{Duration, SystemTime};
 use walkdir::WalkDir;
 
 use crate::files::{QUEUE, entries, numbered};
+use crate::project::target_of;
 
 /// A folder whose time is this old has had all the changes that the time stands for.
 const SETTLED: Duration = Duration::from_secs(2);
@@ -25,6 +26,8 @@ pub struct Offer {
 pub struct Neighbours {
     /// The campaign's folder, and the name of the instance that imports.
     own: Option<(PathBuf, String)>,
+    /// In a project, the target of that instance. Those of other targets are no neighbours.
+    pub target: Option<String>,
     foreign: Vec<PathBuf>,
     /// For each other instance, the first number that has not been taken.
     pub taken: BTreeMap<String, usize>,
@@ -45,7 +48,7 @@ impl Neighbours {
         foreign: Vec<PathBuf>,
         taken: BTreeMap<String, usize>,
     ) -> Neighbours {
-        Neighbours { own, foreign, taken, listed: HashMap::new(), offered: HashSet::new() }
+        Neighbours { own, target: None, foreign, taken, listed: HashMap::new(), offered: HashSet::new() }
     }
 
     /// What is new since the last look. A folder that cannot be read just now has nothing.
@@ -57,6 +60,7 @@ impl Neighbours {
             .iter()
             .zip(&names)
             .filter(|(_, name)| self.own.as_ref().is_some_and(|(_, own)| own != *name))
+            .filter(|(_, name)| self.target.as_ref().is_none_or(|target| target_of(name) == target))
         {
             let queue = instance.join(QUEUE);
             let Ok(changed) = queue.metadata().and_then(|data| data.modified()) else { continue };

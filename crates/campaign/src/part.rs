@@ -3,26 +3,41 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
-use brink_protocol::shared::RAND_VALUES;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use brink_protocol::clock::{Clock, MOST_UPTIME};
+use brink_protocol::shared::{MAX_WORD_LEN, MAX_WORDS, RAND_VALUES};
 
 use crate::files::INPUT;
+use crate::{Scene, SceneId, words};
 
-/// A part of an input. Its contents are bytes, and any zeros at their end may be left out.
+/// A part of an input. Its contents are bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum InputPart {
-    /// What the first calls of `rand` return, in four bytes each from the least significant.
+    /// What the first calls of `rand` return, in four bytes each from the least significant. Zeros at the end may be left out.
     Rand,
+    /// The [`Clock`].
+    Clock,
+    /// The [`SceneId`].
+    Scene,
+    /// The [words](words::pack) after the program's name. `@@` stands for the input's file.
+    Args,
+    /// The variables that are set beside Brink's own, likewise.
+    Env,
 }
 
 impl InputPart {
     /// All parts, in the order in which they stand in a joined input.
-    pub const ALL: [InputPart; 1] = [InputPart::Rand];
+    pub const ALL: [InputPart; 5] =
+        [InputPart::Rand, InputPart::Clock, InputPart::Scene, InputPart::Args, InputPart::Env];
 
     /// Its name among a campaign's files.
     pub fn name(self) -> &'static str {
         match self {
             InputPart::Rand => "rand",
+            InputPart::Clock => "clock",
+            InputPart::Scene => "scene",
+            InputPart::Args => "args",
+            InputPart::Env => "env",
         }
     }
 
@@ -30,17 +45,29 @@ impl InputPart {
     pub fn description(self) -> &'static str {
         match self {
             InputPart::Rand => "values of rand()",
+            InputPart::Clock => "clock",
+            InputPart::Scene => "list of files",
+            InputPart::Args => "command line",
+            InputPart::Env => "variables",
         }
     }
 
-    /// The most bytes that it has.
+    /// Whether it is a list of words. Any other part has a fixed length.
+    pub fn is_list(self) -> bool {
+        matches!(self, InputPart::Args | InputPart::Env)
+    }
+
+    /// The most bytes that it has in a joined input.
     pub fn room(self) -> usize {
         match self {
             InputPart::Rand => size_of::<u32>() * RAND_VALUES,
+            InputPart::Clock => Clock::LEN,
+            InputPart::Scene => SceneId::LEN,
+            InputPart::Args | InputPart::Env => MAX_WORDS * (MAX_WORD_LEN + 64),
         }
     }
 
-    /// `contents` without what the program cannot see, so that equal parts have equal bytes.
+    /// The `contents` of a part of fixed length without what the program cannot see, so that equal parts have equal bytes.
     pub fn normalised(self, contents: &[u8]) -> Vec<u8> {
         match self {
             InputPart::Rand => {
@@ -48,15 +75,18 @@ impl InputPart {
                 values.truncate(values.iter().rposition(|&value| value != 0).map_or(0, |last| last + 1));
                 rand_contents(&values)
             }
+            InputPart::Clock => Clock::from_bytes(contents).to_bytes().into(),
+            InputPart::Scene | InputPart::Args | InputPart::Env => contents.into(),
         }
     }
 
     /// Where it is stored for the input at `path`: beside a finding's input, and otherwise under the input's name in a
     /// hidden folder, which AFL++ passes over.
-    pub(crate) fn path(self, path: &Path) -> PathBuf {
+    pub fn path(self, path: &Path) -> PathBuf {
         match path.file_name() {
             Some(name) if name != INPUT => path.with_file_name(format!(".{}", self.name())).join(name),
-            _ => path.with_file_name(self.name()),
+            _ if self == InputPart::Rand => path.with_file_name(self.name()),
+            _ => path.with_extension(self.name()),
         }
     }
 
@@ -64,15 +94,55 @@ impl InputPart {
     pub(crate) fn text(self, contents: &[u8]) -> String {
         match self {
             InputPart::Rand => rand_values(contents).iter().map(|value| format!("{value}\n")).collect(),
+            InputPart::Clock => {
+                let Clock { wall, uptime, nanoseconds, step } = Clock::from_bytes(contents);
+                format!("wall {wall}\nuptime {uptime}\nnanoseconds {nanoseconds}\nstep {step}\n")
+            }
+            InputPart::Scene => SceneId::of(contents).get().unwrap_or_default().text(),
+            InputPart::Args | InputPart::Env => words::text(contents),
         }
     }
 
-    /// The reverse of [`text`](Self::text).
-    pub(crate) fn parse(self, text: &str) -> Result<Vec<u8>> {
-        match self {
-            InputPart::Rand => parse_rand(text).map(|values| rand_contents(&values)),
-        }
+    /// The reverse of [`text`](Self::text), for a file in `folder`.
+    pub(crate) fn parse(self, text: &str, folder: &Path) -> Result<Vec<u8>> {
+        let text = text.trim_start_matches('\u{feff}');
+        Ok(match self {
+            InputPart::Rand => rand_contents(&parse_rand(text)?),
+            InputPart::Clock => parse_clock(text)?.to_bytes().into(),
+            InputPart::Scene => Scene::parse(text, folder)?.register().contents(),
+            InputPart::Args => words::pack(words::parse(text)?),
+            InputPart::Env => words::pack(parse_variables(text)?),
+        })
     }
+}
+
+fn parse_variables(text: &str) -> Result<Vec<words::Word>> {
+    let variables = words::parse(text)?;
+    for variable in &variables {
+        let shown = String::from_utf8_lossy(variable);
+        let (name, _) =
+            words::name_and_value(variable).with_context(|| format!("`{shown:.60}` is not NAME=value"))?;
+        ensure!(words::may_set(name), "`{shown:.60}` would change how the run is made; remove it");
+    }
+    Ok(variables)
+}
+
+fn parse_clock(text: &str) -> Result<Clock> {
+    let (mut clock, mut words) = (Clock::USUAL, text.split_whitespace());
+    while let Some(name) = words.next() {
+        let (member, most) = match &*name.to_lowercase() {
+            "wall" => (&mut clock.wall, u32::MAX),
+            "uptime" => (&mut clock.uptime, MOST_UPTIME),
+            "nanoseconds" => (&mut clock.nanoseconds, 999_999_999),
+            "step" => (&mut clock.step, u32::MAX),
+            _ => {
+                bail!("`{name:.60}` is none of wall, uptime, nanoseconds and step; start each line with one")
+            }
+        };
+        let value = words.next().and_then(|word| word.parse().ok()).filter(|&value| value <= most);
+        *member = value.with_context(|| format!("`{name}` needs a number from 0 to {most} after it"))?;
+    }
+    Ok(clock)
 }
 
 pub(crate) fn rand_values(contents: &[u8]) -> Vec<u32> {
@@ -84,7 +154,7 @@ pub(crate) fn rand_contents(values: &[u32]) -> Vec<u8> {
 }
 
 fn parse_rand(text: &str) -> Result<Vec<u32>> {
-    let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..);
+    let lines = text.lines().map(str::trim).zip(1..);
     let parse = |(line, number): (&str, u32)| {
         let value = line.parse().ok().filter(|&value| value <= i32::MAX as u32);
         value.ok_or_else(|| {

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 
 use crate::files::{self, INPUT, MANIFEST, REPRODUCER, SEARCH, STATS, Version, read_or_note, read_required};
 use crate::migration::{self, Migrated};
-use crate::{Build, Finding, FindingId, FunctionSet, GoneNote, Guards, SearchState, Stats};
+use crate::{Build, Finding, FindingId, FunctionSet, GoneNote, Guards, SearchState, Stats, project};
 
 /// A finding and where its input is.
 #[derive(Clone, Debug)]
@@ -150,9 +150,10 @@ impl Campaign {
             out.display()
         );
 
-        let mut findings = Vec::new();
+        let (mut findings, mut all_edges) = (Vec::new(), Vec::new());
         for instance in campaign.instances.clone() {
-            let (name, execs) = (name_of(&instance), campaign.add_totals(&instance));
+            let (name, Stats { execs, edges, .. }) = (name_of(&instance), campaign.add_totals(&instance));
+            all_edges.push((name.clone(), edges));
             if execs == 0 {
                 campaign.fail(format!(
                     "{} has recorded no run, and so has searched nothing. Run its campaign again, or remove it",
@@ -173,6 +174,9 @@ impl Campaign {
             }
             campaign.lost_descriptions += campaign.damage.len() - before;
         }
+        campaign.stats.edges =
+            project::edges_of(out, all_edges.iter().map(|(name, edges)| (&**name, *edges)));
+        campaign.stats.seconds = campaign.stats.seconds.max(project::seconds_in(out));
         campaign.warnings.sort();
         campaign.warnings.dedup();
         (campaign.flaky, campaign.findings) =
@@ -197,8 +201,11 @@ impl Campaign {
         let state = read(&instance.join(SEARCH), &mut self.damage)
             .map_or_else(SearchState::default, |Migrated(it)| it);
         self.lost_descriptions += self.damage.len() - before;
-        state.failures.into_iter().for_each(|warning| self.fail(warning));
-        self.warnings.extend(state.warnings);
+        let target =
+            project::is_in(&self.folder).then(|| format!("{}: ", project::target_of(&name_of(instance))));
+        let named = |warning: String| target.clone().unwrap_or_default() + &warning;
+        state.failures.into_iter().for_each(|warning| self.fail(named(warning)));
+        self.warnings.extend(state.warnings.into_iter().map(named));
         self.functions = self.functions.take().zip(state.functions).map(|(mut all, more)| {
             all.extend(more);
             all
@@ -206,25 +213,14 @@ impl Campaign {
         state.gone_from
     }
 
-    /// Adds the totals and the guards of `instance`, and gives its runs.
-    fn add_totals(&mut self, instance: &Path) -> u64 {
+    /// Adds the totals and the guards of `instance`, and gives its own totals.
+    fn add_totals(&mut self, instance: &Path) -> Stats {
         self.guards.add(Guards::read(instance, &mut self.damage));
         let (total, part): (_, Stats) =
             (&mut self.stats, read_or_note(&instance.join(STATS), &mut self.damage).unwrap_or_default());
         total.seconds = total.seconds.max(part.seconds);
-        total.edges = total.edges.max(part.edges);
-        total.stability = total.stability.into_iter().chain(part.stability).reduce(f64::min);
         total.sites = total.sites.max(part.sites);
-        for (total, part) in [
-            (&mut total.execs, part.execs),
-            (&mut total.corpus, part.corpus),
-            (&mut total.branches_solved, part.branches_solved),
-            (&mut total.guards_solved, part.guards_solved),
-            (&mut total.twin_execs, part.twin_execs),
-            (&mut total.lost_records, part.lost_records),
-        ] {
-            *total = total.saturating_add(part);
-        }
-        part.execs
+        total.add_counts(&part);
+        part
     }
 }

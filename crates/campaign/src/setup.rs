@@ -8,6 +8,7 @@ use std::time::Duration;
 use brink_protocol::Checks;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::words::Word;
 use crate::{Input, InputPart};
 
 /// How a target is run. A finding keeps its own copy, since a campaign may resume with other options.
@@ -28,6 +29,9 @@ pub struct Setup {
     /// The relative error from which a float result is inaccurate, if the user has set one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub accuracy_threshold: Option<f64>,
+    /// The folders that a project's tests have added to `LD_LIBRARY_PATH`. They may be relative to the command's folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<PathBuf>,
 }
 
 impl Setup {
@@ -40,7 +44,13 @@ impl Setup {
             limits,
             feed,
             accuracy_threshold: None,
+            libraries: Vec::new(),
         }
+    }
+
+    /// The words after the program's name.
+    pub fn words(&self) -> Vec<Word> {
+        self.start.command.iter().skip(1).map(|word| word.clone().into_vec()).collect()
     }
 
     /// The relative error from which a float result is inaccurate.
@@ -69,24 +79,64 @@ pub struct Feed {
     /// The input chooses what `rand` and `random` return.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub rand: bool,
+    /// The input chooses the words of the command line.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub args: bool,
+    /// The input chooses variables.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub env: bool,
+    /// The input chooses the time.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clock: bool,
+    /// Each input has a [scene](crate::Scene).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub scene: bool,
+    /// The program runs in the folder of that scene.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub own_folder: bool,
 }
 
 impl Feed {
+    fn flag(&mut self, part: InputPart) -> &mut bool {
+        match part {
+            InputPart::Rand => &mut self.rand,
+            InputPart::Clock => &mut self.clock,
+            InputPart::Scene => &mut self.scene,
+            InputPart::Args => &mut self.args,
+            InputPart::Env => &mut self.env,
+        }
+    }
+
+    /// Whether its inputs have `part`.
+    pub fn has(mut self, part: InputPart) -> bool {
+        *self.flag(part)
+    }
+
     /// The parts that its inputs have.
     pub fn parts(self) -> impl Iterator<Item = InputPart> {
-        InputPart::ALL.into_iter().filter(move |part| match part {
-            InputPart::Rand => self.rand,
-        })
+        InputPart::ALL.into_iter().filter(move |&part| self.has(part))
+    }
+
+    /// Whether each run is given a command line and variables of its own.
+    pub fn has_settings(self) -> bool {
+        self.args || self.env || self.scene
+    }
+
+    /// Whether the search changes the command line, variables or the clock.
+    pub fn varies_settings(self) -> bool {
+        self.args || self.env || self.clock
+    }
+
+    /// This feed, and also these `parts`.
+    pub fn with(mut self, parts: impl IntoIterator<Item = InputPart>) -> Feed {
+        parts.into_iter().for_each(|part| *self.flag(part) = true);
+        self
     }
 
     /// This feed, and also whatever `input` has parts for.
-    pub fn with_parts_of(mut self, input: &Input) -> Feed {
-        for part in input.parts.keys() {
-            match part {
-                InputPart::Rand => self.rand = true,
-            }
-        }
-        self
+    pub fn with_parts_of(self, input: &Input) -> Feed {
+        let own_folder = self.own_folder || input.scene().is_some_and(|scene| scene.own_folder);
+        Feed { own_folder, ..self.with(input.parts.keys().copied()) }
     }
 }
 

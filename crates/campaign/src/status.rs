@@ -10,8 +10,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::Stats;
 use crate::files::{self, FINDINGS, INPUT, QUEUE, STAGING};
+use crate::{Stats, project};
 
 use life::Locks;
 
@@ -185,10 +185,12 @@ impl Status {
             total.corpus = total.corpus.saturating_add(figures.corpus);
             total.last_input_at = total.last_input_at.max(figures.last_input_at);
             if *fuzzer == Fuzzer::Brink {
-                total.edges = total.edges.max(figures.edges);
                 total.last_finding_at = total.last_finding_at.max(figures.last_finding_at);
             }
         }
+        let own = instances.iter().filter(|instance| instance.fuzzer == Fuzzer::Brink);
+        total.edges = project::edges_of(out, own.map(|instance| (&*instance.name, instance.figures.edges)));
+        total.seconds = total.seconds.max(project::seconds_in(out));
         Ok(Status { instances, total })
     }
 

@@ -1,4 +1,4 @@
-// The library that the fuzzer preloads into a target whose sockets or `rand` it feeds.
+// The library that the fuzzer preloads into a target whose sockets, `rand`, clock or command line it feeds.
 //
 // Being preloaded, it serves plain libraries too, yields to the program's own functions of the same names, and
 // is no part of a program that runs by hand.
@@ -9,12 +9,14 @@
 
 #define HIDDEN __attribute__((visibility("hidden")))
 
+struct real { const char *name; void *function; };
+
 // The C library's own function of this name.
-#define REAL(name)                              \
-  ({                                            \
-    static void *real;                          \
-    if (!real) real = dlsym(RTLD_NEXT, #name);  \
-    (__typeof__(&name))real;                    \
+#define REAL(name)                                                               \
+  ({                                                                             \
+    __attribute__((section("reals"), used)) static struct real real = {#name};   \
+    if (!real.function) real.function = dlsym(RTLD_NEXT, #name);                 \
+    (__typeof__(&name))real.function;                                            \
   })
 
 // Whether `fd` is an emulated socket that can be read.

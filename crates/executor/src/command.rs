@@ -61,8 +61,9 @@ pub(crate) fn emulation_path() -> PathBuf {
 pub(crate) fn build(target: &Target, purpose: &Purpose, input: &Path) -> Command {
     let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
     let mut command = Command::new(&target.path);
+    // In another folder a relative name would no longer lead the program to the files beside it.
     command
-        .arg0(target.name())
+        .arg0(if target.setup.feed.own_folder { &target.path } else { target.name() })
         .args(placeholder::fill(&target.setup.start.command[1..], input))
         .env(variable(ATTACH_VARIABLE), "1");
     // Binding once in the server saves doing so in each child.
@@ -88,6 +89,11 @@ pub(crate) fn build(target: &Target, purpose: &Purpose, input: &Path) -> Command
         let libraries: Vec<OsString> =
             [emulation_path().into()].into_iter().chain(std::env::var_os("LD_PRELOAD")).collect();
         command.env("LD_PRELOAD", libraries.join(OsStr::new(":")));
+    }
+    if !target.setup.libraries.is_empty() {
+        let own = target.setup.libraries.iter().flat_map(std::path::absolute).map(OsString::from);
+        let folders = Vec::from_iter(own.chain(std::env::var_os("LD_LIBRARY_PATH")));
+        command.env("LD_LIBRARY_PATH", folders.join(OsStr::new(":")));
     }
     if target.setup.feed.socket {
         command.env(SOCKET_VARIABLE, input);

@@ -152,6 +152,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             approximate: fault.is_approximate && fault.place.line != 0,
             last_words: fault.last_words.clone(),
             out_of_memory: fault.is_out_of_memory,
+            asked_for: false,
             flaky: None,
             examined: fault.guard().is_none(),
             inaccuracy: fault.inaccuracy.clone(),

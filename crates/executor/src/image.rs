@@ -30,6 +30,16 @@ fn section_of<'a>(object: &'a [u8], name: &str) -> Option<&'a [u8]> {
     object::File::parse(object).ok()?.section_by_name(name)?.data().ok()
 }
 
+/// Whether `brink-cc` has made the file at `path`.
+pub fn is_instrumented(path: &Path) -> bool {
+    Image::open(path).is_ok_and(|image| image.is_instrumented())
+}
+
+/// The constants of the program at `path`, which has its messages among them.
+pub fn texts_of(path: &Path) -> Vec<u8> {
+    Image::open(path).ok().and_then(|image| image.section(".rodata").map(Vec::from)).unwrap_or_default()
+}
+
 impl<'a> Image<'a> {
     pub(crate) fn open(path: &'a Path) -> Result<Image<'a>> {
         // SAFETY: the mapping is read only while it is parsed; linkers replace a file rather than change it.

@@ -3,6 +3,7 @@
 //! A [`Target`] is shared by all workers. Each worker has its own [`Executor`], [`Replayer`], [`Profiler`] and
 //! [`Twin`]. The fuzzer sees them only through the traits of [`Launch`], so that a mock can stand in for them.
 
+mod barriers;
 mod checkout;
 mod colouring;
 mod command;
@@ -18,6 +19,7 @@ mod launching;
 mod layout;
 mod memory;
 mod mutator;
+pub mod needed;
 mod observation;
 mod offsets;
 pub mod placeholder;
@@ -28,21 +30,25 @@ mod profiler;
 mod program;
 mod replay;
 mod restoring;
+mod scenery;
 mod scratch;
 mod server;
 mod session;
+mod settings;
 mod stack;
 mod target;
 mod trace;
 mod twin;
 mod unpacking;
 
+pub use barriers::Barriers;
 pub use confinement::{Means, Refusal, Rights, confine_peer, untold_refusals};
-pub use cores::Core;
+pub use cores::{Core, bind_family};
 pub use executor::Executor;
 pub use fault::{Fault, Firing, findings_of, predecessors};
+pub use image::{is_instrumented, texts_of};
 pub use interface::{Cancel, Execute, Follow, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};
-pub use layout::InputLayout;
+pub use layout::{InputLayout, joined};
 pub use observation::{
     Crash, Ending, Excused, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop,
 };
@@ -55,3 +61,6 @@ pub use scratch::Scratch;
 pub use target::Target;
 pub use trace::{Labelling, Probed, Trace, Tracer};
 pub use twin::Twin;
+
+/// The library that records what instrumented programs are given, to be preloaded into a project's tests.
+pub static RECORDER_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/recorder.so"));

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::ops::{Deref, DerefMut};
 
 use anyhow::{Context, Result};
+use brink_campaign::InputPart;
 use brink_protocol::shared::{Shared, Slot};
 use memmap2::MmapRaw;
 use nix::sys::memfd::{MFdFlags, memfd_create};
@@ -29,7 +30,10 @@ impl Memory {
         memory.canaries().into_iter().for_each(|canary| canary.set(CANARY));
         memory.control.fuel_limit.set(u64::MAX);
         memory.control.horizon.set(u8::MAX);
-        memory.control.slots_len.set(layout.joined_len(0) as u32);
+        memory.control.head_len.set(layout.longest_head() as u32);
+        memory.control.clock_end.set(layout.slot(InputPart::Clock).end as u32);
+        memory.control.has_rand.set(layout.feed().rand.into());
+        memory.control.has_settings.set(layout.feed().has_settings().into());
         Ok(memory)
     }
 

@@ -1,14 +1,14 @@
 //! `@@`, which stands for the input's file among a program's arguments.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 const STEM: &str = "input";
 
 /// The parts of `word` before, between and after each `@@`.
-fn pieces(word: &OsStr) -> Vec<&[u8]> {
-    let (mut rest, mut pieces) = (word.as_bytes(), Vec::new());
+pub fn pieces(word: &[u8]) -> Vec<&[u8]> {
+    let (mut rest, mut pieces) = (word, Vec::new());
     while let Some(at) = rest.windows(2).position(|pair| pair == b"@@") {
         pieces.push(&rest[..at]);
         rest = &rest[at + 2..];
@@ -17,9 +17,14 @@ fn pieces(word: &OsStr) -> Vec<&[u8]> {
     pieces
 }
 
+/// Whether `word` has an `@@`.
+pub fn names_input(word: &[u8]) -> bool {
+    word.windows(2).any(|pair| pair == b"@@")
+}
+
 /// Whether `arguments` name the input, which is then not standard input.
 pub fn is_in(arguments: &[OsString]) -> bool {
-    arguments.iter().any(|word| pieces(word).len() > 1)
+    arguments.iter().any(|word| names_input(word.as_bytes()))
 }
 
 /// The name for the input's file. It has any extension that follows every `@@`, as in `@@.wav`.
@@ -28,15 +33,21 @@ pub fn file_name(arguments: &[OsString]) -> String {
         let is_part = |byte: &&u8| byte.is_ascii_alphanumeric() || b"._-".contains(byte);
         rest.iter().take_while(is_part).map(|&byte| char::from(byte)).collect::<String>()
     };
-    let mut all = arguments.iter().flat_map(|word| pieces(word).into_iter().skip(1)).map(extension);
+    let mut all =
+        arguments.iter().flat_map(|word| pieces(word.as_bytes()).into_iter().skip(1)).map(extension);
     let common = all.next().filter(|first| first.starts_with('.') && all.all(|other| other == *first));
     format!("{STEM}{}", common.unwrap_or_default())
 }
 
+/// What `@@` stands for among `arguments`, if the input's file is at `path`. That leaves out an extension which they add.
+pub fn meaning<'p>(arguments: &[OsString], path: &'p [u8]) -> &'p [u8] {
+    path.strip_suffix(&file_name(arguments).as_bytes()[STEM.len()..]).unwrap_or(path)
+}
+
 /// `arguments` as they name `input`, whose last part must be their [`file_name`].
 pub fn fill(arguments: &[OsString], input: &Path) -> Vec<OsString> {
-    let stem = input.with_file_name(STEM);
-    arguments.iter().map(|word| OsString::from_vec(pieces(word).join(stem.as_os_str().as_bytes()))).collect()
+    let stem = meaning(arguments, input.as_os_str().as_bytes());
+    arguments.iter().map(|word| OsString::from_vec(pieces(word.as_bytes()).join(stem))).collect()
 }
 
 #[cfg(test)]
@@ -53,7 +64,7 @@ mod tests {
         ] {
             let arguments = Vec::from_iter(line.split(' ').map(OsString::from));
             assert_eq!((is_in(&arguments), &*file_name(&arguments)), (line != "-x", name));
-            assert_eq!(fill(&arguments, &Path::new("/t").join(name)).join(OsStr::new(" ")), filled);
+            assert_eq!(fill(&arguments, &Path::new("/t").join(name)).join(&OsString::from(" ")), filled);
         }
     }
 }

@@ -119,6 +119,16 @@ impl Program {
         self.modules[1..].iter().map(|(table, _)| &**table)
     }
 
+    /// The one of those at `index`.
+    pub(crate) fn module(&self, index: usize) -> &ModuleTable {
+        &self.modules[index + 1].0
+    }
+
+    /// The index among those of the module that has the site `id`, if any has.
+    pub(crate) fn module_of(&self, id: SiteId) -> Option<usize> {
+        (self.owners[id as usize] as usize).checked_sub(1)
+    }
+
     /// The length of the coverage map.
     pub fn map_len(&self) -> usize {
         (CONTEXT_BYTES + self.edges).next_multiple_of(BLOCK)

@@ -61,6 +61,11 @@ impl Scratch {
         })
     }
 
+    /// A folder for a few small files: in memory, if the system allows.
+    pub(crate) fn in_memory() -> Result<Scratch> {
+        Scratch::within(Path::new(MEMORY_FOLDER)).or_else(|_| Scratch::for_programs())
+    }
+
     /// A folder for what a program writes: in memory, if that has room to spare.
     pub(crate) fn roomy() -> Result<Scratch> {
         let room = nix::sys::statvfs::statvfs(MEMORY_FOLDER)
@@ -83,16 +88,28 @@ pub(crate) struct InputFile {
     pub(crate) identity: [u64; 2],
     /// The mode, owner and group that it was made with.
     rights: [u32; 3],
-    _scratch: Scratch,
+    /// The folder that it is in, unless that belongs to another.
+    _scratch: Option<Scratch>,
 }
 
 impl InputFile {
+    /// A new file of this `name`, in a scratch folder of its own.
     pub(crate) fn new(name: &str) -> Result<InputFile> {
-        let scratch = Scratch::within(Path::new(MEMORY_FOLDER)).or_else(|_| Scratch::for_programs())?;
-        let path = scratch.path().join(name);
+        let scratch = Scratch::in_memory()?;
+        let file = InputFile::at(scratch.path().join(name))?;
+        Ok(InputFile { _scratch: Some(scratch), ..file })
+    }
+
+    /// A new file, which replaces whatever is at `path`.
+    pub(crate) fn at(path: PathBuf) -> Result<InputFile> {
         let (file, identity) = create(&path)?;
         let rights = file.metadata().map(|status| [status.mode(), status.uid(), status.gid()])?;
-        Ok(InputFile { path, file, identity, rights, _scratch: scratch })
+        Ok(InputFile { path, file, identity, rights, _scratch: None })
+    }
+
+    /// Another handle of the same file.
+    pub(crate) fn alias(&self) -> Result<InputFile> {
+        Ok(InputFile { path: self.path.clone(), file: self.file.try_clone()?, _scratch: None, ..*self })
     }
 
     /// Removes the extended attributes that a run has given the file.

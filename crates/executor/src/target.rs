@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
-use brink_campaign::Setup;
+use brink_campaign::{Feed, Setup, words};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::confinement::Refusals;
@@ -33,7 +33,7 @@ pub struct Target {
     pub(crate) setup: Setup,
     /// What confinement has kept its runs from.
     pub(crate) refusals: Arc<Refusals>,
-    /// The library that emulates sockets and `rand`, if the feed needs it.
+    /// The emulation library, if the feed needs it.
     pub(crate) emulation: Option<File>,
     /// Whether a search may make many runs of a program in one process. A replay never does.
     pub may_restore: bool,
@@ -63,9 +63,12 @@ impl Target {
             "{} is not instrumented. Build it with CC=brink-cc CXX=brink-c++, and do not run llvm-strip on it",
             name.display()
         );
+        if feed.args {
+            words::check(&setup.words()).context("cannot search this command line")?;
+        }
         let program = Program::of_tables(image.tables()?, &path)?;
         let known = Mutex::new(Known { program: Arc::new(program), images: Vec::new() });
-        let emulation = (feed.socket || feed.rand).then(emulation_library).transpose();
+        let emulation = (feed != Feed::default()).then(emulation_library).transpose();
         let emulation = emulation.context("cannot make a file in memory; raise `ulimit -f`")?;
         let target = Target {
             path,
@@ -82,6 +85,10 @@ impl Target {
         ensure!(
             !(feed.socket && target.takes_input_path()),
             "with `--input socket` the input is no file; take @@ off the command line"
+        );
+        ensure!(
+            !(feed.socket && feed.scene),
+            "an input for emulated sockets has no file's name; remove its scene"
         );
         Ok(target)
     }
@@ -153,7 +160,7 @@ impl Target {
     }
 }
 
-/// The library that emulates sockets and `rand`, as a file in memory.
+/// The emulation library, as a file in memory.
 fn emulation_library() -> std::io::Result<File> {
     let mut file = File::from(memfd_create("brink-emulation", MFdFlags::MFD_CLOEXEC)?);
     file.write_all(EMULATION_LIBRARY).map(|()| file)

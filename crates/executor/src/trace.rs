@@ -49,6 +49,8 @@ pub struct Trace {
     input: Vec<u8>,
     records: Vec<Record>,
     words: Vec<(Execution, Word)>,
+    options: Vec<Word>,
+    variables: Vec<Word>,
     index: FxHashMap<Execution, u32>,
     /// For each operand of each record, an index into `suspects`.
     members: Vec<[u32; 2]>,
@@ -61,12 +63,15 @@ impl Trace {
     /// Makes the first run on `input`.
     pub fn record(tracer: &mut dyn Tracer, input: &[u8]) -> Result<Trace> {
         let colours: Vec<u8> = (0..input.len()).map(|at| 1 << (at / input.len().div_ceil(7))).collect();
-        let (mut records, mut words) = (Vec::new(), Vec::new());
+        let (mut records, mut words, mut options, mut variables) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         tracer.trace(
             input,
             Labelling { colours: &colours, length: LENGTH_LABEL, horizon: u8::MAX },
             &mut |record| match record.kind {
                 Record::WORD => words.push((record.at, Word::unpack(&record.operands))),
+                Record::OPTION => options.push(Word::unpack(&record.operands)),
+                Record::VARIABLE => variables.push(Word::unpack(&record.operands)),
                 _ => records.push(record),
             },
         )?;
@@ -78,6 +83,8 @@ impl Trace {
             members: vec![[0; 2]; records.len()],
             records,
             words,
+            options,
+            variables,
             suspects: vec![Suspects::all(input.len())],
             colourings: Vec::new(),
             rng: Xoshiro256PlusPlus::seed_from_u64(0),
@@ -198,6 +205,16 @@ impl Trace {
     /// The program's own strings that it has compared the input with, each at its first execution with that outcome.
     pub fn words(&self) -> &[(Execution, Word)] {
         &self.words
+    }
+
+    /// The options that the program has declared to its parser, as [`Record::OPTION`] has them.
+    pub fn options(&self) -> &[Word] {
+        &self.options
+    }
+
+    /// The names of the variables that the program has asked for.
+    pub fn variables(&self) -> &[Word] {
+        &self.variables
     }
 
     /// The index of the record of `execution`.

@@ -84,7 +84,7 @@ impl Twin {
     fn run(&mut self, input: &[u8], labelling: Labelling<'_>) -> Result<Ending> {
         ensure!(
             input.len() <= MAX_INPUT,
-            "an input is over the limit of {MAX_INPUT} bytes with its values of rand(); use a smaller one"
+            "an input is over the limit of {MAX_INPUT} bytes with all its parts; use a smaller one"
         );
         let images = self.unpacked.update(&self.server.target.images())?;
         self.repair()?;
@@ -96,6 +96,7 @@ impl Twin {
         memory.control.length_label.set(labelling.length);
         memory.control.horizon.set(labelling.horizon);
         self.server.load(&[input])?;
+        self.server.settings.paint(labelling.colours, &mut self.server.memory);
         self.server.run(0)
     }
 }

@@ -2,7 +2,8 @@
 
 use anyhow::Result;
 use brink_campaign::{Finding, Input, Setup};
-use brink_executor::{Ending, Fault, InputLayout, Refusal, Replay, Replayed, findings_of};
+use brink_executor::needed::with_small_numbers;
+use brink_executor::{Ending, Fault, InputLayout, Refusal, Replay, Replayed, findings_of, joined};
 use brink_protocol::shared::MAX_INPUT;
 use brink_protocol::{Checks, Kind, Kinds};
 
@@ -32,7 +33,8 @@ pub fn checks_for(finding: &Finding) -> Checks {
 }
 
 /// Whether the program heeds its input, given the run that it has `replayed` on `input`. One that reads a longer or a
-/// shorter copy does: it has refused this one by its length alone.
+/// shorter copy does: it has refused this one by its length alone. So does one that reads it once the numbers in its
+/// options are small.
 pub fn reads_input(
     replayer: &mut dyn Replay,
     setup: &Setup,
@@ -42,11 +44,15 @@ pub fn reads_input(
     if replayed.has_read_input || replayed.ending != Ending::Finished {
         return Ok(replayed.has_read_input);
     }
-    let (layout, len) = (InputLayout::of(setup.feed), input.bytes.len());
-    for len in [(len + PADDING).min(MAX_INPUT - layout.joined_len(0)), len / 2] {
+    let (longest, len) = (MAX_INPUT - InputLayout::of(setup.feed).longest_head(), input.bytes.len());
+    let resized = [(len + PADDING).min(longest), len / 2].map(|len| {
         let mut copy = input.clone();
         copy.bytes.resize(len, 0);
-        if replayer.replay(&layout.join(&copy), u64::MAX)?.has_read_input {
+        copy
+    });
+    let modest = Some(with_small_numbers(input, b'1')).filter(|modest| modest != input);
+    for copy in resized.into_iter().chain(modest) {
+        if replayer.replay(&joined(setup, &copy), u64::MAX)?.has_read_input {
             return Ok(true);
         }
     }
@@ -55,7 +61,7 @@ pub fn reads_input(
 
 /// Runs `input` to its end. `replayer` has been started for `setup`, with at least the guards of [`checks_for`].
 pub fn replay(replayer: &mut dyn Replay, setup: &Setup, input: &Input) -> Result<Run> {
-    let replayed = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?;
+    let replayed = replayer.replay(&joined(setup, input), u64::MAX)?;
     let has_read_input = reads_input(replayer, setup, input, &replayed)?;
     let Replayed { faults, ending, refusal, has_survivors, .. } = replayed;
     Ok(Run { errors: findings_of(&faults, setup), faults, ending, has_read_input, refusal, has_survivors })

@@ -10,6 +10,7 @@ extern crate alloc;
 
 #[cfg(feature = "table")]
 mod checks;
+pub mod clock;
 pub mod coverage;
 #[cfg(feature = "table")]
 mod describe;
@@ -50,4 +51,4 @@ pub use word::Word;
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 7;
+pub const VERSION: u32 = 8;

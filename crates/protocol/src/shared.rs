@@ -23,7 +23,7 @@ pub const COMMAND_FD: i32 = 191;
 /// The descriptor on which the fork server replies.
 pub const REPLY_FD: i32 = 192;
 
-/// The descriptor from which a target loads the library that emulates sockets and `rand`.
+/// The descriptor from which a target loads the emulation library.
 pub const EMULATION_FD: i32 = 193;
 
 /// The signal by which the fuzzer ends a run that hangs, when it wants the call stack.
@@ -45,6 +45,12 @@ pub const MAX_BATCH: usize = 256;
 pub const MAX_INPUT: usize = 1 << 24;
 /// How many of a run's values of `rand` an input can choose. They stand before the rest of it, four bytes each.
 pub const RAND_VALUES: usize = 256;
+/// The most words that an input gives a command line, and the most variables that it sets.
+pub const MAX_WORDS: usize = 256;
+/// The most bytes in each of those.
+pub const MAX_WORD_LEN: usize = 4096;
+/// The most bytes in all the [`Settings`] of a run.
+pub const MAX_SETTINGS: usize = 1 << 23;
 /// The most records that one run keeps.
 pub const MAX_RECORDS: usize = 1 << 20;
 /// The most frames kept of a call stack.
@@ -164,6 +170,10 @@ impl Record {
     pub const TAPE: u8 = 0x42;
     /// The [`Record::kind`] of a record whose operands are a [`Word`](crate::Word).
     pub const WORD: u8 = 0x43;
+    /// The same for an option that the program has declared to its parser. A space parts it from a sample value.
+    pub const OPTION: u8 = 0x44;
+    /// The same for the name of a variable that the program has asked for.
+    pub const VARIABLE: u8 = 0x45;
 }
 
 /// An error whose results the twin follows.
@@ -278,6 +288,22 @@ pub struct Mutation {
     pub seed: u32,
 }
 
+/// How many strings of each sort [`Shared::settings`] has. They stand there in this order, each ended by a zero byte.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub struct Settings {
+    /// The words after the program's name with which the fork server was started.
+    pub given: u32,
+    /// The words that take their place in this run.
+    pub words: u32,
+    /// The variables that this run has beside the server's, as `NAME=value`.
+    pub variables: u32,
+    /// Pairs of a path that the program may open, and the one that it is to get instead.
+    pub redirects: u32,
+    /// The bytes of all the strings.
+    pub len: u32,
+}
+
 /// The small values, which share the page before the coverage map.
 #[repr(C)]
 pub struct Control {
@@ -295,8 +321,18 @@ pub struct Control {
     pub map_len: Slot<u32>,
     /// Set by the fuzzer: the number of inputs in the batch.
     pub batch_len: Slot<u32>,
-    /// Set by the fuzzer: how many bytes at the start of each input are the slots of its parts, such as the [`RAND_VALUES`], and so not in the input's file.
-    pub slots_len: Slot<u32>,
+    /// Set by the fuzzer: how many bytes at the start of each input are its other parts, and so not in the input's file.
+    pub head_len: Slot<u32>,
+    /// Set by the fuzzer: where in each input the clock ends, or 0 if the clock is the real one.
+    pub clock_end: Slot<u32>,
+    /// Set by the fuzzer: what [`Shared::settings`] holds.
+    pub settings: Slot<Settings>,
+    /// Set by the fuzzer: nonzero if each input starts with [`RAND_VALUES`].
+    pub has_rand: Slot<u8>,
+    /// Set by the fuzzer: nonzero if each run has [`Shared::settings`].
+    pub has_settings: Slot<u8>,
+    /// Nonzero if the program has been given its words before its fork server started, and so keeps them in every run.
+    pub has_fixed_words: Slot<u8>,
     /// Set by the fuzzer: the number of watches in use.
     pub watch_len: Slot<u32>,
     /// Set by the fuzzer: the twin records this many tainted executions of a site in one context, then ever fewer.
@@ -413,10 +449,14 @@ pub struct Shared {
     pub seen: Bytes<MAX_SITES>,
     /// A hash table of the modules, probed linearly.
     pub placements: [Slot<Placement>; 2 * MAX_MODULES],
-    /// The inputs of the batch, one after another. Unless the target is a harness, only the values of `rand`.
+    /// The inputs of the batch, one after another. Unless the target is a harness, only the parts of fixed length.
     pub inputs: Bytes<MAX_INPUT>,
     /// The label that the twin gives each byte of the input.
     pub colours: Bytes<MAX_INPUT>,
+    /// The command line and the variables of the run.
+    pub settings: Bytes<MAX_SETTINGS>,
+    /// The label that the twin gives each byte of those.
+    pub setting_colours: Bytes<MAX_SETTINGS>,
     /// What the run observed, in order.
     pub records: [Slot<Record>; MAX_RECORDS],
     /// The call stack of a crash or hang, innermost first.

@@ -25,6 +25,12 @@ pub struct ModuleTable {
     pub omissions: Vec<Omission>,
     /// The number of its edge counters.
     pub edges: u32,
+    /// The module's conditional jumps. Each comes after the one that it lies behind.
+    pub forks: Vec<Fork>,
+    /// For each edge counter, the nearest fork that every path to it passes.
+    pub edge_forks: Vec<Option<u32>>,
+    /// The module's calls, and its other uses of functions.
+    pub calls: Vec<Call>,
     /// The number of guards before reduction, counting each kind of each operation.
     pub guards_before_reduction: u32,
     /// The module's external functions.
@@ -39,6 +45,28 @@ pub type ParameterId = u64;
 
 /// Stands among the [`ModuleTable::arguments`] for any value of a signed type.
 pub const SIGNED: ParameterId = 0;
+
+/// A conditional jump in the user's source.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fork {
+    /// An index into [`ModuleTable::files`].
+    pub file: u32,
+    /// The line, from 1.
+    pub line: u32,
+    /// The nearest other fork that every path to this one passes.
+    pub behind: Option<u32>,
+}
+
+/// A function calls another, or takes its address.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Call {
+    /// The [symbol](Function::symbol) of the other.
+    pub callee: u32,
+    /// An index into [`ModuleTable::functions`].
+    pub caller: u32,
+    /// The nearest fork that every path to the call passes.
+    pub behind: Option<u32>,
+}
 
 /// What a module was compiled from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +101,8 @@ pub struct Omission {
 pub struct Function {
     /// The function's name, with any namespace and class.
     pub name: String,
+    /// A hash of its symbol.
+    pub symbol: u32,
     /// For a C++ function, its name with the types of its parameters.
     pub signature: Option<String>,
     /// An index into [`ModuleTable::files`].
@@ -119,6 +149,8 @@ pub struct Site {
     pub line: u32,
     /// The column, from 1; 0 if unknown.
     pub column: u32,
+    /// The nearest fork that every path to it passes, as an index into [`ModuleTable::forks`].
+    pub behind: Option<u32>,
     /// Tells a guard from others at its place, as in a macro. It is 0 for the first.
     pub discriminator: u32,
     /// One of its two operands is a constant.
@@ -153,6 +185,7 @@ impl Site {
             function: 0,
             line: 0,
             column: 0,
+            behind: None,
             discriminator: 0,
             has_constant: false,
             callee: None,
@@ -187,7 +220,12 @@ impl ModuleTable {
         };
         let has_file = |file: u32| (file as usize) < table.files.len();
         let is_placed = |it: &Omission| has_file(it.file) && (it.function as usize) < table.functions.len();
+        let is_before = |fork: Option<u32>, end: usize| fork.is_none_or(|fork| (fork as usize) < end);
+        let behind = table.sites.iter().map(|it| it.behind).chain(table.calls.iter().map(|it| it.behind));
         (table.hash != 0
+            && behind.chain(table.edge_forks.iter().copied()).all(|fork| is_before(fork, table.forks.len()))
+            && table.forks.iter().enumerate().all(|(at, it)| has_file(it.file) && is_before(it.behind, at))
+            && table.calls.iter().all(|call| (call.caller as usize) < table.functions.len())
             && table.sites.iter().all(valid)
             && table.functions.iter().all(|function| has_file(function.file))
             && table.omissions.iter().all(is_placed))

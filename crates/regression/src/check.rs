@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Result, ensure};
 use brink_campaign::{Finding, FindingId, Input, Setup};
-use brink_executor::{InputLayout, Launch, Replay, Replayer, Target, findings_of};
+use brink_executor::{Launch, Replay, Replayer, Target, findings_of, joined};
 use brink_fuzzer::nearby;
 use brink_identity::{Doubt, Judge, Known, Sources, Verdict, plain_name};
 use brink_triage::Suppressions;
@@ -121,7 +121,7 @@ impl<'c> Batch<'c, '_> {
             inputs.iter().filter_map(|path| Input::read(path).ok()).filter(|it| tried.insert(digest(it)))
         {
             self.grounds.go_on()?;
-            let faults = replayer.replay(&InputLayout::of(setup.feed).join(&input), nearby::FUEL)?.faults;
+            let faults = replayer.replay(&joined(setup, &input), nearby::FUEL)?.faults;
             findings_of(&faults, setup).into_iter().for_each(|error| self.note(error, &input));
         }
         let (open, Grounds { execs, interrupt, .. }) = (self.open_cases(), self.grounds);

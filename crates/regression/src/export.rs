@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::{Context, Result, ensure};
 use brink_campaign::{Finding, Input, Place, Relations, Setup};
-use brink_executor::{Fault, InputLayout, Launch, Replay, Replayer, Target, findings_of};
+use brink_executor::{Fault, Launch, Replay, Replayer, Target, findings_of, joined};
 use brink_identity::{Identity, Judge, Known, Sources, Verdict, file_name, pair};
 use brink_triage::{Budget, inputs};
 
@@ -50,8 +50,7 @@ fn feeding_bytes(
     {
         let mut changed = input.clone();
         changed.bytes[offset as usize] ^= 1;
-        let faults =
-            replayer.replay(&InputLayout::of(setup.feed).join(&changed), brink_fuzzer::nearby::FUEL)?.faults;
+        let faults = replayer.replay(&joined(setup, &changed), brink_fuzzer::nearby::FUEL)?.faults;
         if faults.iter().any(|fault| fault.id() == error.id() && operands(fault) != operands(error)) {
             match ranges.last_mut().filter(|[_, last]| last + 1 == offset) {
                 Some([_, last]) => *last = offset,
@@ -90,8 +89,8 @@ fn minimise(
         return Ok(Some(run.errors));
     }
     run.faults.retain(|fault| fault.id() == seen.id() || fault.ends_run());
-    brink_triage::shrink_keeping(input, &run.faults, replayer, setup.feed, budget)?;
-    let faults = replayer.replay(&InputLayout::of(setup.feed).join(input), u64::MAX)?.faults;
+    brink_triage::shrink_keeping(input, &run.faults, replayer, setup, budget)?;
+    let faults = replayer.replay(&joined(setup, input), u64::MAX)?.faults;
     let errors = findings_of(&faults, setup);
     if let Some((fault, error)) = faults.iter().zip(&errors).find(|(fault, _)| fault.id() == seen.id()) {
         case.finding.bytes = feeding_bytes(replayer, setup, input, fault)?;

@@ -22,7 +22,7 @@ fn replay_of(input: &Path, finding: &Finding) -> String {
     format!("brink replay {} -- {}", quote(input.as_os_str()), program.join(" "))
 }
 
-fn absolute(path: PathBuf) -> PathBuf {
+pub(crate) fn absolute(path: PathBuf) -> PathBuf {
     std::path::absolute(&path).unwrap_or(path)
 }
 

@@ -12,7 +12,7 @@ use crate::wording::{counted, position};
 const STATES: [&str; 3] = ["fired", "reached", "unreached"];
 
 /// Each guard with the index of its state, in source order.
-fn states<'a>(campaign: &Campaign, guards: &'a Guards) -> Vec<(&'a Guard, usize)> {
+pub(crate) fn states<'a>(campaign: &Campaign, guards: &'a Guards) -> Vec<(&'a Guard, usize)> {
     let found: HashSet<FindingId> = campaign
         .findings
         .iter()
@@ -23,7 +23,7 @@ fn states<'a>(campaign: &Campaign, guards: &'a Guards) -> Vec<(&'a Guard, usize)
     guards.in_order().into_iter().map(|guard| (guard, state(guard))).collect()
 }
 
-fn counts(states: &[(&Guard, usize)]) -> [usize; 3] {
+pub(crate) fn counts(states: &[(&Guard, usize)]) -> [usize; 3] {
     [0, 1, 2].map(|wanted| states.iter().filter(|(_, state)| *state == wanted).count())
 }
 

@@ -2,14 +2,16 @@
 
 use std::io::{self, Write};
 
-use brink_campaign::StoredFinding;
+use brink_campaign::{Campaign, StoredFinding};
 use brink_triage::{Fold, Review, Reviewed};
 use serde_json::{Value, json};
 
-use crate::Scope;
+use crate::witness::Witness;
+use crate::{Scope, reach};
 
-fn stored_members(stored: &StoredFinding) -> Value {
+fn stored_members(campaign: &Campaign, stored: &StoredFinding) -> Value {
     let mut members = json!(stored.finding);
+    Witness::of(campaign, stored).inspect(|witness| witness.describe(&mut members));
     members["id"] = stored.finding.id().to_string().into();
     members["input"] = stored.input.to_string_lossy().into();
     members["undefined"] = stored.finding.is_undefined().into();
@@ -18,7 +20,7 @@ fn stored_members(stored: &StoredFinding) -> Value {
 
 fn describe(review: &Review, reviewed: &Reviewed) -> Value {
     let (stored, judgement) = (reviewed.stored, &reviewed.judgement);
-    let mut members = stored_members(stored);
+    let mut members = stored_members(review.campaign, stored);
     if let Some(reproducer) = &stored.reproducer {
         members["reproducer"] = reproducer.to_string_lossy().into();
     }
@@ -35,8 +37,8 @@ fn describe(review: &Review, reviewed: &Reviewed) -> Value {
     members
 }
 
-/// Writes the statistics and the findings of `review` in `scope`.
-pub fn json(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<()> {
+/// Writes the statistics and the findings of `review` in `scope`, and the guards by folder if it is `with_reach`.
+pub fn json(review: &Review, scope: &Scope, with_reach: bool, out: &mut dyn Write) -> io::Result<()> {
     let summary = json!({
         "shown": review.count(None), "groups": review.shown_groups().len(), "likely_benign": review.count(Some(Fold::Benign)),
         "suppressed": review.count(Some(Fold::Suppressed)), "in_baseline": review.count(Some(Fold::InBaseline)),
@@ -46,8 +48,15 @@ pub fn json(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<(
     let mut report = json!({ "format": crate::FORMAT, "stats": review.campaign.stats, "summary": summary });
     report["findings"] =
         scope.indices(review).into_iter().map(|index| describe(review, &review.findings[index])).collect();
-    report["flaky"] =
-        review.flaky().filter(|_| !matches!(scope, Scope::Only(_))).map(stored_members).collect();
+    report["flaky"] = review
+        .flaky()
+        .filter(|_| !matches!(scope, Scope::Only(_)))
+        .map(|stored| stored_members(review.campaign, stored))
+        .collect();
+    report["guards"] = json!(reach::totals(review.campaign));
+    if with_reach {
+        report["reach"] = json!(reach::folders(review.campaign));
+    }
     report["warnings"] = json!(crate::wording::caveats(review));
     crate::write_json(&report, out)
 }

@@ -10,6 +10,7 @@ mod html;
 mod input;
 mod json;
 mod page;
+mod reach;
 mod sarif;
 mod scope;
 mod sites;
@@ -18,6 +19,7 @@ mod taint;
 #[cfg(test)]
 mod tests;
 mod text;
+mod witness;
 mod wording;
 
 pub use differences::{differences_json, differences_plot, differences_text};
@@ -25,6 +27,7 @@ pub use guards::{guards_json, guards_text};
 pub use html::html;
 pub use json::json;
 pub use page::Page;
+pub use reach::reach_text;
 pub use sarif::sarif;
 pub use scope::Scope;
 pub use sites::{sites_json, sites_text};

@@ -18,8 +18,9 @@ use serde_sarif::sarif::{
 
 use crate::input::Input;
 use crate::source::{Excerpt, Sources};
+use crate::witness::Witness;
 use crate::wording::{self, printable};
-use crate::{Scope, command};
+use crate::{Scope, command, reach};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -142,6 +143,7 @@ impl Writer<'_> {
             ("lastWords", json!(Some(&finding.last_words).filter(|lines| !lines.is_empty()))),
             ("input", json!(stored.input.to_string_lossy())),
             ("responsibleBytes", json!(bytes)),
+            ("command", json!(Witness::of(campaign, stored).and_then(|witness| witness.command_line()))),
             ("call", json!(finding.call)),
             ("replay", json!(command::replay(campaign, stored))),
         ];
@@ -209,6 +211,11 @@ pub fn sarif(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<
     let run = Run::builder()
         .invocations([invocation])
         .tool(driver)
+        .properties(
+            PropertyBag::builder()
+                .additional_properties([("guards".into(), json!(reach::totals(review.campaign)))])
+                .build(),
+        )
         .column_kind("unicodeCodePoints")
         .original_uri_base_ids(bases)
         .results(Vec::from_iter(open.iter().map(|group| writer.result(group))))

@@ -8,8 +8,9 @@ use unicode_width::UnicodeWidthStr;
 
 use crate::input::Input;
 use crate::source::{Excerpt, Sources};
+use crate::witness::Witness;
 use crate::wording::{self, counted, headline, position, printable};
-use crate::{Scope, command};
+use crate::{Scope, command, reach};
 
 /// By default this many leaders get their details, which is about as many bugs as are fixed at one sitting.
 const DETAILED_GROUPS: usize = 12;
@@ -67,6 +68,10 @@ impl Writer<'_> {
         }
         let called = |frame: &Place| format!("called from {} at {}", frame.function, position(frame));
         write_some(&Vec::from_iter(wording::callers(finding).iter().map(called)), self.limit, "call", out)?;
+        let witness = Witness::of(campaign, reviewed.stored);
+        if let Some(line) = witness.as_ref().and_then(Witness::command_line) {
+            write_note(&format!("command: {line}"), out)?;
+        }
         let input = (!finding.bytes.is_empty()).then(|| Input::of(campaign, reviewed.stored)?.responsible());
         if let Some(bytes) = input.flatten() {
             write_note(&format!("input: {bytes}"), out)?;
@@ -101,6 +106,9 @@ impl Writer<'_> {
         let call = wording::call_facts(finding).into_iter().map(|(label, text)| format!("{label}: {text}"));
         call.chain(wording::notes(campaign, reviewed)).try_for_each(|note| write_note(&note, out))?;
         write_note(&format!("replay: {}", command::replay(campaign, reviewed.stored)), out)?;
+        if let Some(pasted) = witness.as_ref().and_then(Witness::pasted) {
+            write_note(&format!("unconfined, without Brink: {pasted}"), out)?;
+        }
         writeln!(out)
     }
 }
@@ -146,7 +154,7 @@ pub fn text(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<(
         }
     }
     wording::caveats(review).iter().try_for_each(|caveat| writeln!(out, "warning: {caveat}"))?;
-    [Some(wording::totals(review)), wording::news(review)]
+    [reach::share(review.campaign), Some(wording::totals(review)), wording::news(review)]
         .iter()
         .flatten()
         .try_for_each(|line| writeln!(out, "{line}"))

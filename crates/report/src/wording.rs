@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use brink_campaign::{
-    Campaign, FailingRange, Finding, Inaccuracy, Input, Operation, Operator, Place, SiteCounts,
-};
+use brink_campaign::{Campaign, FailingRange, Finding, Inaccuracy, Operation, Operator, Place, SiteCounts};
 use brink_protocol::{Action, Kind, Number};
 use brink_triage::{Fold, Review, Reviewed};
+
+use crate::witness::Witness;
 
 /// Whether `c` can move a terminal's cursor, or change the order in which text is shown.
 pub(crate) fn steers(c: char) -> bool {
@@ -177,13 +177,6 @@ pub(crate) fn callers(finding: &Finding) -> &[Place] {
     finding.stack.get(usize::from(!finding.approximate)..).unwrap_or_default()
 }
 
-/// The first values that an input has `rand` return.
-fn rand_note(values: Vec<u32>) -> String {
-    const MOST_SHOWN: usize = 8;
-    let first = String::from_iter(values.iter().take(MOST_SHOWN).map(|value| format!("{value}, ")));
-    format!("rand() returns: {first}{}", if values.len() > MOST_SHOWN { "…" } else { "0 from then on" })
-}
-
 /// The short notes on a finding that need no layout.
 pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
     let (stored, finding) = (reviewed.stored, &reviewed.stored.finding);
@@ -192,14 +185,8 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
         finding.not_shown.as_ref().map(|doubt| printable(&format!("not shown by the new build: {doubt}"))),
         reviewed.suppressed_by.as_ref().map(|rule| format!("suppressed by {rule}")),
         (reviewed.in_baseline == Some(true)).then(|| "also in the baseline".into()),
+        finding.asked_for.then(|| "the run's options or variables ask for this much work".into()),
         (finding.first_exception == Some(true)).then(|| "the run's first exception".into()),
-        finding
-            .setup
-            .feed
-            .rand
-            .then(|| Input::read(&campaign.folder.join(&stored.input)).ok()?.rand())
-            .flatten()
-            .map(rand_note),
         stored
             .reproducer
             .as_ref()
@@ -209,6 +196,7 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
         .last_words
         .iter()
         .map(|line| format!("last words: {line}"))
+        .chain(Witness::of(campaign, stored).iter().flat_map(Witness::notes))
         .chain(notes.into_iter().flatten())
         .collect()
 }

@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicPtr, AtomicU32, AtomicUsize, Ordering::Relaxed};
 
 use brink_protocol::shared::{Reply, Shared};
 
-use crate::{Variant, harness, link, rand, server};
+use crate::{Variant, clock, harness, link, rand, server};
 
 static BUFFER: AtomicPtr<u8> = AtomicPtr::new(core::ptr::null_mut());
 static ROOM: AtomicUsize = AtomicUsize::new(0);
@@ -30,6 +30,7 @@ pub(crate) fn begin_run<V: Variant>(shared: &Shared) {
     let start = BUFFER.load(Relaxed);
     if start.is_null() {
         rand::begin_run(shared, 0);
+        clock::begin_run(shared, 0);
         return V::begin_run(shared);
     }
     let input = harness::begin_input::<V>(shared);

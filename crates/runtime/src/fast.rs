@@ -5,7 +5,7 @@ use core::ffi::{CStr, c_char, c_int};
 use brink_protocol::shared::{MAX_SITES, Shared};
 use brink_protocol::symbols::{Module, TWIN_AUDIT, TWIN_PROGRAM, TWIN_VARIABLE};
 
-use crate::{Variant, crash, link, probe, rand, server, sys};
+use crate::{Variant, clock, crash, link, probe, rand, server, sys};
 
 unsafe extern "C" {
     static mut environ: *mut *mut c_char;
@@ -42,6 +42,18 @@ extern "C" fn __brink_register(module: &mut Module) {
 #[unsafe(no_mangle)]
 extern "C" fn __brink_rand() -> c_int {
     rand::next().map_or(-1, |(value, _)| value)
+}
+
+/// As [`clock::store`].
+#[unsafe(no_mangle)]
+extern "C" fn __brink_clock(
+    is_uptime: bool,
+    real: u64,
+    seconds: &mut u64,
+    fraction: &mut u64,
+    unit: u64,
+) -> bool {
+    clock::store(is_uptime, real, seconds, fraction, unit)
 }
 
 crate::harness_entry_points!(Fast);

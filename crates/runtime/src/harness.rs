@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use brink_protocol::shared::{MAX_BATCH, MAX_INPUT, Mutation, Reply, Shared};
 
-use crate::{Variant, link, rand, server, snapshot, sys};
+use crate::{Variant, clock, link, rand, server, snapshot, sys};
 
 /// `LLVMFuzzerTestOneInput`.
 pub type TestOneInput = extern "C" fn(*const u8, usize) -> c_int;
@@ -95,9 +95,10 @@ fn span(shared: &Shared, index: usize) -> Range<usize> {
 pub(crate) fn begin_input<V: Variant>(shared: &Shared) -> &[u8] {
     let Range { start, end } = span(shared, shared.control.current.get() as usize % MAX_BATCH);
     rand::begin_run(shared, start);
+    clock::begin_run(shared, start);
     V::begin_run(shared);
     shared.control.is_rejected.set(0);
-    &shared.inputs.get(end)[(start + shared.control.slots_len.get() as usize).min(end)..]
+    &shared.inputs.get(end)[(start + shared.control.head_len.get() as usize).min(end)..]
 }
 
 /// Moves on in the batch if the run that has just ended was ordinary. Otherwise waits for the fuzzer to look at it.

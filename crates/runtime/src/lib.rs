@@ -8,6 +8,7 @@
 
 pub mod afl;
 pub mod bytes;
+pub mod clock;
 pub mod context;
 #[cfg(not(brink_twin))]
 mod crash;
@@ -23,6 +24,7 @@ pub mod rand;
 #[cfg(not(brink_twin))]
 mod requested;
 pub mod server;
+pub mod settings;
 mod shortcuts;
 mod snapshot;
 pub mod sys;
@@ -41,9 +43,11 @@ pub trait Variant {
 
     /// Called just before the program is told its input's length, with no argument to take a label from.
     fn tell_length() {}
+    /// Called when the run's words and variables have been copied to `text`.
+    fn offer_settings(_shared: &brink_protocol::shared::Shared, _text: &mut [u8]) {}
 }
 
-/// Defines the entry points that `harness/*.c` call, for a [`Variant`].
+/// Defines the entry points that `harness/*.c` and the emulation library call, for a [`Variant`].
 #[macro_export]
 macro_rules! harness_entry_points {
     ($variant:ty) => {
@@ -54,6 +58,20 @@ macro_rules! harness_entry_points {
             mutate: Option<$crate::harness::Mutator>,
         ) {
             $crate::harness::serve::<$variant>(test, abandon, mutate)
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn __brink_replace_words(
+            argv: $crate::settings::Strings,
+        ) -> $crate::settings::Strings {
+            // SAFETY: the emulation library passes the `argv` of `main`.
+            unsafe { $crate::settings::replace_words(argv) }
+        }
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn __brink_redirect(path: *const core::ffi::c_char) -> *const core::ffi::c_char {
+            // SAFETY: the emulation library passes a path that the program is about to open.
+            unsafe { $crate::settings::redirect(path) }
         }
 
         #[unsafe(no_mangle)]

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use brink_protocol::shared::{MAX_INPUT, Shared};
+use brink_protocol::shared::{MAX_INPUT, RAND_VALUES, Shared};
 
 use crate::link;
 
@@ -13,7 +13,7 @@ static NEXT_OFFSET: AtomicUsize = AtomicUsize::new(0);
 /// Starts anew, with the input at `start` of the batch.
 pub(crate) fn begin_run(shared: &Shared, start: usize) {
     // Any write costs a child a page fault.
-    if shared.control.slots_len.get() != 0 {
+    if shared.control.has_rand.get() != 0 {
         START.store(start, Relaxed);
         NEXT_OFFSET.store(0, Relaxed);
     }
@@ -21,8 +21,8 @@ pub(crate) fn begin_run(shared: &Shared, start: usize) {
 
 /// The next value, of 31 bits, and its offset in the input if it stands there. `None` leaves it to the C library.
 pub fn next() -> Option<(i32, Option<usize>)> {
-    let (shared, start) = (link::shared()?, START.load(Relaxed));
-    let last = (shared.control.slots_len.get() as usize).checked_sub(4).filter(|_| start < MAX_INPUT)?;
+    let (shared, start) = (link::shared()?, Some(START.load(Relaxed)).filter(|&start| start < MAX_INPUT)?);
+    let last = 4 * (RAND_VALUES - 1);
     let offset = NEXT_OFFSET.fetch_add(4, Relaxed);
     let stored =
         u32::from_le_bytes(*shared.inputs.get(MAX_INPUT).get(start + offset.min(last)..)?.first_chunk()?);

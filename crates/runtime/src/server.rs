@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 use brink_protocol::VERSION;
 use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, SERVER_KILL, Shared};
 
-use crate::{Variant, afl, link, shortcuts, snapshot, sys};
+use crate::{Variant, afl, link, settings, shortcuts, snapshot, sys};
 
 /// The signal that the server gets when the fuzzer dies. Programs rarely use it.
 const ORPHANED: c_int = 62;
@@ -55,6 +55,10 @@ pub fn start_before_main<V: Variant>() {
     }
 }
 
+pub(crate) fn has_started() -> bool {
+    HAS_STARTED.load(Relaxed)
+}
+
 /// Starts the server, if that has not been done. Returns in each child, and at once without a fuzzer.
 pub fn start<V: Variant>() {
     let Some(shared) = link::attach().filter(|_| !HAS_STARTED.swap(true, Relaxed)) else { return };
@@ -69,6 +73,7 @@ pub fn start<V: Variant>() {
             sys::close(COMMAND_FD);
             sys::close(REPLY_FD);
         }
+        settings::begin_run::<V>(shared);
         afl::begin_run::<V>(shared);
     });
 }
@@ -83,6 +88,7 @@ pub(crate) fn end_set_up(shared: &Shared) {
 fn serve<V: Variant>(shared: &Shared) {
     adopt_descendants();
     V::prepare(shared);
+    settings::prepare(shared);
     limit_memory(shared.control.memory_limit.get());
     if shared.control.replaying.get() == 0 {
         if shared.control.keeps_files.get() == 0 {

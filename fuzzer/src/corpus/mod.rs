@@ -66,6 +66,8 @@ struct Record {
     standing: Standing,
     is_set_aside: bool,
     is_traced: bool,
+    /// Its options end the run before the work.
+    is_dead_end: bool,
     /// The number of features for which it is the best entry.
     owned: u32,
     worth: f32,
@@ -139,6 +141,11 @@ impl Corpus {
         index >= CONTEXT_BYTES && self.seen.get(index).is_none_or(|&bits| bits == 0)
     }
 
+    /// For each index of the coverage map, the bits that finished runs have set.
+    pub(crate) fn seen(&self) -> &[u8] {
+        &self.seen
+    }
+
     /// Notes that a run set `bits` at `index` of the coverage map.
     pub(crate) fn cover(&mut self, index: usize, bits: u8) -> Novelty {
         if index >= self.seen.len() {
@@ -158,8 +165,17 @@ impl Corpus {
         let (id, Place { number, path, aims, is_seed }) = (self.len(), place);
         let parent = Parent { number, input: Arc::default(), cost, aims };
         let kept = Kept { entry: Entry { id, is_seed, probed: None, parent }, unread: Some(path.into()) };
-        let (is_set_aside, is_traced, owned, worth, valued_at) = Default::default();
-        self.records.push(Record { kept, standing, is_set_aside, is_traced, owned, worth, valued_at });
+        let (is_set_aside, is_traced, is_dead_end, owned, worth, valued_at) = Default::default();
+        self.records.push(Record {
+            kept,
+            standing,
+            is_set_aside,
+            is_traced,
+            is_dead_end,
+            owned,
+            worth,
+            valued_at,
+        });
         id
     }
 
@@ -240,10 +256,18 @@ impl Corpus {
         }
     }
 
+    /// Has the entry `id` rest, since its options end the run before the work.
+    pub(crate) fn note_dead_end(&mut self, id: EntryId) {
+        self.records[id].is_dead_end = true;
+        self.revalue(id);
+    }
+
     fn revalue(&mut self, id: EntryId) {
         let (len, record) = (self.records.len(), &mut self.records[id]);
         let for_rarity = LEAST_WORTH + self.table.rarity(&record.standing.features).powf(RARITY_POWER);
-        record.worth = for_rarity.min(MOST_WORTH) * if record.owned == 0 { RESTING_PART } else { 1.0 };
+        let (worth, rests) =
+            if record.is_dead_end { (LEAST_WORTH, true) } else { (for_rarity, record.owned == 0) };
+        record.worth = worth.min(MOST_WORTH) * if rests { RESTING_PART } else { 1.0 };
         record.valued_at = len;
         self.place(id);
     }

@@ -11,6 +11,9 @@ use crate::vocabulary::Vocabulary;
 /// Small values that programs often single out. Those at the ends of each type's range are made on the spot.
 const INTERESTING: [u128; 12] = [0, 1, 2, 8, 16, 32, 64, 100, 256, 512, 1024, 4096];
 
+/// Of this many mutants of an input with parts, two change only those, one changes its bytes too, and the rest only its bytes.
+const PART_CHOICES: u32 = 6;
+
 /// How inputs may change.
 pub(crate) struct Havoc<'a> {
     pub(crate) layout: InputLayout,
@@ -24,21 +27,24 @@ pub(crate) struct Havoc<'a> {
 impl Havoc<'_> {
     /// Changes `input`, mostly by whole tokens and records if it is taken `as_text`. Some changes splice in parts of `other`.
     pub(crate) fn mutate(&self, input: &mut Vec<u8>, other: &[u8], as_text: bool, rng: &mut Random) {
-        let has_parts = self.layout.joined_len(0) > 0;
-        let (changes_bytes, changes_parts) = match has_parts.then(|| rng.random_range(0..3)) {
-            None | Some(1) => (true, false),
-            Some(0) => (false, true),
-            Some(_) => (true, true),
+        let has_parts = self.layout.feed().parts().any(|part| part != InputPart::Scene);
+        let (changes_bytes, changes_parts) = match has_parts.then(|| rng.random_range(0..PART_CHOICES)) {
+            Some(0 | 1) => (false, true),
+            Some(2) => (true, true),
+            _ => (true, false),
         };
         if changes_bytes {
             self.layout.change_bytes(input, |bytes| {
                 self.change_bytes(bytes, self.layout.bytes(other), as_text, rng)
             });
         }
-        for (part, slot) in self.layout.parts().filter(|_| changes_parts) {
-            match part {
-                InputPart::Rand => change_rand(&mut input[slot], rng),
-            }
+        if changes_parts && self.layout.feed().varies_settings() {
+            self.layout.change_parts(input, |parts| self.change_settings(parts, other, rng));
+        }
+        if let Some(values) =
+            input.get_mut(self.layout.slot(InputPart::Rand)).filter(|it| changes_parts && !it.is_empty())
+        {
+            change_rand(values, rng);
         }
     }
 
@@ -100,7 +106,7 @@ fn block_len(most: usize, rng: &mut Random) -> usize {
     rng.random_range(1..=longest)
 }
 
-fn change_number(input: &mut [u8], rng: &mut Random) {
+pub(super) fn change_number(input: &mut [u8], rng: &mut Random) {
     let len = input.len().min(*[1, 1, 1, 1, 2, 2, 4, 4, 8].choose(rng).unwrap_or(&1));
     let field = Field {
         start: place(input, len, rng),

@@ -2,4 +2,5 @@
 
 pub(crate) mod bytes;
 pub(crate) mod numeric;
+mod settings;
 mod tokens;

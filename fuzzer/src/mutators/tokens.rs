@@ -33,7 +33,7 @@ fn any_delimiter(input: &[u8], rng: &mut Random) -> u8 {
 }
 
 /// A number near `old`, or near the end of some type's range.
-fn new_number(old: &[u8], rng: &mut Random) -> String {
+pub(super) fn new_number(old: &[u8], rng: &mut Random) -> String {
     let old = str::from_utf8(old).ok().and_then(|text| text.parse::<i64>().ok()).map_or(0, i128::from);
     let number = match rng.random_range(0..9) {
         0 => old + rng.random_range(-16..=16),

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use brink_campaign::{FlakyCause, Place};
+use brink_executor::needed::{Trimmer, Witnessed};
 use brink_executor::{Ending, Execute, Fault, GuardId, Launch, Observation, Observe, Replay, Replayed, Stop};
 use brink_protocol::{Kind, Kinds};
 use brink_scheduler::Activity;
@@ -193,8 +194,9 @@ impl<'s> Confirmer<'s> {
         }
         meter.count_runs(0, 1, 0);
         let fuel = if stop.ending == Ending::TimedOut { stop.fuel / 4 } else { ample };
-        let sighting = Sighting { input, parent, fuel, on_seed };
-        let is_new = self.recorder.confirm(&replayed.faults, &sighting)?;
+        let sighting = Sighting { input, parent, fuel, on_seed, asked_for: false };
+        let is_new = self.confirm_trimmed(&replayed, &sighting, meter)?;
+        let is_new = self.recorder.confirm(&replayed.faults, &sighting)? || is_new;
         if let Some(excused) = &replayed.excused {
             self.recorder.note_excused(excused, &sighting)?;
         }
@@ -217,6 +219,35 @@ impl<'s> Confirmer<'s> {
         }
         if !missing.is_empty() || stop.ending == Ending::Lost {
             meter.charge_since(start, Activity::FlakyReplay);
+        }
+        Ok(is_new)
+    }
+
+    /// Stores each new error of the `replayed` run with just the words and variables that it needs. Gives whether there
+    /// were any.
+    fn confirm_trimmed(
+        &mut self,
+        replayed: &Replayed,
+        sighting: &Sighting<'_>,
+        meter: &mut Meter,
+    ) -> Result<bool> {
+        let (recorder, options) = (self.recorder, self.recorder.options);
+        let wanted =
+            Vec::from_iter(replayed.faults.iter().map(Fault::id).filter(|&id| !recorder.is_known(id)));
+        if wanted.is_empty() || !options.setup.feed.varies_settings() {
+            return Ok(false);
+        }
+        let fuel = if replayed.ending == Ending::TimedOut { u64::MAX } else { sighting.fuel };
+        let mut trimmer = Trimmer { replayer: self.replayer()?, setup: &options.setup, fuel };
+        let whole =
+            Witnessed { input: options.layout().split(sighting.input), faults: replayed.faults.clone() };
+        let mut is_new = false;
+        for trimmed in trimmer.trim(whole, wanted)? {
+            let ends_anew = trimmed.faults.last().is_some_and(|last| !recorder.is_known(last.id()));
+            let asked_for = ends_anew && trimmer.is_asked_for(&trimmed)?;
+            let input = &options.join(&trimmed.input);
+            is_new |= recorder.confirm(&trimmed.faults, &Sighting { input, asked_for, ..*sighting })?;
+            meter.count_runs(0, 1, 0);
         }
         Ok(is_new)
     }

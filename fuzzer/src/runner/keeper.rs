@@ -90,7 +90,7 @@ impl<'s> Keeper<'s> {
     }
 
     pub(super) fn has(&self, input: &[u8]) -> bool {
-        let hash = corpus::hash(input);
+        let hash = corpus::hash(&self.queue.options.layout().canonical(input));
         self.queue.corpus.lock().contains(hash)
     }
 
@@ -125,6 +125,8 @@ impl<'s> Keeper<'s> {
     pub(super) fn keep(&mut self, kept: Kept<'_>) -> Result<Option<EntryId>> {
         let (Kept { input, reason, news, hits, cost, health }, Lineage { source, original, aims, aim }) =
             (kept, &self.lineage);
+        let layout = self.queue.options.layout();
+        let input = &*layout.canonical(input);
         let (hash, aim, has_new_edge) =
             (corpus::hash(input), aim.or(news.guard), news.novelty == Novelty::Edge);
         if !self.queue.corpus.lock().claim(hash) {
@@ -134,12 +136,13 @@ impl<'s> Keeper<'s> {
         let (number, path) = match source {
             Source::Queue(number, path) => (*number, path.clone()),
             _ if is_set_aside => {
-                (self.parent(), self.queue.instance.lock().set_aside(&self.queue.layout.split(input), hash)?)
+                (self.parent(), self.queue.instance.lock().set_aside(&layout.split(input), hash)?)
             }
             source => self.queue.store(input, &source.name(aim, has_new_edge))?,
         };
-        let original = original.as_ref().filter(|original| has_new_edge && text::is_text(original));
-        if let Some(phrase) = original.and_then(|original| text::phrase(original, input)) {
+        let original =
+            original.as_ref().map(|it| layout.bytes(it)).filter(|it| has_new_edge && text::is_text(it));
+        if let Some(phrase) = original.and_then(|original| text::phrase(original, layout.bytes(input))) {
             self.vocabulary.lock().phrases.add(phrase);
         }
         let mut features = self.features(hits);

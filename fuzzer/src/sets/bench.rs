@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result};
 use brink_campaign::Input;
-use brink_executor::{Core, InputLayout, Program, SiteId, Trace};
+use brink_executor::{Core, InputLayout, Program, SiteId, Trace, joined};
 use brink_protocol::Operands;
 use brink_protocol::shared::{Execution, MAX_INPUT};
 use brink_solver::{Answer, Condition, Goal, Objective, Problem, Random};
@@ -165,7 +165,7 @@ impl<'a> Bench<'a> {
 
     /// Runs the input of `frozen` once. Gives that input, and the predicate in today's numbering of the sites.
     fn prepare(&mut self, frozen: &FrozenPredicate) -> Result<(Vec<u8>, Arc<Program>, Execution, Goal)> {
-        let input = self.layout().join(&self.set.input(frozen.input)?);
+        let input = joined(&self.set.setup, &self.set.input(frozen.input)?);
         self.rig.calibrate(&input)?;
         let (program, wanted) = (self.rig.program(), &frozen.predicate);
         let new_sites = self.sites.len() as SiteId..program.site_count();
@@ -235,14 +235,15 @@ impl<'a> Bench<'a> {
                 false => Vec::new(),
             };
             let runs_left = (budget - transcript.score.cost()) as usize;
+            let head_len = layout.head(trace.input()).len();
             let problem = Problem {
                 input: trace.input(),
                 conditions: conditions.all,
                 known_fields: &known_fields,
                 switches: &conditions.switches,
                 joins_bytes: self.has_fields,
-                min_len: layout.joined_len(0),
-                max_len: layout.joined_len(DEFAULT_MAX_LEN).max(input.len()).min(MAX_INPUT),
+                min_len: head_len,
+                max_len: (head_len + DEFAULT_MAX_LEN).max(input.len()).min(MAX_INPUT),
                 attempt,
                 is_fresh,
                 budget: attempt_budget(attempt as usize, is_fresh).min(runs_left),

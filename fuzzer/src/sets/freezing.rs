@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, ensure};
 use brink_campaign::{Campaign, FindingId, Input, Predicate, Setup};
-use brink_executor::{GuardId, InputLayout, Program, SiteId, Trace};
+use brink_executor::{GuardId, Program, SiteId, Trace, joined};
 use brink_protocol::shared::{MAX_INPUT, Record};
 use brink_protocol::{Action, Checks, Kind, Kinds, Parse};
 use brink_solver::Goal;
@@ -232,10 +232,10 @@ pub fn freeze(out: &Path, folder: &Path, selection: &Selection, interrupt: &Atom
     let findings = campaign.findings.iter().map(|stored| stored.finding.id()).collect();
     let mut set = PredicateSet { folder: std::path::absolute(folder)?, setup, predicates: Vec::new() };
     set.enter()?;
-    let (mut rig, layout) = (Rig::open(&set.setup)?, InputLayout::of(set.setup.feed));
+    let mut rig = Rig::open(&set.setup)?;
     let load = |index: usize| {
         ensure!(!interrupt.load(Relaxed), "interrupted, so no set was written");
-        Ok(layout.join(&Input::read(&queue[index])?))
+        Ok(joined(&set.setup, &Input::read(&queue[index])?))
     };
 
     let chosen =

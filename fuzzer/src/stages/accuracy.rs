@@ -88,13 +88,15 @@ impl<'s> AccuracyStage<'s> {
     ) -> Result<()> {
         let (faults, program) = (runner.replayer()?.replay(input, u64::MAX)?.faults, runner.program());
         runner.meter.count_runs(0, 2, 0);
-        self.recorder
-            .confirm(&faults, &Sighting { input, parent: *parent, fuel: AMPLE_FUEL, on_seed: false })?;
+        self.recorder.confirm(
+            &faults,
+            &Sighting { input, parent: *parent, fuel: AMPLE_FUEL, on_seed: false, asked_for: false },
+        )?;
         for mut finding in
             findings_of(&faults, &self.options.setup).into_iter().filter(|it| it.inaccuracy.is_some())
         {
             finding.source = self.recorder.source_line(&finding.place);
-            let input = self.queue.layout.split(input);
+            let input = self.queue.options.layout().split(input);
             self.recorder.store.change(|store| store.revise(finding, &input, false, &program))?;
         }
         Ok(())

@@ -54,7 +54,7 @@ impl Stage for CustomStage<'_> {
         Tools { runner, rng, .. }: &mut Tools<'_>,
         (parent, _): &mut (Entry, u64),
     ) -> Result<()> {
-        let (Some(mutator), layout) = (&mut self.mutator, self.queue.layout) else { return Ok(()) };
+        let (Some(mutator), layout) = (&mut self.mutator, self.queue.options.layout()) else { return Ok(()) };
         let other = self.queue.corpus.lock().donor(rng);
         let other = self.queue.load(other);
         let parents = [layout.bytes(&parent.input), layout.bytes(&other.input)];
@@ -68,7 +68,7 @@ impl Stage for CustomStage<'_> {
                 );
                 break;
             };
-            let joined = mutants.iter().map(|bytes| [layout.slots(&parent.input), bytes].concat());
+            let joined = mutants.iter().map(|bytes| [layout.head(&parent.input), bytes].concat());
             if !runner.run(&Vec::from_iter(joined), &mut Vec::new())? || runner.meter.now() > deadline {
                 break;
             }

@@ -23,13 +23,11 @@ const MOST_DELIMITERS: usize = 4;
 pub(crate) struct GatherStage<'s> {
     queue: Queue<'s>,
     gathering: &'s Lock<Gathering>,
-    longest_input: usize,
 }
 
 impl<'s> GatherStage<'s> {
     pub(crate) fn new(state: &'s SharedState<'s>) -> GatherStage<'s> {
-        let longest_input = state.options.longest_input().min(LONGEST_GATHERING);
-        GatherStage { queue: state.queue(), gathering: &state.gathering, longest_input }
+        GatherStage { queue: state.queue(), gathering: &state.gathering }
     }
 }
 
@@ -76,8 +74,12 @@ impl Stage for GatherStage<'_> {
         let Some(features) = tools.runner.coverage_of(&entry.input)? else { return Ok(()) };
         let edges = FxHashSet::from_iter(features.into_iter().filter(|feature| feature.is_edge()));
         let neighbour = base.words.last().map_or(&[][..], Word::text);
-        let all = merges(&entry.input, neighbour, &donor.input, stray.word.text());
-        for input in all.into_iter().filter(|input| input.len() <= self.longest_input) {
+        let (layout, longest) =
+            (self.queue.options.layout(), self.queue.options.max_len.min(LONGEST_GATHERING));
+        let all =
+            merges(layout.bytes(&entry.input), neighbour, layout.bytes(&donor.input), stray.word.text());
+        for bytes in all.into_iter().filter(|bytes| bytes.len() <= longest) {
+            let input = [layout.head(&entry.input), &bytes].concat();
             // An input that has lost an edge has been refused somewhere.
             let features = tools.runner.coverage_of(&input)?.unwrap_or_default();
             let is_accepted =

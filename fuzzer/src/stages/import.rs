@@ -48,7 +48,7 @@ impl Stage for ImportStage<'_> {
             // The input's owner may have taken it away, or may allow longer inputs.
             let input =
                 Input::read(&offer.path).ok().filter(|input| input.bytes.len() <= self.options.max_len);
-            let input = input.map(|input| self.options.layout().join(&input));
+            let input = input.map(|input| self.options.join(&input));
             if let Some(input) = input.filter(|input| !runner.has(input)) {
                 runner.begin_given(Source::Import(offer.origin.clone()), None, origin::aim_of(&offer.path));
                 if !runner.run(&[input], &mut Vec::new())? {

@@ -95,7 +95,7 @@ impl Stage for JoinStage<'_> {
         }
         let has_both = |operands: &Operands| operands[..2] == values;
         let all = splices([&inputs[0], &inputs[1]], spans.map(|[_, end]| end));
-        for input in all.filter(|input| input.len() <= self.options.longest_input()) {
+        for input in all.filter(|input| self.options.admits(input)) {
             let mut readings = Vec::new();
             if !runner.run(std::slice::from_ref(&input), &mut readings)? {
                 break;

@@ -10,6 +10,7 @@ pub(crate) mod join;
 pub(crate) mod mutate;
 pub(crate) mod probe;
 pub(crate) mod profile;
+pub(crate) mod settings;
 pub(crate) mod solve;
 pub(crate) mod swap;
 pub(crate) mod trace;

@@ -94,7 +94,9 @@ impl Stage for ProbeStage<'_> {
         let sites = Vec::from_iter(FxHashSet::from_iter(probed.iter().map(|it| it.record.at.site)));
         if !probed.is_empty() {
             let base: Vec<Record> = probed.iter().map(|it| it.record).collect();
-            let found = probing::offsets(&entry.input, &base, |input| tools.runner.record(input, &sites))?;
+            let spans = self.options.layout().free_spans(&entry.input);
+            let found =
+                probing::offsets(&entry.input, &spans, &base, |input| tools.runner.record(input, &sites))?;
             probed.iter_mut().zip(found).for_each(|(probed, offsets)| probed.offsets = offsets);
             probed.retain(|it| it.offsets.iter().any(|offsets| !offsets.is_empty()));
         }

@@ -117,7 +117,7 @@ mod tests {
             let mut stage = ProfileStage::new(state);
             assert_eq!(std::iter::from_fn(|| run(&mut stage, tools).unwrap().then_some(())).count(), 3);
 
-            let guards = state.guards.lock().guards(&state.target.program(), Checks::ALL);
+            let guards = state.guards.lock().guards(&state.target.program(), Checks::ALL, &[]);
             let [guard] = guards.in_order()[..] else { panic!("the mock has one guard") };
             assert_eq!((guard.traces, guard.fired_traces), (2, 1));
             assert_eq!(state.guards.lock().stability(), Some(100.0));

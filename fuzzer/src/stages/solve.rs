@@ -34,7 +34,6 @@ pub(crate) struct SolveStage<'s> {
     counters: &'s Counters,
     narrows_taint: bool,
     has_words: bool,
-    longest_input: usize,
 }
 
 impl<'s> SolveStage<'s> {
@@ -47,7 +46,6 @@ impl<'s> SolveStage<'s> {
             counters: &state.control.counters,
             narrows_taint: state.profile.narrows_taint,
             has_words: state.options.has(Part::Words),
-            longest_input: state.options.longest_input(),
         }
     }
 
@@ -60,7 +58,7 @@ impl<'s> SolveStage<'s> {
         inputs: Vec<Vec<u8>>,
     ) -> Result<Option<Vec<u8>>> {
         let op = runner.program().site(at.site).op;
-        for input in inputs.into_iter().filter(|input| input.len() <= self.longest_input) {
+        for input in inputs.into_iter().filter(|input| self.queue.options.admits(input)) {
             let mut readings = Vec::new();
             runner.begin(Mutants { watches: &[at], ..Mutants::of(entry, "word") });
             runner.run(std::slice::from_ref(&input), &mut readings)?;

@@ -17,16 +17,11 @@ use crate::tools::Tools;
 pub(crate) struct SwapStage<'s> {
     queue: Queue<'s>,
     tables: &'s Lock<Tables>,
-    longest_input: usize,
 }
 
 impl<'s> SwapStage<'s> {
     pub(crate) fn new(state: &'s SharedState<'s>) -> SwapStage<'s> {
-        SwapStage {
-            queue: state.queue(),
-            tables: &state.tables,
-            longest_input: state.options.longest_input(),
-        }
+        SwapStage { queue: state.queue(), tables: &state.tables }
     }
 }
 
@@ -49,7 +44,7 @@ impl Stage for SwapStage<'_> {
         let entry = self.queue.get(*host);
         let swapped = |at: usize| replaced(&entry.input, at..at + old.text().len(), new.text());
         let input = find_word(&entry.input, old.text()).map(swapped);
-        let Some(input) = input.filter(|input| input.len() <= self.longest_input) else { return Ok(()) };
+        let Some(input) = input.filter(|input| self.queue.options.admits(input)) else { return Ok(()) };
         runner.begin(Mutants { fuel_boosts: 1, ..Mutants::of(&entry, "word") });
         let edges =
             |features: Option<Vec<Feature>>| features.into_iter().flatten().filter(|it| it.is_edge()).count();

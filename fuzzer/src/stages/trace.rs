@@ -21,6 +21,7 @@ use crate::state::SharedState;
 use crate::tables::Tables;
 use crate::taint::{outcomes, parses};
 use crate::tools::Tools;
+use crate::trials::Trials;
 use crate::vocabulary::Vocabulary;
 
 pub(crate) struct TraceStage<'s> {
@@ -30,6 +31,7 @@ pub(crate) struct TraceStage<'s> {
     halves: &'s Lock<Halves>,
     gathering: &'s Lock<Gathering>,
     tables: &'s Lock<Tables>,
+    trials: &'s Lock<Trials>,
     vocabulary: &'s Lock<Vocabulary>,
     options: &'s Options,
     /// Entries are traced whatever the twin's share says.
@@ -53,6 +55,7 @@ impl<'s> TraceStage<'s> {
             halves: &state.halves,
             gathering: &state.gathering,
             tables: &state.tables,
+            trials: &state.trials,
             vocabulary: &state.vocabulary,
             options: state.options,
             is_urgent: false,
@@ -91,8 +94,12 @@ impl Stage for TraceStage<'_> {
             let mut vocabulary = self.vocabulary.lock();
             trace.words().iter().for_each(|(_, word)| vocabulary.words.add(word.text()));
             drop(vocabulary);
-            self.gathering.lock().note(entry, trace);
+            self.gathering.lock().note(entry, self.options.layout().bytes(&entry.input), trace);
             self.tables.lock().note(entry.id, trace.words());
+        }
+        if self.options.setup.feed.args || self.options.setup.feed.env {
+            let settings = self.options.layout().parts_of(&entry.input);
+            self.trials.lock().note(entry, &settings, trace);
         }
         let is_open = |&&site: &&SiteId| {
             let Site { op, has_constant, .. } = *program.site(site);
@@ -130,13 +137,13 @@ impl Stage for TraceStage<'_> {
     fn finish(&mut self, Tools { runner, .. }: &mut Tools<'_>, mut task: Tracing, _: Work) -> Result<()> {
         let mutants = Mutants { fuel_boosts: 1, ..Mutants::of(&task.entry, "repair") };
         for mut inputs in task.repairs {
-            inputs.retain(|input| input.len() <= self.options.longest_input());
+            inputs.retain(|input| self.options.admits(input));
             runner.begin(mutants);
             runner.run(&inputs, &mut Vec::new())?;
             // A word that has been repaired in part shows in no coverage.
             inputs.first().map(|input| runner.adopt(input, Reason::Repair)).transpose()?;
         }
-        task.spellings.retain(|input| input.len() <= self.options.longest_input());
+        task.spellings.retain(|input| self.options.admits(input));
         runner.begin(mutants);
         runner.run(&task.spellings, &mut Vec::new()).map(drop)
     }

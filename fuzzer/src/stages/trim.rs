@@ -72,7 +72,8 @@ impl Stage for TrimStage<'_> {
             let features = runner.coverage_of(input)?.unwrap_or_default();
             Ok(features.iter().filter(|feature| essential.contains(feature)).count() == essential.len())
         };
-        let shorter = trimmed(entry.input.to_vec(), self.queue.layout.joined_len(0), is_as_good)?;
+        let shorter =
+            trimmed(entry.input.to_vec(), self.queue.options.layout().head(&entry.input).len(), is_as_good)?;
         if shorter.len() <= entry.input.len() - entry.input.len().div_ceil(LEAST_TRIMMED_PART) {
             runner.adopt(&shorter, Reason::Trim(entry.id))?;
         }

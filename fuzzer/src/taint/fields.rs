@@ -1,5 +1,6 @@
 //! The fields whose types a trace tells, so that a solver need not infer them.
 
+use brink_campaign::InputPart;
 use brink_executor::{InputLayout, Program, Trace};
 use brink_solver::{Field, Form, Random};
 use rand::RngExt;
@@ -17,11 +18,12 @@ pub(crate) fn known(
     rng: &mut Random,
     note_floats: impl FnOnce(&[Field]),
 ) -> Vec<Field> {
-    let mut fields = Vec::from_iter(layout.rand_values().map(|value| Field {
-        start: value.start,
-        len: value.len(),
-        form: Form::Rand,
-    }));
+    let forms =
+        [(InputPart::Rand, Form::Rand), (InputPart::Clock, Form::Int { big_endian: false, signed: false })];
+    let numbers =
+        forms.into_iter().flat_map(|(part, form)| layout.numbers(part).map(move |span| (span, form)));
+    let mut fields =
+        Vec::from_iter(numbers.map(|(span, form)| Field { start: span.start, len: span.len(), form }));
     if !(attempt + 1).is_multiple_of(ATTEMPTS_PER_FIELDLESS) {
         let floats = floats::recognise(trace, index, program, || attempt > 0 && rng.random());
         if !floats.is_empty() {

@@ -22,12 +22,13 @@ fn changed(input: &[u8], block: Range<usize>, step: u8) -> Vec<u8> {
     input
 }
 
-/// For each of the executions `base` of a run on `input`, the offsets that move its two operands. `run` gives the
+/// For each of the executions `base` of a run on `input`, the offsets within `spans` that move its two operands. `run` gives the
 /// executions on another input, or `None` if it can make no more runs.
 ///
 /// An operand gets offsets only if one byte gives it three values. One with fewer is a flag that a branch has set.
 pub(crate) fn offsets(
     input: &[u8],
+    spans: &[Range<usize>],
     base: &[Record],
     mut run: impl FnMut(&[u8]) -> Result<Option<Vec<Record>>>,
 ) -> Result<Vec<[Vec<u32>; 2]>> {
@@ -51,8 +52,11 @@ pub(crate) fn offsets(
         }))
     };
     let len = input.len().div_ceil(FIRST_PROBED_BLOCKS).max(1);
-    let mut blocks =
-        VecDeque::from_iter((0..input.len()).step_by(len).map(|start| start..input.len().min(start + len)));
+    let blocks_of = |span: &Range<usize>| {
+        let end = span.end;
+        span.clone().step_by(len).map(move |start| start..end.min(start + len))
+    };
+    let mut blocks = VecDeque::from_iter(spans.iter().flat_map(blocks_of));
     while let Some(block) = blocks.pop_front() {
         let Some((recurred, moved)) = experiment(block.clone(), 1)? else { break };
         let middle = block.start + block.len() / 2;
@@ -99,7 +103,7 @@ mod tests {
         let mut input = vec![0; 10_000];
         input[3000..3002].copy_from_slice(b"BK");
         let base = program(&input).unwrap().unwrap();
-        let found = offsets(&input, &base, &mut program).unwrap();
+        let found = offsets(&input, std::slice::from_ref(&(0..input.len())), &base, &mut program).unwrap();
         assert_eq!(found, [[vec![], vec![3002, 3003, 3004, 3005]], [vec![], vec![]]]);
         assert!(runs < 80, "{runs}");
     }

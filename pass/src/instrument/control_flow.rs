@@ -14,6 +14,8 @@ use crate::ir;
 pub(super) struct ControlFlow<'c> {
     /// When a walk of the dominator tree enters and leaves each reachable block.
     spans: FxHashMap<BasicBlock<'c>, [usize; 2]>,
+    /// Each reachable block but the first, with its immediate dominator. That comes earlier in the list, if at all.
+    pub(super) tree: Vec<[BasicBlock<'c>; 2]>,
     /// The targets of the jumps that close a cycle. Every cycle, natural or not, has one.
     pub(super) loop_heads: Vec<BasicBlock<'c>>,
     /// The blocks of each loop that has been asked about, by its head.
@@ -37,11 +39,16 @@ impl<'c> ControlFlow<'c> {
             graph.node_indices().filter_map(|node| Some((dominators.immediate_dominator(node)?, node))),
         );
 
-        let mut flow =
-            ControlFlow { spans: FxHashMap::default(), loop_heads: Vec::new(), loops: RefCell::default() };
+        let mut flow = ControlFlow {
+            spans: FxHashMap::default(),
+            tree: Vec::new(),
+            loop_heads: Vec::new(),
+            loops: RefCell::default(),
+        };
         depth_first_search(&tree, [entry], |event| match event {
             DfsEvent::Discover(node, time) => flow.spans.entry(blocks[node.index()]).or_default()[0] = time.0,
             DfsEvent::Finish(node, time) => flow.spans.entry(blocks[node.index()]).or_default()[1] = time.0,
+            DfsEvent::TreeEdge(above, node) => flow.tree.push([blocks[node.index()], blocks[above.index()]]),
             _ => {}
         });
         depth_first_search(&graph, [entry], |event| {

@@ -40,6 +40,7 @@ pub(super) fn mark<'c>(
             continue;
         }
         sites.table.edges += 1;
+        sites.table.edge_forks.push(sites.behind.get(&block).copied());
     }
     if blocks.iter().any(|&block| is_fork(ir::terminator(block))) {
         let context = sites.context()?;
@@ -62,7 +63,7 @@ fn call<'c>(sites: &Sites<'_, 'c>, marker: &str, arguments: &[IntValue<'c>], bef
     Ok(())
 }
 
-fn is_fork(jump: Node<'_>) -> bool {
+pub(super) fn is_fork(jump: Node<'_>) -> bool {
     !jump.is_call() && !super::tail_calls::is_scope_exit(jump) && jump.successors().len() > 1
 }
 

@@ -19,6 +19,7 @@ mod edges;
 mod escapes;
 mod exemptions;
 mod floats;
+mod forks;
 mod idioms;
 mod library;
 mod linkage;
@@ -123,6 +124,7 @@ pub(crate) fn mark(
             || node.function_attribute("disable_sanitizer_instrumentation").is_some()
             || exemptions.covers(node.name(), &node.location().file);
         sites.enter(*function, &body, is_exempt);
+        forks::note(&mut sites, &body, flow);
         if is_users {
             unchecked::note(&mut sites, &body, checks, rules);
             let mut ranges = ranges::Ranges::new(flow, &summaries);

@@ -7,6 +7,7 @@ use brink_protocol::follow::Step;
 use brink_protocol::table::{Function, ModuleTable, Omission, ParameterId, Site, SourceFile, is_system_path};
 use brink_protocol::{Action, Idiom, Kinds, Op};
 use inkwell::attributes::AttributeLoc;
+use inkwell::basic_block::BasicBlock;
 use inkwell::builder::Builder;
 use inkwell::module::Module;
 use inkwell::types::{BasicMetadataTypeEnum, BasicType};
@@ -77,6 +78,8 @@ pub(super) struct Sites<'m, 'c> {
     pub(super) steps: Vec<Step>,
     /// The results in the current function that are marked as steps.
     pub(super) stepped: FxHashSet<Node<'c>>,
+    /// For each block of the current function, the nearest fork that every path to it passes.
+    pub(super) behind: FxHashMap<BasicBlock<'c>, u32>,
     /// For each place in the current function, the kinds and ordinal of each guard there.
     neighbours: FxHashMap<(u32, u32, u32), Vec<(Kinds, u32)>>,
     /// What tells the current function from others that one macro defines, or 0.
@@ -97,6 +100,7 @@ impl<'m, 'c> Sites<'m, 'c> {
             table: ModuleTable { hash, ..ModuleTable::default() },
             steps: Vec::new(),
             stepped: FxHashSet::default(),
+            behind: FxHashMap::default(),
             neighbours: FxHashMap::default(),
             macro_salt: 0,
             shapes: Vec::new(),
@@ -209,6 +213,7 @@ impl<'m, 'c> Sites<'m, 'c> {
             function: self.table.functions.len() as u32 - 1,
             line: location.line,
             column: location.column,
+            behind: self.behind.get(&probe.before.block()).copied(),
             discriminator: 0,
             has_constant: probe.operands.iter().take(2).any(|operand| operand.is_constant()),
             callee: probe.callee.clone(),
@@ -224,7 +229,7 @@ impl<'m, 'c> Sites<'m, 'c> {
         self.number(self.table.sites.len() as u32 - 1)
     }
 
-    fn file(&mut self, spelled: &Path) -> u32 {
+    pub(super) fn file(&mut self, spelled: &Path) -> u32 {
         if let Some(&index) = self.files.get(spelled) {
             return index;
         }
@@ -242,6 +247,8 @@ impl<'m, 'c> Sites<'m, 'c> {
     pub(super) fn finish(mut self) -> Marked {
         self.table.arguments.sort_unstable();
         self.table.arguments.dedup();
+        self.table.calls.sort_unstable();
+        self.table.calls.dedup();
         Marked { table: self.table, shapes: self.shapes, steps: self.steps }
     }
 }
@@ -255,6 +262,7 @@ pub(super) fn names_of(symbol: &str) -> Function {
     let name = parsed.as_ref().and_then(|parsed| parsed.demangle_with_options(&brief).ok());
     Function {
         name: name.unwrap_or_else(|| symbol.to_owned()),
+        symbol: super::forks::symbol_hash(symbol),
         signature: parsed.and_then(|parsed| parsed.demangle().ok()),
         ..Function::default()
     }

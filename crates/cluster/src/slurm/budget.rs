@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::Campaign;
+use brink_campaign::{Stats, project};
 
 /// The limits of a campaign's instance.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -17,12 +17,12 @@ pub struct Budget {
 }
 
 impl Budget {
-    /// What is left for the instance in the folder `instance`, unless it is all spent.
+    /// What is left for the instance whose totals are in the file `totals`, unless it is all spent.
     ///
     /// The first call keeps the instance's totals in the file `mark`, so that earlier jobs' work does not count.
-    pub fn left(self, instance: &Path, mark: &Path) -> Result<Option<Budget>> {
+    pub fn left(self, totals: &Path, mark: &Path) -> Result<Option<Budget>> {
         // An instance that cannot be read is new, or the fuzzer's to explain.
-        let now = Campaign::read(instance).map(|campaign| campaign.stats).unwrap_or_default();
+        let now: Stats = project::read(totals).ok().flatten().unwrap_or_default();
         let marked = fs::read_to_string(mark).ok().and_then(|text| {
             let (seconds, execs) = text.trim().split_once(' ')?;
             Some((seconds.parse::<f64>().ok()?, execs.parse::<u64>().ok()?))

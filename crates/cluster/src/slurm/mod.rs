@@ -11,8 +11,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use brink_campaign::Setup;
 use brink_campaign::status::Status;
+use brink_campaign::{Setup, project};
 use brink_executor::Target;
 
 pub use budget::Budget;
@@ -60,6 +60,8 @@ pub enum Work {
 
 /// The instances of a campaign. Task K is the instance `NAME-K`.
 pub struct Instances {
+    /// Whether each is a `brink project`, whose command runs the tests. The first to start runs them for all.
+    pub is_project: bool,
     /// The start of their names.
     pub name: String,
     /// Whether the first is the campaign's main instance.
@@ -117,7 +119,10 @@ impl Plan {
 
     /// Refuses now what every task would refuse after its wait in the queue.
     fn check_files(&self) -> Result<()> {
-        let Work::Campaign(Instances { command, .. }) = &self.work else { return Ok(()) };
+        let Work::Campaign(Instances { is_project, name, command, .. }) = &self.work else { return Ok(()) };
+        if *is_project {
+            return project::check_folder(&self.out, name);
+        }
         Target::open(&Setup::new(
             command.clone(),
             Default::default(),

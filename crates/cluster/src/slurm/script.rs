@@ -67,7 +67,9 @@ impl Plan {
 }
 
 /// The commands that merge a campaign, and those of one task.
-fn campaign(Instances { name, has_main, budget, seed, options, command }: &Instances) -> (String, String) {
+fn campaign(
+    Instances { is_project, name, has_main, budget, seed, options, command }: &Instances,
+) -> (String, String) {
     let merge = format!(
         r#"  "$brink" report "$out" --format json >"$part"
   mv -- "$part" "$out/report.json"
@@ -78,6 +80,11 @@ fn campaign(Instances { name, has_main, budget, seed, options, command }: &Insta
     // The shell's numbers are signed.
     let seed = seed.map(|seed| format!(" --seed=$(({} + task - 1))", seed % (1 << 62))).unwrap_or_default();
     let (budget, options, command) = (budget.options(), quote_all(options), quote_all(command));
+    let (subcommand, totals) = match is_project {
+        true => ("project", brink_campaign::project::totals_in("$out".as_ref(), "$name")),
+        false => ("fuzz", "$out/$name/stats.json".into()),
+    };
+    let totals = totals.display();
     let task = format!(
         r#"name={name}-$task
 {role}
@@ -85,10 +92,10 @@ fn campaign(Instances { name, has_main, budget, seed, options, command }: &Insta
 # A requeued task resumes its instance, with what is left of its budget.
 mark=$out/{FOLDER}/${{SLURM_ARRAY_JOB_ID:-0}}_$task.start
 ((${{SLURM_RESTART_COUNT:-0}})) || rm -f -- "$mark"
-left=$("$brink" slurm budget-left "$out/$name" "$mark"{budget})
+left=$("$brink" slurm budget-left "{totals}" "$mark"{budget})
 [[ $left != spent ]] || exit 0
 read -ra budget <<<"$left"
-exec "$brink" fuzz "$role=$name" ${{budget[@]+"${{budget[@]}}"}}{seed}{options} --{command}"#
+exec "$brink" {subcommand} "$role=$name" ${{budget[@]+"${{budget[@]}}"}}{seed}{options} --{command}"#
     );
     (merge, task)
 }

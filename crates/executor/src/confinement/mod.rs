@@ -42,12 +42,11 @@ pub(crate) use self::processes::belongs_to;
 pub(crate) use self::refusal::Refusals;
 pub use self::refusal::{Refusal, untold_refusals};
 pub use self::rights::Rights;
-pub(crate) use self::undo::remove;
+pub(crate) use self::undo::{Undo, remove};
 
 use self::entering::Entry;
 use self::files::Territory;
 use self::overlays::Overlays;
-use self::undo::Undo;
 use self::view::View;
 use crate::scratch::Scratch;
 
@@ -67,7 +66,7 @@ pub(crate) enum Scrutiny {
 
 /// What a program is given to run in.
 pub(crate) struct Quarters<'a> {
-    /// A file in a scratch folder. The program may write in that folder, and all but this file is removed after a run.
+    /// A file or folder in a scratch folder. The program may write in that folder, and all but this is removed after a run.
     pub(crate) input: &'a Path,
     pub(crate) scrutiny: Scrutiny,
     /// The program's standard error is the user's, which it may open again as `/dev/stderr`.

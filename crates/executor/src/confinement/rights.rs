@@ -48,7 +48,8 @@ impl Rights {
         paths.chain(unconfined.then(|| "--unconfined".into())).collect()
     }
 
-    pub(crate) fn granted() -> &'static Rights {
+    /// The rights that runs have.
+    pub fn granted() -> &'static Rights {
         GRANTED.get_or_init(Rights::default)
     }
 

@@ -96,7 +96,7 @@ struct Usage {
 
 /// Trees of folders whose changes vanish.
 #[derive(Default)]
-pub(super) struct Undo {
+pub(crate) struct Undo {
     roots: Vec<Folder>,
     usage: Usage,
     /// Something that the program has made as it started could not be kept.
@@ -212,6 +212,13 @@ impl Folder {
         Ok(Folder { handles, original, state, entries: BTreeMap::new() })
     }
 
+    /// The folder at `path`, which lies over no other.
+    fn of_scratch(path: &Path, usage: &mut Usage) -> io::Result<Folder> {
+        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        let shown = OwnedFd::from(File::open(path)?);
+        Folder::new(Handles { upper: shown.try_clone()?, shown, real: None }, None, usage)
+    }
+
     /// The names in the upper layer that are not among the entries.
     fn strangers(&self) -> io::Result<Vec<OsString>> {
         let (mut room, mut strangers) = ([std::mem::MaybeUninit::uninit(); 4096], Vec::new());
@@ -226,14 +233,16 @@ impl Folder {
         Ok(strangers)
     }
 
-    /// Makes entries of all that the upper layer holds now.
-    fn keep_changes(&mut self, usage: &mut Usage) -> io::Result<()> {
+    /// Makes entries of all that the upper layer holds now. The file at the relative path `input` is left to its owner.
+    fn keep_changes(&mut self, input: Option<&Path>, usage: &mut Usage) -> io::Result<()> {
         for name in self.strangers()? {
             let upper = within(&self.handles.upper, &name);
+            let input = input.and_then(|path| path.strip_prefix(&name).ok());
             let entry = match self.handles.of_subfolder(&name) {
+                _ if input == Some(Path::new("")) => Entry::Ignored,
                 Ok(handles) => {
                     let mut folder = Box::new(Folder::new(handles, None, usage)?);
-                    folder.keep_changes(usage)?;
+                    folder.keep_changes(input, usage)?;
                     Entry::Folder(folder)
                 }
                 Err(_) => (self.handles.keep_file(&name, &upper, true, usage))
@@ -322,6 +331,14 @@ impl Folder {
 }
 
 impl Undo {
+    /// Keeps the scratch folder at `path` as it is now, but for the file at the relative path `input`.
+    pub(crate) fn of_scene(path: &Path, input: Option<&Path>) -> io::Result<Undo> {
+        let mut usage = Usage::default();
+        let mut folder = Folder::of_scratch(path, &mut usage)?;
+        let is_incomplete = folder.keep_changes(input, &mut usage).is_err();
+        Ok(Undo { roots: vec![folder], usage, is_incomplete })
+    }
+
     /// Adds the overlay on `root`, in the view whose `/` is `shown` and whose upper layer is `upper`.
     pub(super) fn add_overlay(&mut self, upper: &OwnedFd, shown: &OwnedFd, root: &Path) -> io::Result<()> {
         let path = Path::new(".").join(root.strip_prefix("/").unwrap_or(root));
@@ -337,10 +354,7 @@ impl Undo {
     /// Adds the scratch folder at `path`, and empties it of all but the name `ignored`.
     pub(super) fn add_scratch(&mut self, path: &Path, ignored: Option<&OsStr>) -> Result<()> {
         let mut add = || {
-            fs::set_permissions(path, Permissions::from_mode(0o700))?;
-            let shown = OwnedFd::from(File::open(path)?);
-            let mut folder =
-                Folder::new(Handles { upper: shown.try_clone()?, shown, real: None }, None, &mut self.usage)?;
+            let mut folder = Folder::of_scratch(path, &mut self.usage)?;
             folder.entries.extend(ignored.map(|name| (name.into(), (Entry::Ignored, false))));
             folder.sweep(&mut self.usage)?;
             self.roots.push(folder);
@@ -351,11 +365,12 @@ impl Undo {
 
     /// Makes the present contents those that each run begins with.
     pub(super) fn keep_changes(&mut self) {
-        self.is_incomplete = self.roots.iter_mut().any(|root| root.keep_changes(&mut self.usage).is_err());
+        self.is_incomplete =
+            self.roots.iter_mut().any(|root| root.keep_changes(None, &mut self.usage).is_err());
     }
 
     /// Undoes the changes since the last time. Gives `false` if a new view must do that, or would be cheaper.
-    pub(super) fn undo(&mut self) -> bool {
+    pub(crate) fn undo(&mut self) -> bool {
         !self.is_incomplete
             && self.roots.iter_mut().all(|root| root.undo(&mut self.usage).is_ok())
             && self.usage.wasted_looks < LOOKS_PER_VIEW

@@ -1,5 +1,6 @@
 //! Driving a fork server: running inputs, and timing them out.
 
+mod loading;
 mod modules;
 mod starting;
 
@@ -9,8 +10,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use brink_protocol::shared::{HANG_SIGNAL, MAX_BATCH, MAX_INPUT, MAX_RECORDS, Record, Reply};
+use anyhow::{Result, bail};
+use brink_protocol::shared::{HANG_SIGNAL, MAX_BATCH, MAX_RECORDS, Record, Reply};
 use nix::errno::Errno;
 use nix::libc;
 
@@ -24,7 +25,9 @@ use crate::placeholder;
 use crate::process::{Heard, Process};
 use crate::program::Program;
 use crate::restoring::Restoring;
+use crate::scenery::Scenery;
 use crate::scratch::InputFile;
+use crate::settings::{Rendered, Surroundings};
 use crate::target::Target;
 
 /// How much slower than the fast program the twin may be.
@@ -43,6 +46,10 @@ pub(crate) struct Server {
     pub(crate) memory: Memory,
     purpose: Purpose,
     pub(crate) input: InputFile,
+    /// Set if inputs have scenes. The input's file is then that of the scene which is shown.
+    scenery: Option<Scenery>,
+    surroundings: Surroundings,
+    pub(crate) settings: Rendered,
     /// The target's standard input, if the input goes there. The two share a file offset.
     stdin: Option<File>,
     pub(crate) errors: ErrorLog,
@@ -59,6 +66,7 @@ pub(crate) struct Server {
 impl Server {
     pub(crate) fn new(target: Arc<Target>, purpose: Purpose) -> Result<Server> {
         let input = InputFile::new(&placeholder::file_name(&target.setup.start.command[1..]))?;
+        let scenery = target.setup.feed.scene.then(Scenery::new).transpose()?;
         let (program, memory) = (Arc::default(), Memory::new(target.layout())?);
         let mut server = Server {
             process: None,
@@ -68,6 +76,9 @@ impl Server {
             ends_with: if purpose.is_replay() { Cancel::All } else { Cancel::Search },
             purpose,
             input,
+            scenery,
+            surroundings: Surroundings::default(),
+            settings: Rendered::default(),
             stdin: None,
             errors: ErrorLog::new()?,
             incidents: Incidents::default(),
@@ -90,29 +101,14 @@ impl Server {
         }
     }
 
-    /// Offers `inputs` for the following runs. Gives how many of them fit.
-    pub(crate) fn load(&mut self, inputs: &[impl AsRef<[u8]>]) -> Result<usize> {
-        if !self.is_harness {
-            let (input, layout) = (inputs[0].as_ref(), self.target.layout());
-            self.memory.inputs.get_mut(layout.slots(input).len()).copy_from_slice(layout.slots(input));
-            self.input.write(layout.bytes(input))?;
-            self.memory.control.input_file.set(self.input.identity);
-            self.memory.control.batch_len.set(1);
-            return Ok(1);
+    /// Starts the server again if it has been stopped.
+    fn revive(&mut self) -> Result<()> {
+        if self.process.is_none() {
+            let watches = self.memory.control.watch_len.get();
+            self.start()?;
+            self.memory.control.watch_len.set(watches);
         }
-        let (mut count, mut end) = (0, 0);
-        for input in inputs.iter().take(MAX_BATCH).map(AsRef::as_ref) {
-            let Some(place) = self.memory.inputs.get_mut(MAX_INPUT).get_mut(end..end + input.len()) else {
-                break;
-            };
-            place.copy_from_slice(input);
-            end += input.len();
-            self.memory.input_ends[count].set(end as u32);
-            count += 1;
-        }
-        ensure!(count > 0, "an input is over the limit of {MAX_INPUT} bytes");
-        self.memory.control.batch_len.set(count as u32);
-        Ok(count)
+        Ok(())
     }
 
     /// Runs the loaded inputs from `first` on, until one needs attention. `control.current` tells which.
@@ -122,11 +118,7 @@ impl Server {
             self.memory.control.current.set(first as u32);
             return Ok(Ending::Cancelled);
         }
-        if self.process.is_none() {
-            let watches = self.memory.control.watch_len.get();
-            self.start()?;
-            self.memory.control.watch_len.set(watches);
-        }
+        self.revive()?;
         let control = &self.memory.control;
         control.current.set(first as u32);
         control.record_len.store(0, Relaxed);
@@ -180,7 +172,8 @@ impl Server {
         let Some(enclosure) = self.process.as_mut().map(Process::enclosure) else { return Ok(ending) };
         self.incidents = enclosure.take_incidents();
         // A harness that goes on to the next input keeps its files, as it keeps its memory.
-        if matches!(ending, Ending::Lost | Ending::Cancelled) || !is_persistent && !enclosure.undo_changes() {
+        let mut undo = || enclosure.undo_changes() && self.scenery.as_mut().is_none_or(Scenery::undo_changes);
+        if matches!(ending, Ending::Lost | Ending::Cancelled) || !is_persistent && !undo() {
             self.stop();
         }
         Ok(ending)

@@ -5,6 +5,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, ensure};
+use brink_campaign::SceneId;
 use brink_protocol::VERSION;
 use brink_protocol::shared::Reply;
 
@@ -13,7 +14,9 @@ use crate::command::{self, Purpose};
 use crate::confinement::{Quarters, Rights, Scrutiny};
 use crate::image::version_mismatch;
 use crate::memory::Memory;
+use crate::placeholder;
 use crate::process::{Heard, Process};
+use crate::scenery::Scenery;
 
 /// How long a program may take to reach its fork server, beyond the limit for a run.
 const START_TIMEOUT: Duration = Duration::from_secs(20);
@@ -62,6 +65,11 @@ impl Server {
         }
     }
 
+    /// Whether the program takes its words before its fork server starts. That is known if it has the emulation library.
+    fn has_fixed_words(&self) -> bool {
+        self.is_harness || self.memory.control.has_fixed_words.get() != 0
+    }
+
     /// Refuses a program that its feed cannot reach, before any input runs.
     fn check_feed(&self) -> Result<()> {
         let (name, library) = (self.target.name().display(), command::emulation_path());
@@ -71,7 +79,11 @@ impl Server {
         );
         ensure!(
             self.target.emulation.is_none() || self.images().iter().any(|(path, _)| *path == library),
-            "`--input socket` and `--rand` need a library preloaded into {name}; link it without -static, and keep LD_PRELOAD set in any script that starts it"
+            "`--input socket`, `--rand` and `--vary` need a library preloaded into {name}; link it without -static, and keep LD_PRELOAD set in any script that starts it"
+        );
+        ensure!(
+            !(self.target.setup.feed.has_settings() && self.has_fixed_words()),
+            "{name} is a harness or starts its fork server late, so its command line and its variables cannot be searched; leave `args` and `env` out of --vary"
         );
         Ok(())
     }
@@ -84,13 +96,22 @@ impl Server {
         control.replaying.set(self.purpose.is_replay().into());
         control.keeps_files.set(Rights::granted().keeps_files().into());
 
+        self.scenery.iter_mut().try_for_each(Scenery::clear)?;
+        self.name_input(&self.input.path.clone());
+        self.show(SceneId::default())?;
+        self.surroundings.given = placeholder::fill(&self.target.setup.start.command[1..], &self.input.path);
         let mut command = command::build(&self.target, &self.purpose, &self.input.path);
+        if let Some(scenery) = self.scenery.as_ref().filter(|_| self.target.setup.feed.own_folder) {
+            command.current_dir(&scenery.folder);
+        }
         let takes_stdin = !self.target.takes_input_path() && !self.target.setup.feed.socket;
-        self.stdin = takes_stdin.then(|| File::open(&self.input.path)).transpose()?;
+        let stdin = self.scenery.as_ref().map(|it| &it.stdin).or(takes_stdin.then_some(&self.input));
+        self.stdin = stdin.map(|file| File::open(&file.path)).transpose()?;
         command.stderr(errors).stdin(
             self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
         );
-        let (input, refusals) = (&self.input.path, self.target.refusals.clone());
+        let input = self.scenery.as_ref().map_or(&self.input.path, |scenery| &scenery.folder);
+        let refusals = self.target.refusals.clone();
         let quarters = Quarters { input, scrutiny, shows_errors: self.purpose.is_shown(), refusals };
         Process::start(command, &self.memory.file, self.target.emulation.as_ref(), quarters)
     }

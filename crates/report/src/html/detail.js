@@ -76,5 +76,6 @@ function detailOf(finding, state) {
     section("Called from", finding.callers.length, () => list(finding.callers)),
     section("Input", finding.input, () => inputBlock(finding.input)),
     section("Replay", true, () => commandBlock(finding.replay)),
+    section("Run it unconfined, without Brink", finding.pasted, () => commandBlock(finding.pasted)),
     section("Check a fix", true, () => commandBlock(finding.check)));
 }

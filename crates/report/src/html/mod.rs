@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use crate::input::Input;
 use crate::page::Page;
 use crate::source::{Excerpt, Sources, clipped};
+use crate::witness::Witness;
 use crate::wording::{self, counted, position, printable};
-use crate::{Scope, command};
+use crate::{Scope, command, reach};
 
 /// The lines of source on each side of a finding, and of a place that a reason names.
 const CONTEXT: [usize; 2] = [3, 1];
@@ -45,6 +46,8 @@ fn describe(review: &Review, reviewed: &Reviewed, sources: &mut Sources) -> Valu
     let input = Input::of(campaign, reviewed.stored).map(
         |input| json!({ "len": input.bytes.len(), "responsible": input.responsible(), "rows": input.rows() }),
     );
+    let witness = Witness::of(campaign, reviewed.stored);
+    let command_line = witness.as_ref().and_then(Witness::command_line).map(|line| ("command", line));
     let hidden_by = [
         (reviewed.suppressed_by.is_some(), "suppressed"),
         (reviewed.stored.finding.gone, "no longer occurring"),
@@ -59,10 +62,11 @@ fn describe(review: &Review, reviewed: &Reviewed, sources: &mut Sources) -> Valu
         "group": review.leader_of(reviewed).stored.finding.id(), "follows": finding.follows.or(judgement.cause),
         "file": printable(if finding.place.file.is_empty() { "<unknown>" } else { &finding.place.file }),
         "line": finding.place.line, "column": finding.place.column,
-        "call": Vec::from_iter(wording::call_facts(finding).iter().map(|(label, text)| (label, printable(text)))),
+        "call": Vec::from_iter(wording::call_facts(finding).iter().chain(&command_line).map(|(label, text)| (label, printable(text)))),
         "mark": hidden_by.iter().find_map(|(is, name)| is.then_some(name)),
         "plot": finding.inaccuracy.as_ref().and_then(error_plot::svg), "callers": calls, "input": input,
         "notes": Vec::from_iter(wording::notes(campaign, reviewed).iter().map(|note| printable(note))),
+        "pasted": witness.and_then(|witness| witness.pasted()),
         "replay": command::replay_anywhere(campaign, reviewed.stored), "check": command::check(campaign, finding),
     })
 }
@@ -85,11 +89,12 @@ fn title(review: &Review) -> String {
 pub fn html(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<()> {
     let mut sources = Sources::default();
     let mut data = json!({
-        "summary": Vec::from_iter([Some(wording::shown(review)), Some(wording::totals(review)), wording::news(review)].into_iter().flatten()).join(". "),
+        "summary": Vec::from_iter([Some(wording::shown(review)), reach::share(review.campaign), Some(wording::totals(review)), wording::news(review)].into_iter().flatten()).join(". "),
         "warnings": wording::caveats(review),
         "verdicts": VERDICTS.map(|verdict| verdict.name()),
         "folded": if *scope != Scope::Default { Vec::new() } else { Fold::NAMED.map(|(name, _)| name).into() },
     });
+    data["reach"] = json!(reach::folders(review.campaign));
     let groups = scope.groups(review);
     let in_order = groups.iter().flat_map(Group::all).map(|index| &review.findings[index]);
     data["findings"] = in_order.map(|reviewed| describe(review, reviewed, &mut sources)).collect();
@@ -98,6 +103,11 @@ pub fn html(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<(
     let charts = progress.chain(differences).collect::<io::Result<String>>()?;
     let body = include_str!("report.html").replace("{charts}", &charts);
     let style = include_str!("report.css");
-    let script = concat!(include_str!("state.js"), include_str!("detail.js"), include_str!("view.js"));
+    let script = concat!(
+        include_str!("state.js"),
+        include_str!("detail.js"),
+        include_str!("view.js"),
+        include_str!("reach.js")
+    );
     Page { title: &title(review), style, body: &body, data: &data, script }.write(out)
 }

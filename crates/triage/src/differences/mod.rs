@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicBool;
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use brink_campaign::{Campaign, FindingId, Input, Limits, StoredFinding};
+use brink_campaign::{Campaign, Feed, FindingId, Input, Limits, StoredFinding};
 use brink_executor::PlainRunner;
 use serde::{Deserialize, Serialize};
 
@@ -134,8 +134,8 @@ impl Comparison {
         let mut findings = BTreeMap::new();
         for stored in &campaign.findings {
             let (input, setup) = (input_of(campaign, stored)?, &stored.finding.setup);
-            let (input_hash, outcome) = if setup.feed.socket || setup.feed.rand {
-                (hash(&input), Outcome::NotCompared("the finding needs --input socket or --rand".into()))
+            let (input_hash, outcome) = if setup.feed != Feed::default() {
+                (hash(&input), Outcome::NotCompared("the finding needs more than a file".into()))
             } else {
                 compare(input)?
             };

@@ -21,6 +21,8 @@ pub(super) enum Evidence {
     RemoteCrash,
     Undefined,
     Unknown,
+    /// A hang or a lack of memory that the run's options ask for.
+    AskedFor,
     Benign,
 }
 
@@ -46,6 +48,7 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     let is_remote =
         finding.out_of_memory || finding.place.line == 0 || finding.last_words.iter().any(is_heap_complaint);
     match reviewed.judgement.verdict {
+        _ if finding.asked_for && reviewed.judgement.verdict != Verdict::LikelyBenign => Evidence::AskedFor,
         Verdict::Crash if finding.operation.is_some() => Evidence::ExplainedCrash,
         Verdict::Crash if is_remote => Evidence::RemoteCrash,
         Verdict::Crash => Evidence::Crash,

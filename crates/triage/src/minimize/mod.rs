@@ -12,8 +12,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use brink_campaign::{Campaign, Feed, Finding, FindingId, Input, Setup};
-use brink_executor::{Ending, Execute, Executor, Fault, InputLayout, Replay, Replayer, Target};
+use brink_campaign::{Campaign, Finding, FindingId, Input, Setup};
+use brink_executor::needed::{Trimmer, Witnessed};
+use brink_executor::{Ending, Execute, Executor, Fault, Replay, Replayer, Target, joined};
 use brink_protocol::Checks;
 
 use crate::inputs;
@@ -58,16 +59,17 @@ enum Feature {
 
 /// A target to minimise inputs for.
 pub struct Minimizer<'a> {
-    /// How the target is run. An input that has values of `rand` feeds them anyway.
+    /// How the target is run. An input that has further parts feeds them anyway.
     pub setup: Setup,
     /// Set when the user asks to stop.
     pub interrupt: &'a AtomicBool,
 }
 
 impl Minimizer<'_> {
-    fn open(&self, inputs: impl Iterator<Item = Input>) -> Result<(Arc<Target>, Feed)> {
+    fn open(&self, inputs: impl Iterator<Item = Input>) -> Result<(Arc<Target>, Setup)> {
         let feed = inputs.fold(self.setup.feed, |feed, input| feed.with_parts_of(&input));
-        Ok((Arc::new(Target::open(&Setup { feed, ..self.setup.clone() })?), feed))
+        let setup = Setup { feed, ..self.setup.clone() };
+        Ok((Arc::new(Target::open(&setup)?), setup))
     }
 
     /// Writes a smaller form of the file `input` to `output`, which may exist only if `overwrite` is set. A finding's
@@ -86,16 +88,16 @@ impl Minimizer<'_> {
         ensure!(inputs::parent(output).is_dir(), "the folder of {shown} does not exist; make it first");
 
         let mut small = Input::read(input)?;
-        let (target, feed) = self.open([small.clone()].into_iter())?;
+        let (target, setup) = self.open([small.clone()].into_iter())?;
         let mut old_parts = Input::read(output).unwrap_or_default().parts.into_keys();
-        if let Some(left) = old_parts.find(|&old| feed.parts().all(|part| part != old)) {
+        if let Some(left) = old_parts.find(|&old| !setup.feed.has(old)) {
             anyhow::bail!(
                 "{shown} has {} stored for it, and the new input has none; give -o another file",
                 left.description()
             );
         }
         let mut replayer = Replayer::start(target, self.setup.checks, false)?;
-        let mut faults = replayer.replay(&InputLayout::of(feed).join(&small), u64::MAX)?.faults;
+        let mut faults = replayer.replay(&joined(&setup, &small), u64::MAX)?.faults;
         if let Some(Finding { kind, place, discriminator, .. }) = Finding::beside(input) {
             // The program may have been built again in another folder.
             let is_it = |fault: &Fault| {
@@ -122,7 +124,7 @@ impl Minimizer<'_> {
         );
 
         let before = small.bytes.len() as u64;
-        let is_complete = shrink_keeping(&mut small, &faults, &mut replayer, feed, budget)?;
+        let is_complete = shrink_keeping(&mut small, &faults, &mut replayer, &setup, budget)?;
         let after = small.bytes.len() as u64;
         inputs::store(output, &small, overwrite)?;
         Ok(Shrunk {
@@ -144,7 +146,7 @@ impl Minimizer<'_> {
         let len = |path: &PathBuf| fs::metadata(path).map_or(0, |data| data.len());
         let mut paths = members(folder)?;
         paths.sort_by_cached_key(len);
-        let (target, feed) = self.open(paths.iter().filter_map(|path| Input::read(path).ok()))?;
+        let (target, setup) = self.open(paths.iter().filter_map(|path| Input::read(path).ok()))?;
         let cannot_write = || format!("cannot write {shown}; check the folder above it, and its free space");
         let staged = inputs::staging(0o777).tempdir_in(inputs::parent(output)).with_context(cannot_write)?;
 
@@ -159,7 +161,7 @@ impl Minimizer<'_> {
                 !self.interrupt.load(Relaxed),
                 "interrupted; nothing was written, so run the command again"
             );
-            let input = InputLayout::of(feed).join(&Input::read(path)?);
+            let input = joined(&setup, &Input::read(path)?);
             let own = Vec::from_iter(replayer.replay(&input, u64::MAX)?.faults.iter().map(Fault::id));
             let new_errors = own.iter().filter(|&&id| errors.insert(id)).count();
             if new_errors + new_coverage(&mut sieve, &input)?.len() > 0 {
@@ -194,25 +196,30 @@ pub fn shrink_keeping(
     input: &mut Input,
     wanted: &[Fault],
     replayer: &mut Replayer,
-    feed: Feed,
+    setup: &Setup,
     budget: &Budget,
 ) -> Result<bool> {
     let (start, mut execs, mut values) = (Instant::now(), 0, input.rand().unwrap_or_default());
+    let ids = Vec::from_iter(wanted.iter().map(Fault::id));
+    let whole = Witnessed { input: input.clone(), faults: wanted.to_vec() };
+    let trimmed = Trimmer { replayer, setup, fuel: u64::MAX }.trim(whole, ids)?;
+    if let Some(trimmed) = trimmed.into_iter().find(|it| keeps(wanted, &it.faults)) {
+        *input = trimmed.input;
+    }
+    let Input { bytes, parts } = input;
     let mut attempt = |values: &[u32], bytes: &[u8]| {
         execs += 1;
         let is_late = budget.time.is_some_and(|time| start.elapsed() > time);
         if execs > budget.execs || is_late || budget.interrupt.load(Relaxed) {
             return Ok(None);
         }
-        let mut input = Input::from(bytes.to_vec());
+        let mut input = Input { bytes: bytes.to_vec(), parts: parts.clone() };
         input.set_rand(values);
-        Ok(Some(keeps(wanted, &replayer.replay(&InputLayout::of(feed).join(&input), u64::MAX)?.faults)))
+        Ok(Some(keeps(wanted, &replayer.replay(&joined(setup, &input), u64::MAX)?.faults)))
     };
-    let bytes = &mut input.bytes;
     let is_complete = shrink::zero(&mut values, |values| attempt(values, bytes))?
         && shrink::shrink(bytes, |bytes| attempt(&values, bytes))?;
-    input.parts.clear();
-    if feed.rand {
+    if setup.feed.rand {
         input.set_rand(&values);
     }
     Ok(is_complete)

@@ -78,6 +78,13 @@ impl Facts<'_> {
     /// The evidence that the error itself is how the run goes wrong.
     pub(super) fn endings(&self) -> Vec<Evidence> {
         let Finding { kind, signal, setup, operation, caught, out_of_memory, .. } = self.finding;
+        if self.finding.asked_for {
+            let excess = if *out_of_memory { "memory" } else { "time" };
+            return vec![evidence(
+                Unknown,
+                format!("the run's options or variables ask for this much {excess}"),
+            )];
+        }
         let is_trap = kind.traps();
         let is_access = |it: &Operation| it.operator != Operator::Builtin(Action::Position);
         let all = [

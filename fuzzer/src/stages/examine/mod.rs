@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::Sink;
+use brink_executor::needed::{Trimmer, Witnessed};
 use brink_executor::{Fault, Trace};
 use brink_protocol::Kinds;
 use brink_protocol::follow::{Role, Wrongness};
@@ -75,6 +76,19 @@ impl<'s> ExamineStage<'s> {
             || self.options.time.is_some_and(|time| is_due(self.control.time(), time, needed))
     }
 
+    /// Leaves a further witness only the words and variables that its error needs, as a finding's own has.
+    fn trim(&self, tools: &mut Tools<'_>, witness: &mut Witness) -> Result<()> {
+        let (options, fuel) = (self.options, witness.fuel);
+        if self.witnesses == Witnesses::Further && options.setup.feed.varies_settings() {
+            let replayer = tools.runner.replayer()?;
+            let faults = replayer.replay(&witness.input, fuel)?.faults;
+            let whole = Witnessed { input: options.layout().split(&witness.input), faults };
+            let trimmed = Trimmer { replayer, setup: &options.setup, fuel }.trim(whole, vec![witness.id])?;
+            witness.input = options.join(&trimmed[0].input).into();
+        }
+        Ok(())
+    }
+
     fn examine(&self, tools: &mut Tools<'_>, witness: &Witness, runs: &mut Runs) -> Result<()> {
         let Runs { replayed, findings, traced, .. } = runs;
         let (faults, stored) = (&replayed.faults, self.store.lock().get(witness.id).cloned());
@@ -135,7 +149,8 @@ impl<'s> ExamineStage<'s> {
         if leads {
             if wants_details || trace.is_some() {
                 let offsets = trace.as_ref().map(|(trace, at)| trace.all_offsets(*at)).unwrap_or_default();
-                finding.bytes = self.options.layout().bytes_among(offsets.iter()).inclusive_ranges();
+                finding.bytes =
+                    self.options.layout().bytes_among(&witness.input, offsets.iter()).inclusive_ranges();
             }
             finding.stack = tools.runner.replayer()?.stack_at(&witness.input, guard)?;
         }
@@ -190,6 +205,7 @@ impl Stage for ExamineStage<'_> {
     }
 
     fn step(&mut self, tools: &mut Tools<'_>, witness: &mut Witness) -> Result<()> {
+        self.trim(tools, witness)?;
         tools.taint.iter_mut().for_each(|taint| taint.twin.inner.outlast_search(true));
         let runs = Runs::on(witness, self.last.take(), &mut tools.runner, &self.options.setup);
         let examined = runs.and_then(|mut runs| self.examine(tools, witness, &mut runs).map(|()| runs));

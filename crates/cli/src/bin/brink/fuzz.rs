@@ -132,7 +132,7 @@ impl Arguments {
             .map(|len| len as usize)
             .or(companions.max_len)
             .unwrap_or(usual.max_len)
-            .min(MAX_INPUT - InputLayout::of(usual.setup.feed).joined_len(0));
+            .min(MAX_INPUT - InputLayout::of(usual.setup.feed).longest_head());
         Ok(Options { seeds, name, is_main, foreign, dictionary, max_len, ..usual })
     }
 }
@@ -160,11 +160,6 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     let companions = Companions::of(arguments.target.command[0].as_ref())?;
     companions.notes.iter().for_each(|note| tell(&format!("brink: {note}")));
     let options = arguments.options(&companions)?;
-    let progress = watch::fuzz(&options, &*interrupt_flag()?)?;
-    tell(&format!(
-        "{}\nSee the findings with: brink report {}",
-        watch::progress_line(&progress),
-        options.out.display()
-    ));
-    Ok(false)
+    let interrupt = interrupt_flag()?;
+    watch::campaign(&options, &|observer| brink_fuzzer::fuzz(&options, &interrupt, observer))
 }

@@ -66,11 +66,8 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
             operands: site.show(&record.operands),
             context: record.at.context,
             occurrence: record.at.occurrence,
-            ranges: target.layout().bytes_among(offsets.iter()).inclusive_ranges(),
-            draws: target
-                .layout()
-                .places_among(brink_campaign::InputPart::Rand, offsets.iter())
-                .inclusive_ranges(),
+            ranges: target.layout().bytes_among(&input, offsets.iter()).inclusive_ranges(),
+            draws: target.layout().draws_among(offsets.iter()).inclusive_ranges(),
             exact: trace.is_exact(index),
             length: trace.depends_on_length(index),
         })

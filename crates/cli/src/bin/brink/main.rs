@@ -14,6 +14,7 @@ mod libfuzzer;
 mod manual;
 mod minimize;
 mod options;
+mod project;
 mod regression;
 mod replay;
 mod report;
@@ -50,6 +51,8 @@ fn definition() -> clap::Command {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a project's tests, then search the programs that they ran, with their options and files. The same command resumes
+    Project(project::Arguments),
     /// Search for errors. The same command on an existing OUT resumes it
     Fuzz(fuzz::Arguments),
     /// Search a library's functions, with no harness
@@ -129,6 +132,7 @@ fn tell(text: &str) {
 /// Runs `command`, and gives its exit status.
 fn run(command: Command) -> Result<u8> {
     let flagged = match command {
+        Command::Project(arguments) => project::run(arguments),
         Command::Fuzz(arguments) => fuzz::run(arguments),
         Command::Libfuzzer(arguments) => return Ok(libfuzzer::run(arguments)),
         Command::Status(arguments) => status::run(arguments),

@@ -44,7 +44,7 @@ fn stored(path: &Path) -> Option<Setup> {
     findings.chain(Finding::beside(path)).map(|finding| finding.setup).reduce(|a, b| Setup {
         limits: if a.limits.time < b.limits.time { b.limits } else { a.limits },
         checks: a.checks | b.checks,
-        feed: Feed { socket: a.feed.socket || b.feed.socket, rand: a.feed.rand || b.feed.rand },
+        feed: Feed { socket: a.feed.socket || b.feed.socket, ..a.feed.with(b.feed.parts()) },
         ..a
     })
 }

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use brink_campaign::{Feed, Limits, Setup};
+use brink_campaign::{Feed, InputPart, Limits, Setup};
 use brink_cluster::shards::Shard;
 use brink_protocol::{Checks, Kinds};
 use brink_solver::{SOLVERS, Solver};
@@ -40,6 +40,28 @@ impl LimitArguments {
     }
 }
 
+/// What `--vary` can name.
+const VARIED: &[(&str, &[InputPart])] = &[
+    ("args", &[InputPart::Args]),
+    ("env", &[InputPart::Env]),
+    ("clock", &[InputPart::Clock]),
+    ("rand", &[InputPart::Rand]),
+    ("all", &[InputPart::Args, InputPart::Env, InputPart::Clock, InputPart::Rand]),
+];
+
+#[derive(Args)]
+pub(crate) struct VaryArgument {
+    /// Let the input choose these too, separated by commas: the command line, variables, the time, and what rand() returns
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = one_of(VARIED))]
+    vary: Vec<&'static [InputPart]>,
+}
+
+impl VaryArgument {
+    pub(crate) fn beside(&self, feed: Feed) -> Feed {
+        feed.with(self.vary.concat())
+    }
+}
+
 /// The program to run.
 #[derive(Args)]
 pub(crate) struct TargetArguments {
@@ -48,7 +70,9 @@ pub(crate) struct TargetArguments {
     /// Where the program reads its input [default: file]
     #[arg(long, value_enum, value_name = "WAY")]
     input: Option<Way>,
-    /// Let the input choose what rand() and random() return too
+    #[command(flatten)]
+    vary: VaryArgument,
+    /// The same as `--vary rand`
     #[arg(long)]
     rand: bool,
     /// The program and its arguments. `@@` is the input file; without it the input is standard input
@@ -72,10 +96,13 @@ impl TargetArguments {
         let feed = Feed {
             socket: self.input.map_or(feed.socket, |way| way == Way::Socket),
             rand: self.rand || feed.rand,
+            ..feed
         };
         let accuracy_threshold =
             self.limits.accuracy_threshold.or(stored.and_then(|stored| stored.accuracy_threshold));
-        Setup { accuracy_threshold, ..Setup::new(self.command, checks, self.limits.or(limits), feed) }
+        let libraries = stored.map(|stored| stored.libraries.clone()).unwrap_or_default();
+        let usual = Setup::new(self.command, checks, self.limits.or(limits), self.vary.beside(feed));
+        Setup { accuracy_threshold, libraries, ..usual }
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use brink_campaign::{Finding, FlakyCause, Input, Setup};
-use brink_executor::{Ending, InputLayout, Replay, Replayer, Target, findings_of};
+use brink_executor::{Ending, Replay, Replayer, Target, findings_of, joined};
 use clap::Args;
 
 use crate::options::{ChecksArgument, SuppressionsArgument, TargetArguments};
@@ -35,7 +35,7 @@ pub(crate) fn prepare(
     let checks = checks.checks.or(stored.as_ref().map(|stored| stored.checks)).unwrap_or(checks.or_default());
     let mut setup = target.setup(checks, stored.as_ref());
     setup.feed = setup.feed.with_parts_of(&input);
-    Ok((InputLayout::of(setup.feed).join(&input), setup))
+    Ok((joined(&setup, &input), setup))
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {

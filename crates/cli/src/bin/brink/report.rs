@@ -34,6 +34,9 @@ pub(crate) struct Arguments {
     /// Show every finding in full, also those that are likely benign, suppressed or in the baseline. JSON always has all
     #[arg(long)]
     all: bool,
+    /// Show the guards that fired, were reached and were not, by folder, file and function. The page always has them
+    #[arg(long, conflicts_with = "ids")]
+    reach: bool,
     #[command(flatten)]
     criteria: CriteriaArguments,
     /// Exit with status 1 if there is any finding that is neither suppressed nor in the baseline, or if the campaign
@@ -93,8 +96,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
         _ => Scope::Default,
     };
     print(|out| match arguments.format {
+        Format::Text if arguments.reach => brink_report::reach_text(&campaign, arguments.all, out),
         Format::Text => brink_report::text(&review, &scope, out),
-        Format::Json => brink_report::json(&review, &scope, out),
+        Format::Json => brink_report::json(&review, &scope, arguments.reach, out),
         Format::Sarif => brink_report::sarif(&review, &scope, out),
         Format::Html => brink_report::html(&review, &scope, out),
     })?;

@@ -17,7 +17,8 @@ struct RightsArguments {
 }
 
 /// The commands that run a program. `brink libfuzzer` has flags of its own.
-const RUNNING: [&str; 14] = [
+const RUNNING: [&str; 15] = [
+    "project",
     "fuzz",
     "function",
     "juliet",

@@ -13,6 +13,8 @@ use crate::{Flagged, options, print, tell};
 
 /// The commands that take `-o OUT` and `--shard K/N`, and that merge the shards when run without it.
 const SHARDED: [&str; 2] = ["juliet", "compare"];
+/// The commands that take `-S NAME`, and of which several can share one campaign.
+const CAMPAIGNS: [&str; 2] = ["project", "fuzz"];
 /// The start of the instances' names, unless `-M` or `-S` gives another.
 const NAME: &str = "task";
 
@@ -39,7 +41,7 @@ pub(crate) struct Arguments {
     /// Wait for the jobs, and print the merged report
     #[arg(long)]
     wait: bool,
-    /// `fuzz`, `juliet` or `compare`, with its arguments
+    /// `project`, `fuzz`, `juliet` or `compare`, with its arguments
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
     #[command(subcommand)]
@@ -52,7 +54,7 @@ enum Internal {
     /// Print what is left of a task's budget as options of `brink fuzz`, or `spent`
     #[command(hide = true)]
     BudgetLeft {
-        instance: PathBuf,
+        totals: PathBuf,
         mark: PathBuf,
         #[arg(long, value_parser = options::duration)]
         time: Option<Duration>,
@@ -115,13 +117,15 @@ impl Inner {
         self.values(arg).into_iter().map(join).collect()
     }
 
-    /// The instances of `brink fuzz`. Name, budget and seed differ between tasks, so they are kept apart.
+    /// The instances of a campaign. Name, budget and seed differ between tasks, so they are kept apart.
     fn instances(&self) -> Instances {
         let (command, options): (Vec<_>, Vec<_>) = self.given().partition(|arg| arg.is_positional());
         let is_common = |arg: &&Arg| !"MSVEs".chars().any(|letter| has_letter(arg, letter));
+        let is_project = self.definition.get_name() == "project";
         Instances {
+            is_project,
             name: self.text('M').or(self.text('S')).unwrap_or(NAME.into()),
-            has_main: self.text('M').is_some() || self.text('S').is_none(),
+            has_main: !is_project && (self.text('M').is_some() || self.text('S').is_none()),
             budget: Budget {
                 time: self.text('V').and_then(|time| options::duration(&time).ok()),
                 execs: self.number('E'),
@@ -141,8 +145,9 @@ fn plan(arguments: &Arguments) -> Result<Plan> {
     let Some((name, rest)) = arguments.command.split_first() else { bail!("no command was given; name one") };
     let name = name.to_string_lossy();
     ensure!(
-        name == "fuzz" || SHARDED.contains(&&*name),
-        "`{name}` cannot run as a job array; name fuzz, {}, and then its arguments",
+        CAMPAIGNS.contains(&&*name) || SHARDED.contains(&&*name),
+        "`{name}` cannot run as a job array; name {}, {}, and then its arguments",
+        CAMPAIGNS.join(", "),
         SHARDED.join(" or ")
     );
     let inner = Inner::parse(&name, &arguments.command)?;
@@ -161,15 +166,15 @@ fn plan(arguments: &Arguments) -> Result<Plan> {
         cores: inner.number('j').unwrap_or(1),
         options: partition.chain(arguments.sbatch.iter().cloned()).collect(),
         work: match &*name {
-            "fuzz" => Work::Campaign(inner.instances()),
+            _ if CAMPAIGNS.contains(&&*name) => Work::Campaign(inner.instances()),
             _ => Work::Shards { command: name.into(), arguments: rest.to_vec() },
         },
     })
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    if let Some(Internal::BudgetLeft { instance, mark, time, execs }) = arguments.internal {
-        let left = Budget { time, execs }.left(&instance, &mark)?;
+    if let Some(Internal::BudgetLeft { totals, mark, time, execs }) = arguments.internal {
+        let left = Budget { time, execs }.left(&totals, &mark)?;
         print(|out| writeln!(out, "{}", left.map_or("spent".into(), Budget::options)))?;
         return Ok(false);
     }

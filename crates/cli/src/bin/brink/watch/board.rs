@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use brink_campaign::{Campaign, Finding};
+use brink_campaign::{Campaign, Finding, project};
 use brink_fuzzer::{Event, Options, Progress};
 use brink_report::{headline, printable};
 
@@ -52,7 +52,8 @@ fn remember<T>(latest: &mut VecDeque<T>, item: T, most: usize) {
 impl Board {
     /// A board for the campaign of `options`, with the coverage and findings of its earlier starts.
     pub(super) fn open(options: &Options) -> Board {
-        let folder = options.out.join(&options.name);
+        let folder =
+            if project::is_in(&options.out) { options.out.clone() } else { options.out.join(&options.name) };
         let words = Vec::from_iter(options.setup.start.command.iter().map(|word| word.to_string_lossy()));
         let mut board = Board {
             command: one_line(&words.join(" ")),

@@ -1,12 +1,14 @@
-//! Drawing the board at any size. The figures get their room first, then the warnings, findings and chart.
+//! Drawing the board at any size. The figures get their room first, then the warnings, findings, targets and chart.
 
-use brink_fuzzer::Progress;
+use brink_fuzzer::{Progress, TargetProgress};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::Stylize;
 use ratatui::symbols::Marker;
 use ratatui::text::{Line, Text};
-use ratatui::widgets::{Axis, Block, Borders, Chart, Dataset, GraphType, Paragraph, Widget, Wrap};
+use ratatui::widgets::{
+    Axis, Block, Borders, Chart, Dataset, GraphType, Paragraph, Row, Table, Widget, Wrap,
+};
 
 use super::board::Board;
 use super::numbers::{grouped, span};
@@ -21,6 +23,26 @@ const WARNINGS: usize = 4;
 
 fn section(title: &str) -> Block<'_> {
     Block::new().borders(Borders::TOP).title(Line::from(format!("{title} ")).bold())
+}
+
+/// The targets of a project, those that have had the most time first. One that has its turn is bold.
+fn list_targets(targets: &[TargetProgress], area: Rect, buffer: &mut Buffer) {
+    let mut sorted = Vec::from_iter(targets);
+    sorted.sort_by(|a, b| b.stats.seconds.total_cmp(&a.stats.seconds));
+    let row = |TargetProgress { name, is_running, stats, findings }: &TargetProgress| {
+        let row = Row::new([
+            name.clone(),
+            span(stats.seconds),
+            grouped(stats.execs),
+            grouped(stats.edges),
+            grouped(*findings as u64),
+        ]);
+        if *is_running { row.bold() } else { row }
+    };
+    Table::new(sorted.into_iter().map(row), [24, 8, 14, 8, 8])
+        .header(Row::new(["", "time", "runs", "edges", "findings"]).dim())
+        .block(section(&format!("Targets ({})", targets.len())))
+        .render(area, buffer);
 }
 
 impl Board {
@@ -87,12 +109,15 @@ impl Widget for &Board {
         let (numbers, title) = (take(figures.len() as u16 / columns, 1), take(1, 1));
         let warnings = if warned == 0 { 0 } else { take(warned.min(WARNINGS) as u16 + 1, 2) };
         let listed = take((self.findings.len() as u16).clamp(1, (area.height / 4).max(1)) + 1, 2);
+        let targets = (progress.targets.len() as u16).min(area.height / 4);
+        let targets = if targets == 0 { 0 } else { take(targets + 2, 3) };
         let chart = take(u16::MAX, LEAST_CHART);
-        let rows = [title, numbers, chart, listed + free, warnings];
-        let [title, numbers, chart, listed, warnings] =
+        let rows = [title, numbers, targets, chart, listed + free, warnings];
+        let [title, numbers, targets, chart, listed, warnings] =
             Layout::vertical(rows.map(Constraint::Length)).areas(area);
 
-        let heading = format!(" brink fuzz  {}  {}", self.folder, self.command);
+        let command = if progress.targets.is_empty() { "fuzz" } else { "project" };
+        let heading = format!(" brink {command}  {}  {}", self.folder, self.command);
         let hint = Line::from(" Ctrl-C stops ").right_aligned();
         if Line::from(heading.as_str()).width() + hint.width() <= title.width.into() {
             hint.render(title, buffer);
@@ -105,6 +130,7 @@ impl Widget for &Board {
             let label = if width < FIGURE { format!("{label} ") } else { format!("{label:LABEL$}") };
             Line::from(vec![label.into(), value.bold()]).render(cell.intersection(numbers), buffer);
         }
+        list_targets(&progress.targets, targets, buffer);
         self.chart(chart, buffer);
         self.latest_findings(listed, buffer);
         Paragraph::new(Text::from_iter(self.warnings.iter().map(String::as_str)).yellow())
@@ -139,9 +165,8 @@ mod tests {
                 stats,
                 speed: 1400.0,
                 findings: 10,
-                unexamined: 0,
-                flaky: 0,
                 waiting: 3,
+                ..Progress::default()
             }));
         }
         board
@@ -177,6 +202,19 @@ mod tests {
         assert!(rows[7].ends_with(is_curve) && rows[14] == "0s 50s 1m40s", "{rows:#?}");
         assert!(rows[15].starts_with("Latest findings") && rows[16].ends_with(".c:10:1: hang"), "{rows:#?}");
         assert_eq!(rows[23], r"skipping the seed \u{1b}]0;title\u{7}\n\u{9b}2J");
+    }
+
+    #[test]
+    fn a_project_shows_its_targets() {
+        let mut board = board();
+        let target = |(name, seconds): (&str, f64)| {
+            let stats = Stats { seconds, execs: 1200, edges: 34, ..Stats::default() };
+            TargetProgress { name: name.into(), is_running: false, stats, findings: 5 }
+        };
+        board.progress.as_mut().unwrap().targets = [("idle", 1.0), ("busy", 90.0)].map(target).into();
+        let rows = rows(&board, 80, 24);
+        assert!(rows[0].starts_with("brink project") && rows[6].starts_with("Targets (2)"), "{rows:#?}");
+        assert_eq!(rows[8..10], ["busy 1m30s 1,200 34 5", "idle 1s 1,200 34 5"]);
     }
 
     #[test]

@@ -7,7 +7,7 @@ mod screen;
 mod suspending;
 mod terminal;
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,13 +16,13 @@ use signal_hook::consts::SIGTSTP;
 use signal_hook::iterator::Signals;
 
 use self::suspending::{Listening, suspend};
-use crate::tell;
+use crate::{Flagged, tell};
 
 /// Without a terminal, a line of progress is printed once in this many seconds.
 const LOG_INTERVAL: u64 = 10;
 
 pub(crate) fn progress_line(progress: &Progress) -> String {
-    let Progress { stats, speed, findings, unexamined, flaky, waiting } = progress;
+    let Progress { stats, speed, findings, unexamined, flaky, waiting, .. } = progress;
     let backlog = if *unexamined > 0 { format!(", {unexamined} not yet examined") } else { String::new() };
     let flaky = if *flaky > 0 { format!(", {flaky} flaky") } else { String::new() };
     let stability =
@@ -38,19 +38,28 @@ pub(crate) fn progress_line(progress: &Progress) -> String {
     )
 }
 
-/// Runs the campaign of `options`, and shows how it goes: on a screen if it can, and else in lines.
-pub(crate) fn fuzz(options: &Options, interrupt: &AtomicBool) -> Result<Progress> {
-    if terminal::is_usable() {
-        return screen::fuzz(options, interrupt);
-    }
+/// Runs a campaign, and tells its observer how that goes.
+type Search<'a> = &'a dyn Fn(&(dyn Fn(Event<'_>) + Sync)) -> Result<Progress>;
+
+fn in_lines(options: &Options, search: Search<'_>) -> Result<Progress> {
     let (reports, mut signals) = (AtomicU64::new(0), Signals::new([SIGTSTP])?);
     std::thread::scope(|scope| {
         let _listening = Listening(signals.handle());
         scope.spawn(move || signals.forever().for_each(|_| suspend(&options.pause)));
-        brink_fuzzer::fuzz(options, interrupt, &|event| {
-            log_line(&event, &reports).iter().for_each(|line| tell(line))
-        })
+        search(&|event| log_line(&event, &reports).iter().for_each(|line| tell(line)))
     })
+}
+
+/// Runs the `search` that has these `options`, and shows how it goes: on a screen if it can, and else in lines.
+pub(crate) fn campaign(options: &Options, search: Search<'_>) -> Result<Flagged> {
+    let progress =
+        if terminal::is_usable() { screen::show(options, search)? } else { in_lines(options, search)? };
+    tell(&format!(
+        "{}\nSee the findings with: brink report {}",
+        progress_line(&progress),
+        options.out.display()
+    ));
+    Ok(false)
 }
 
 /// The line for `event` in a log, if it has one. `reports` counts the events that tell of progress.

@@ -1,6 +1,5 @@
 //! A campaign on the screen. A thread of its own draws, so a terminal that stalls never holds up the search.
 
-use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
 use std::thread;
 
@@ -31,7 +30,7 @@ fn draw(board: &Mutex<Board>, terminal: &mut Terminal) {
 }
 
 /// Runs the campaign of `options` behind a screen, and then prints its findings and warnings.
-pub(super) fn fuzz(options: &Options, interrupt: &AtomicBool) -> Result<Progress> {
+pub(super) fn show(options: &Options, search: super::Search<'_>) -> Result<Progress> {
     let mut signals = Signals::new([SIGWINCH, SIGCONT, SIGTSTP, SIGQUIT])?;
     let (board, terminal) = (Mutex::new(Board::open(options)), Mutex::new(Terminal::new()));
     let progress = thread::scope(|scope| {
@@ -55,7 +54,7 @@ pub(super) fn fuzz(options: &Options, interrupt: &AtomicBool) -> Result<Progress
                 }
             }
         });
-        brink_fuzzer::fuzz(options, interrupt, &|event| {
+        search(&|event| {
             lock(board).note(&event);
             if matches!(event, Event::Progress(_)) {
                 redraw.try_send(()).ok();

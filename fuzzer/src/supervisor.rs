@@ -71,7 +71,9 @@ impl Checkpoints {
     /// Saves and shows what is due.
     fn pass(&mut self, state: &SharedState<'_>) -> Result<()> {
         let now = state.control.time();
-        if now < self.next_report {
+        // The clock stands still during a pause, and the totals up to it are still to be told.
+        let is_behind = state.options.pause.is_on() && state.control.elapsed().1 != self.totals.execs;
+        if now < self.next_report && !is_behind {
             return Ok(());
         }
         self.next_report = now + REPORT_INTERVAL;

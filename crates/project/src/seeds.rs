@@ -36,8 +36,9 @@ pub(crate) struct Chooser {
     pub(crate) chosen: Vec<Input>,
     /// The edges that the seeds take.
     covered: FxHashSet<usize>,
-    /// Those that a seed takes only because of what its searched file holds.
-    by_file: FxHashSet<usize>,
+    /// Those that a seed takes only because of what its searched file holds, each with that file's place among its run's.
+    /// A second file that is as needful as the first thus counts too.
+    by_file: FxHashSet<(usize, Option<usize>)>,
     tried: FxHashSet<u64>,
     scenes: BTreeSet<SceneId>,
     wasted: Duration,
@@ -89,7 +90,7 @@ impl Chooser {
         Offer { inputs, time }: Offer<impl Iterator<Item = Input>>,
     ) -> Result<()> {
         let (mut spare, mut scenes) = (None::<(Input, Vec<usize>, bool)>, Vec::new());
-        for mut input in inputs.take(MOST_SEEDS.saturating_sub(self.chosen.len())) {
+        for (place, mut input) in inputs.take(MOST_SEEDS.saturating_sub(self.chosen.len())).enumerate() {
             scenes.extend(scene_of(&input));
             if !self.tried.insert(twox_hash::XxHash64::oneshot(0, &joined(&self.setup, &input))) {
                 continue;
@@ -99,7 +100,8 @@ impl Chooser {
             let without =
                 if input.bytes.is_empty() { Some(edges.clone()) } else { self.edges(&empty, true)? };
             let (without, before) = (without.unwrap_or_default(), self.by_file.len());
-            self.by_file.extend(edges.iter().filter(|edge| without.binary_search(edge).is_err()));
+            let own = edges.iter().copied().filter(|edge| without.binary_search(edge).is_err());
+            self.by_file.extend(own.map(Some).chain([None]).map(|edge| (place, edge)));
             if self.by_file.len() > before {
                 self.keep(input, edges);
             } else if spare.as_ref().is_none_or(|(.., matters)| !matters && edges != without) {
@@ -108,7 +110,7 @@ impl Chooser {
             }
         }
         if let Some((input, edges, _)) = spare
-            && (self.chosen.is_empty() || edges.iter().any(|edge| !self.covered.contains(edge)))
+            && edges.iter().any(|edge| !self.covered.contains(edge))
         {
             self.keep(input, edges);
         }

@@ -123,7 +123,8 @@ impl<'a> Witness<'a> {
         let scene = self.input.scene().unwrap_or_default();
         let line =
             self.line(self.setup.start.program().as_ref(), &quoted(scene.name.as_deref().unwrap_or("@@")));
-        self.setup.feed.has_settings().then_some(line)
+        let is_stdin = scene.name.is_none() && !line.contains("@@") && !self.input.bytes.is_empty();
+        self.setup.feed.has_settings().then(|| if is_stdin { line + " <input" } else { line })
     }
 
     /// A command that makes the same run without Brink, on a copy of the input. It is not confined.

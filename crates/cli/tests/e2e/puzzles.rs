@@ -79,6 +79,11 @@ puzzles! {
     a_client: "client.c" in 1000 "--input socket";
     a_server: "server.c" in 1500 "--input socket";
     values_of_rand: "rand.c" in 1500 "--rand";
+    options_of_getopt: "options_getopt.c" in 6000 "--vary args";
+    options_of_argp: "options_argp.c" in 4000 "--vary args";
+    options_in_a_container: "options_by_hand.cpp" in 10000 "--vary args --checks divide-by-zero";
+    a_variable: "variable.c" in 1500 "--vary env";
+    the_clocks: "clocks.cpp" in 2000 "--vary clock --checks divide-by-zero";
     cxx_with_exceptions: "classes.cpp" in 3000;
     a_persistent_harness: "harness.c" in 20000;
     floats_in_either_order: "float_fields.c" in 12000;

@@ -82,7 +82,7 @@ fn each_mistake_is_explained_and_leaves_nothing() {
     for (arguments, cause, remedy) in [
         ("fuzz -o out ./a", "required", "--tasks"),
         ("--tasks 0 fuzz -o out ./a", "0", "1..="),
-        ("--tasks 2 report out", "cannot run as a job array", "fuzz, juliet or compare"),
+        ("--tasks 2 report out", "cannot run as a job array", "project, fuzz, juliet or compare"),
         ("--tasks 2 fuzz -o out --time soon ./a", "soon", "90s"),
         ("--tasks 2 fuzz -o out -S '$x' ./a", "not valid", "letters"),
         ("--tasks 2 fuzz -o 'out\\' ./a", "cannot keep logs", "no backslash"),

@@ -150,6 +150,9 @@ impl Enclosure {
     pub(crate) fn keep_changes(&mut self) {
         self.undo.keep_changes();
         self.at_start = self.monitor.as_ref().map(|monitor| monitor.incidents.clone()).unwrap_or_default();
+        // The shell of a wrapper script meets these, and they explain no crash of the program that it then starts.
+        self.at_start.refusal.take_if(|refusal| refusal.is_routine());
+        self.take_incidents();
     }
 
     /// What the monitor has seen since the last call, together with what it saw as the program started.

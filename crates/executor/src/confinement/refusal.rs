@@ -37,10 +37,12 @@ pub enum Refusal {
 
 impl Refusal {
     /// Whether ordinary programs meet this and go on, as when the C library looks for a cache of user names or names a
-    /// thread. It is told only if it causes a crash.
+    /// thread, or a shell looks for a terminal. It is told only if it causes a crash.
     pub fn is_routine(&self) -> bool {
         match self {
-            Refusal::Write { path, .. } => path.starts_with("/proc") && !path.starts_with("/proc/sys"),
+            Refusal::Write { path, .. } => {
+                path.starts_with("/proc") && !path.starts_with("/proc/sys") || path == "/dev/tty"
+            }
             refusal => matches!(refusal, Refusal::Service | Refusal::HardLink(_)),
         }
     }

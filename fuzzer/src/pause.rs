@@ -12,6 +12,7 @@ pub struct Pause {
     is_on: AtomicBool,
     is_over: AtomicBool,
     has_searched: AtomicBool,
+    is_near_end: AtomicBool,
     /// If the campaign shares its cores with others: the core that each worker is to use now, or `usize::MAX` for any.
     cores: Vec<AtomicUsize>,
     state: Mutex<State>,
@@ -37,6 +38,7 @@ impl Default for Pause {
             is_on: AtomicBool::new(false),
             is_over: AtomicBool::new(false),
             has_searched: AtomicBool::new(false),
+            is_near_end: AtomicBool::new(false),
             cores: Vec::new(),
             state: Mutex::new(state),
             changed: Condvar::new(),
@@ -65,6 +67,15 @@ impl Pause {
 
     pub(crate) fn core_of(&self, worker: usize) -> Option<usize> {
         Some(self.cores.get(worker)?.load(Relaxed)).filter(|&core| core != usize::MAX)
+    }
+
+    /// Has the campaign examine its findings before anything else, as it does when its own time is running out.
+    pub fn announce_end(&self) {
+        self.is_near_end.store(true, Relaxed);
+    }
+
+    pub(crate) fn is_near_end(&self) -> bool {
+        self.is_near_end.load(Relaxed)
     }
 
     /// Ends the campaign as its time limit would.

@@ -1,15 +1,17 @@
 //! The options and variables that are still to be tried on the program, as traces bring them to light.
 
 use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
 
 use brink_campaign::words::{self, Word};
 use brink_campaign::{Input, InputPart};
-use brink_executor::Trace;
+use brink_executor::{SiteId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::corpus::{Entry, EntryId, hash};
 use crate::phrases::is_option;
-use crate::tuning::{MOST_FORMS_PER_OPTION, MOST_PROBED_SEEDS, MOST_TRIALS};
+use crate::tuning::{FEEDS_PER_TRIAL, MOST_FORMS_PER_OPTION, MOST_PROBED_SEEDS, MOST_TRIALS};
 
 /// Something to try on an entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,6 +26,19 @@ pub(crate) enum Trial {
     Guessed(Word),
     /// The variable of this name.
     Variable(Word),
+    /// Which guards it is the first to reach.
+    Reach,
+    /// Whether these learnt options and variables feed those guards. No edge tells that a value has come from an option
+    /// and not from its default.
+    Feed { guards: Arc<[SiteId]>, options: Range<usize>, variables: Range<usize> },
+}
+
+/// An entry that was the first to reach some guards.
+struct Pioneer {
+    entry: EntryId,
+    guards: Arc<[SiteId]>,
+    /// How many of the learnt options, and of the variables, have been tried on it.
+    tried: [usize; 2],
 }
 
 #[derive(Default)]
@@ -36,6 +51,10 @@ pub(crate) struct Trials {
     /// The first entry whose file has been seen to matter to the program.
     pub(crate) base: Option<EntryId>,
     probed_seeds: usize,
+    reached: FxHashSet<SiteId>,
+    pioneers: VecDeque<Pioneer>,
+    /// How many options and variables had been learnt when every pioneer had tried them all.
+    caught_up: Option<[usize; 2]>,
     /// How many phrases with each option have been offered to havoc.
     forms: FxHashMap<Word, usize>,
 }
@@ -54,6 +73,7 @@ impl Trials {
 
     /// Takes in what the `trace` of `entry` shows. `settings` has its parts.
     pub(crate) fn note(&mut self, entry: &Entry, settings: &Input, trace: &Trace) {
+        self.waiting.push_back((entry.id, Trial::Reach));
         if settings.parts.contains_key(&InputPart::Env) {
             let names = trace.variables().iter().map(|name| name.text());
             names
@@ -63,7 +83,7 @@ impl Trials {
         let Some(args) = settings.words(InputPart::Args) else { return };
         if self.is_new(&args) {
             self.waiting.push_front((entry.id, Trial::Vet));
-            if entry.is_seed && self.probed_seeds < MOST_PROBED_SEEDS {
+            if (entry.is_seed || entry.id == 0) && self.probed_seeds < MOST_PROBED_SEEDS {
                 self.probed_seeds += 1;
                 self.waiting.push_back((entry.id, Trial::Strangers));
             }
@@ -90,12 +110,42 @@ impl Trials {
         }
     }
 
-    /// The next trial, and its entry.
-    pub(crate) fn next(&mut self) -> Option<(EntryId, Trial)> {
+    /// Those of `guards` that no entry is known to reach.
+    pub(crate) fn unreached(&self, guards: impl Iterator<Item = SiteId>) -> Vec<SiteId> {
+        guards.filter(|site| !self.reached.contains(site)).collect()
+    }
+
+    /// Notes that `entry` reaches these `guards`.
+    pub(crate) fn note_reached(&mut self, entry: EntryId, guards: impl Iterator<Item = SiteId>) {
+        let guards: Arc<[SiteId]> = guards.filter(|&site| self.reached.insert(site)).collect();
+        if !guards.is_empty() {
+            self.pioneers.push_back(Pioneer { entry, guards, tried: [0; 2] });
+            self.caught_up = None;
+        }
+    }
+
+    /// A few more of the `learnt` options and variables, for each pioneer in turn.
+    fn next_feed(&mut self, learnt: [usize; 2]) -> Option<(EntryId, Trial)> {
+        if self.caught_up == Some(learnt) {
+            return None;
+        }
+        let Some(index) = self.pioneers.iter().position(|pioneer| pioneer.tried != learnt) else {
+            self.caught_up = Some(learnt);
+            return None;
+        };
+        self.pioneers.rotate_left(index + 1);
+        let Pioneer { entry, guards, tried } = self.pioneers.back_mut()?;
+        let [options, variables] = [0, 1].map(|it| tried[it]..learnt[it].min(tried[it] + FEEDS_PER_TRIAL));
+        *tried = [options.end, variables.end];
+        Some((*entry, Trial::Feed { guards: guards.clone(), options, variables }))
+    }
+
+    /// The next trial, and its entry. `learnt` counts the options and the variables that havoc knows.
+    pub(crate) fn next(&mut self, learnt: [usize; 2]) -> Option<(EntryId, Trial)> {
         while self.waiting.is_empty() && self.probed_seeds > 0 {
-            let word = self.spare.as_mut()?.pop()?;
+            let Some(word) = self.spare.as_mut().and_then(Vec::pop) else { break };
             self.add(self.base.unwrap_or(0), Trial::Guessed(word));
         }
-        self.waiting.pop_front()
+        self.waiting.pop_front().or_else(|| self.next_feed(learnt))
     }
 }

@@ -358,3 +358,5 @@ pub(crate) const MOST_MENTIONED_OPTIONS: usize = 1024;
 pub(crate) const MOST_TRIALS: usize = 1 << 16;
 /// A seed's extension is tested for this many different ones.
 pub(crate) const MOST_EXTENSIONS: usize = 64;
+/// One trial tells of this many options whether they feed an entry's guards.
+pub(crate) const FEEDS_PER_TRIAL: usize = 8;

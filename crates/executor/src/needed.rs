@@ -1,7 +1,7 @@
 //! Finding the words and variables that an error needs. A search leaves many others in its inputs.
 
 use anyhow::Result;
-use brink_campaign::words::Word;
+use brink_campaign::words::{self, Word};
 use brink_campaign::{FindingId, Input, InputPart, Setup};
 use brink_protocol::Kind;
 use brink_protocol::clock::Clock;
@@ -14,6 +14,8 @@ use crate::placeholder;
 
 /// An option and its values are cut together, in up to this many words.
 const WIDEST_CUT: usize = 3;
+/// A value is tried with up to this many of its runs of letters, digits and other bytes: `12x3` has three.
+const MOST_KEPT_RUNS: usize = 4;
 /// The most replays that one input gets, and the most of those that may run to the time limit.
 const MOST_REPLAYS: usize = 256;
 const MOST_TIMEOUTS: usize = 3;
@@ -23,6 +25,8 @@ const MOST_TIMEOUTS: usize = 3;
 enum Cut {
     /// Leaving out this many words of a list, from this index on.
     Words(InputPart, usize, usize),
+    /// Ending the word at this index of a list after so many runs of letters, of digits and of other bytes.
+    Tail(InputPart, usize, usize),
     /// Giving the clock its usual number at this index.
     Clock(usize),
 }
@@ -35,6 +39,12 @@ impl Cut {
             let starts = (0..input.words(part).map_or(0, |words| words.len())).rev();
             cuts.extend(
                 starts.flat_map(|start| (1..=widest).map(move |width| Cut::Words(part, start, width))),
+            );
+        }
+        for part in [InputPart::Env, InputPart::Args] {
+            let indices = 0..input.words(part).map_or(0, |words| words.len());
+            cuts.extend(
+                indices.flat_map(|index| (1..=MOST_KEPT_RUNS).map(move |runs| Cut::Tail(part, index, runs))),
             );
         }
         cuts
@@ -50,6 +60,19 @@ impl Cut {
                     .get(start..start + width)
                     .filter(|cut| !cut.iter().any(|it| placeholder::names_input(it)))?;
                 words.drain(start..start + width);
+                cut.set_words(part, &words);
+            }
+            Cut::Tail(part, index, runs) => {
+                let mut words = input.words(part)?;
+                let word = words.get_mut(index).filter(|word| !placeholder::names_input(word))?;
+                // Only a value is cut, and never down to its sign. An option keeps its name.
+                let name = words::name_and_value(word).map(|(name, _)| name.len() + 1);
+                let start = name.or(word.iter().position(u8::is_ascii_digit)).unwrap_or(word.len());
+                let class = |byte: &u8| (byte.is_ascii_alphabetic(), byte.is_ascii_digit());
+                let kept: usize =
+                    word[start..].chunk_by(|a, b| class(a) == class(b)).take(runs).map(<[u8]>::len).sum();
+                word.truncate(start + kept);
+                word.last().filter(|last| last.is_ascii_alphanumeric())?;
                 cut.set_words(part, &words);
             }
             Cut::Clock(index) => {

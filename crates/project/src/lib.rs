@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod guesses;
 mod plan;
 mod programs;
 mod recording;

@@ -22,6 +22,8 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const TURN: Duration = Duration::from_secs(1);
 const SHORTEST_TURN: Duration = Duration::from_millis(50);
 const LEAST_TURNS: u32 = 8;
+/// In the last such part of the time, findings that are not yet examined come first.
+const LAST_PART: u32 = 6;
 /// There is a lane for every so many targets, so that a lane has a choice.
 const TARGETS_PER_LANE: usize = 4;
 /// Paused campaigns keep at most this many workers, or `OPEN_PER_LANE` campaigns for each lane if that is more.
@@ -147,7 +149,8 @@ impl<'scope> Sharer<'scope, '_> {
     fn fill(&mut self, lane: usize, now: Duration) {
         let waiting = (0..self.targets.len())
             .filter(|&it| !matches!(self.states[it], State::Done) && !self.has_turn(it));
-        let Some(target) = lock(self.standings).next(waiting) else { return };
+        let is_near_end = self.whole.time.is_some_and(|time| now > time - time / LAST_PART);
+        let Some(target) = lock(self.standings).next(waiting, is_near_end) else { return };
         if self.open(target).is_none() {
             let open =
                 Vec::from_iter((0..self.targets.len()).filter_map(|it| Some((self.open(it)?.last_turn, it))));
@@ -162,6 +165,9 @@ impl<'scope> Sharer<'scope, '_> {
         if let State::Open(open) = &mut self.states[target] {
             open.last_turn = now;
             open.pause.steer(cores);
+            if is_near_end {
+                open.pause.announce_end();
+            }
             open.pause.end();
         }
         self.lanes[lane] = Some(Turn { target, start: now, search_start: None });

@@ -165,7 +165,9 @@ impl Staged {
         let variables = own_variables(run);
         // A program may make a file in ways that the recorder does not see, such as by renaming another.
         let is_scratch = |word: &&String| {
-            [top, &std::env::temp_dir(), &run.folder].iter().any(|it| Path::new(word).starts_with(it))
+            [top, &std::env::temp_dir(), &run.folder]
+                .iter()
+                .any(|it| it.is_absolute() && Path::new(word).starts_with(it))
         };
         let made = Vec::from_iter(run.writes.iter().chain(words.iter().filter(is_scratch)));
         let paths = run.reads.iter().map(|file| &file.path).chain(made.iter().copied()).chain(&run.folders);

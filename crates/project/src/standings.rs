@@ -73,8 +73,12 @@ impl Standings {
 
     /// The one of these `indices` whose turn is next. Of those that have had none, it is the one with the least time
     /// in earlier starts, so that short starts reach every target in the end.
-    pub(crate) fn next(&self, indices: impl Iterator<Item = usize>) -> Option<usize> {
-        let key = |index: &usize| (self.targets[*index].pass, self.targets[*index].progress.stats.seconds);
+    /// If the search `is_near_end`, those with findings to examine come first.
+    pub(crate) fn next(&self, indices: impl Iterator<Item = usize>, is_near_end: bool) -> Option<usize> {
+        let key = |index: &usize| {
+            let Standing { pass, progress, .. } = &self.targets[*index];
+            (!is_near_end || progress.unexamined == 0, *pass, progress.stats.seconds)
+        };
         indices.min_by(|a, b| key(a).partial_cmp(&key(b)).unwrap_or(std::cmp::Ordering::Equal))
     }
 
@@ -113,7 +117,7 @@ mod tests {
         let (mut standings, mut turns) =
             (Standings { targets, findings: BTreeSet::new(), warnings: BTreeSet::new() }, [0; 3]);
         for _ in 0..200 {
-            let next = standings.next(0..3).unwrap();
+            let next = standings.next(0..3, false).unwrap();
             standings.targets[next].finds = [0, 2, 50][next];
             standings.charge(next, Duration::from_secs(1));
             turns[next] += 1;

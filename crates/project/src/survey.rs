@@ -13,6 +13,7 @@ use brink_executor::Observe;
 use brink_fuzzer::Options;
 use walkdir::WalkDir;
 
+use crate::guesses;
 use crate::plan::{self, Plan, Planned, Way};
 use crate::programs::{self, within};
 use crate::recording::{self, Recording, Run};
@@ -85,17 +86,19 @@ fn files_for(runs: &[&Run], all: &[Run]) -> Vec<PathBuf> {
 struct Surveyor<'a> {
     options: &'a Options,
     recording: &'a Recording,
+    /// The runs to try for a program that has none of its own.
+    guesses: Vec<Run>,
     interrupt: &'a AtomicBool,
 }
 
 impl Surveyor<'_> {
-    /// Starts `planned`, and settles how it takes its input. `None` if no test runs it, and it is no harness.
+    /// Starts `planned`, and settles how it takes its input. `None` if the tests have run nothing, and it is no harness.
     fn start(&self, planned: &mut Planned, runs: &[&Run]) -> Result<Option<Chooser>> {
         let mut start = |way: Way| {
             planned.way = way;
             Chooser::start(planned.setup(&self.options.setup), self.options.max_len)
         };
-        if runs.is_empty() {
+        if self.recording.runs.is_empty() {
             return Ok(start(Way::Bytes).ok().filter(|chooser| chooser.executor.is_persistent()));
         }
         let names_file =
@@ -124,7 +127,7 @@ impl Surveyor<'_> {
                     .map(|it| it.len())
                     .sum::<u64>()
             };
-            let mut runs = runs.to_vec();
+            let mut runs = if runs.is_empty() { self.guesses.iter().collect() } else { runs.to_vec() };
             runs.sort_by_cached_key(|run| (size(run) == 0, size(run), run.words.len()));
             for run in runs.into_iter().take_while(|_| goes_on()) {
                 let Some(staged) = Staged::of(run, top) else { continue };
@@ -164,17 +167,21 @@ pub(crate) fn make_plan(
     let (earlier, mut candidates) = (plan.targets.clone(), Vec::new());
     for (program, runs) in runs.iter().filter(|(program, _)| program.to_str().is_some()) {
         let program = within(top, program);
+        if runs.is_empty() && earlier.iter().any(|known| known.program == program) {
+            continue;
+        }
         let planned = Planned {
             name: plan.name_for(&program),
             program,
             way: Way::Bytes,
-            libraries: libraries_of(top, runs),
+            libraries: libraries_of(top, &[&runs[..], &Vec::from_iter(&recording.runs)].concat()),
         };
         plan.targets.push(planned.clone());
         candidates.push((planned, runs));
     }
     plan.targets = earlier;
-    let surveyor = Surveyor { options, recording: &recording, interrupt };
+    let surveyor =
+        Surveyor { options, recording: &recording, guesses: guesses::from(&recording.runs), interrupt };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(options.workers).build()?;
     let outcomes: Vec<_> = pool.install(|| {
         candidates.par_iter_mut().map(|(planned, runs)| surveyor.survey(planned, runs)).collect()
@@ -187,16 +194,17 @@ pub(crate) fn make_plan(
     let mut watched =
         BTreeSet::from_iter(tests.start.command.iter().map(PathBuf::from).filter(|path| path.is_file()));
     let mut untested = Vec::new();
-    for ((planned, _), outcome) in candidates.into_iter().zip(outcomes) {
-        watched.insert(planned.program.clone());
+    for ((planned, runs), outcome) in candidates.into_iter().zip(outcomes) {
         match outcome {
             Ok(Some(sources)) => {
                 watched.extend(sources);
+                if runs.is_empty() && planned.way == Way::Recorded {
+                    untested.push(planned.program.clone());
+                }
                 plan.targets.retain(|target| target.name != planned.name);
                 plan.targets.push(planned);
             }
-            Ok(None) if plan.targets.iter().any(|target| target.name == planned.name) => {}
-            Ok(None) => untested.push(planned.program),
+            Ok(None) => {}
             Err(error) => tell(&format!("warning: {} is left out: {error:#}", planned.program.display())),
         }
     }
@@ -218,12 +226,10 @@ pub(crate) fn make_plan(
         (false, false) => {}
     }
     if !untested.is_empty() {
-        tell(&format!(
-            "warning: no test runs {}; add one, or use `brink fuzz --vary args`",
-            some_of(top, untested.iter())
-        ));
+        tell(&format!("no test runs {}, so their command lines are guessed", some_of(top, untested.iter())));
     }
     tell(&format!("recorded runs: {}; targets: {}", recording.runs.len(), plan.targets.len()));
+    watched.extend(runs.into_keys());
     plan.seal(tests, watched.into_iter());
     Ok(plan)
 }

@@ -12,6 +12,7 @@ pub mod inputs;
 mod minimize;
 mod review;
 mod suppressions;
+mod test_code;
 mod verdict;
 
 pub use differences::{Compared, Comparison, Differences, Metric, Outcome};

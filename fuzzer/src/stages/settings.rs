@@ -3,11 +3,15 @@
 //! An option is accepted if the run takes other edges than with a meaningless word in its place, and still goes on to the
 //! work. `--help` does not: what the file holds no longer matters.
 
+use std::ops::Range;
+
 use anyhow::Result;
 use brink_campaign::InputPart;
 use brink_campaign::words::{self, Word};
-use brink_executor::texts_of;
+use brink_executor::{SiteId, texts_of};
+use brink_protocol::Kind;
 use brink_scheduler::Activity;
+use rustc_hash::FxHashSet;
 
 use super::Stage;
 use crate::corpus::{Entry, EntryId, Feature, Reason, hash};
@@ -173,19 +177,74 @@ impl Bench<'_, '_> {
         Ok(false)
     }
 
+    /// The entry's input with the variable `name` set to `value`.
+    fn with_variable(&self, name: &[u8], value: &[u8]) -> Vec<u8> {
+        let parts = self.stage.queue.options.layout().parts_of(&self.entry.input);
+        let mut variables = parts.words(InputPart::Env).unwrap_or_default();
+        variables.retain(|variable| words::name_and_value(variable).is_some_and(|(own, _)| own != name));
+        variables.push([name, b"=", value].concat());
+        self.with(InputPart::Env, &variables)
+    }
+
     fn set_variable(&mut self, name: &[u8]) -> Result<()> {
         self.stage.vocabulary.lock().variables.add(name);
-        let mut variables = self
-            .stage
-            .queue
-            .options
-            .layout()
-            .parts_of(&self.entry.input)
-            .words(InputPart::Env)
-            .unwrap_or_default();
-        variables.retain(|variable| words::name_and_value(variable).is_some_and(|(own, _)| own != name));
-        variables.push([name, b"=1"].concat());
-        self.runner.adopt(&self.with(InputPart::Env, &variables), Reason::Word(hash(name) as u32)).map(drop)
+        self.runner.adopt(&self.with_variable(name, b"1"), Reason::Word(hash(name) as u32)).map(drop)
+    }
+
+    fn note_reach(&mut self) -> Result<()> {
+        let (program, checks) = (self.runner.program(), self.stage.queue.options.setup.checks);
+        // A pointer moves with the length of any word.
+        let is_open =
+            |&site: &SiteId| checks.at(program.site(site)).iter().any(|kind| kind != Kind::PointerOverflow);
+        let guards = self.stage.trials.lock().unreached((0..program.site_count()).filter(is_open));
+        let records = self.runner.record(&self.entry.input, &guards)?.unwrap_or_default();
+        self.stage.trials.lock().note_reached(self.entry.id, records.iter().map(|record| record.at.site));
+        Ok(())
+    }
+
+    /// Keeps the second of two `inputs` that differ in one number, if that changes an operand of any of `guards`. Gives
+    /// whether the first reaches any.
+    fn keep_if_fed(&mut self, inputs: [Vec<u8>; 2], guards: &[SiteId]) -> Result<bool> {
+        let first = self.runner.record(&inputs[0], guards)?.unwrap_or_default();
+        if !first.is_empty() {
+            let second = self.runner.record(&inputs[1], guards)?.unwrap_or_default();
+            if first.iter().zip(&second).any(|(a, b)| a.at == b.at && a.operands != b.operands) {
+                self.runner.adopt(&inputs[1], Reason::Word(hash(&inputs[1]) as u32))?;
+            }
+        }
+        Ok(!first.is_empty())
+    }
+
+    fn feed(&mut self, guards: &[SiteId], options: Range<usize>, variables: Range<usize>) -> Result<()> {
+        let learnt = self.stage.vocabulary.lock();
+        let shape =
+            |packed: &[u8]| Vec::from_iter(packed.iter().copied().filter(|byte| !byte.is_ascii_digit()));
+        let mut shapes = FxHashSet::from_iter(learnt.options.all[..options.start].iter().map(|it| shape(it)));
+        let options =
+            learnt.options.all[options].iter().filter(|it| shapes.insert(shape(it))).map(|it| it.to_vec());
+        let (options, names) = (Vec::from_iter(options), learnt.variables.all[variables].to_vec());
+        drop(learnt);
+        for mut packed in options {
+            let Some(digit) = packed.iter().rposition(u8::is_ascii_digit) else { continue };
+            let first = Vec::from_iter(words::unpack(&packed).map(Word::from));
+            packed[digit] = if packed[digit] == b'9' { b'8' } else { packed[digit] + 1 };
+            let phrases = [first, words::unpack(&packed).map(Word::from).collect()];
+            if !is_option(&phrases[0][0]) && phrases[0].len() == 1 || self.words.contains(&phrases[0][0]) {
+                continue;
+            }
+            for place in phrases::places(&self.words) {
+                let inputs = phrases
+                    .each_ref()
+                    .map(|phrase| self.with(InputPart::Args, &self.inserted(place, phrase)));
+                if self.keep_if_fed(inputs, guards)? {
+                    break;
+                }
+            }
+        }
+        for name in names {
+            self.keep_if_fed([b"20", b"21"].map(|value| self.with_variable(&name, value)), guards)?;
+        }
+        Ok(())
     }
 }
 
@@ -208,17 +267,20 @@ impl Stage for SettingsStage<'_> {
 
     fn ready(&mut self, tools: &mut Tools<'_>) -> Option<Self::Task> {
         let feed = self.queue.options.setup.feed;
-        ((feed.args || feed.env) && tools.runner.meter.allows(Activity::Settings))
-            .then(|| self.trials.lock().next())?
+        if !(feed.args || feed.env) || !tools.runner.meter.allows(Activity::Settings) {
+            return None;
+        }
+        let vocabulary = self.vocabulary.lock();
+        let learnt = [vocabulary.options.all.len(), vocabulary.variables.all.len()];
+        drop(vocabulary);
+        self.trials.lock().next(learnt)
     }
 
     fn step(&mut self, Tools { runner, .. }: &mut Tools<'_>, (host, trial): &mut Self::Task) -> Result<()> {
         // The entry in which an option comes to light may be one that ends early.
-        let base = self
-            .trials
-            .lock()
-            .base
-            .filter(|base| base != host && !matches!(trial, Trial::Vet | Trial::Strangers));
+        let base = self.trials.lock().base.filter(|base| {
+            base != host && matches!(trial, Trial::Declared(_) | Trial::Guessed(_) | Trial::Variable(_))
+        });
         for id in base.into_iter().chain([*host]) {
             let entry = self.queue.get(id);
             runner.begin(Mutants { fuel_boosts: 1, ..Mutants::of(&entry, "option") });
@@ -227,6 +289,10 @@ impl Stage for SettingsStage<'_> {
             let mut bench = Bench { stage: self, runner, entry, words };
             let is_done = match trial {
                 Trial::Vet => bench.vet().map(|()| true),
+                Trial::Reach => bench.note_reach().map(|()| true),
+                Trial::Feed { guards, options, variables } => {
+                    bench.feed(guards, options.clone(), variables.clone()).map(|()| true)
+                }
                 Trial::Strangers => bench.introduce_strangers().map(|()| true),
                 Trial::Declared(phrase) => bench.try_forms(std::slice::from_ref(phrase)),
                 Trial::Guessed(name) => bench.try_forms(&forms_of(name)),

@@ -202,3 +202,22 @@ fn under_automake_and_libtool() {
         "make check",
     );
 }
+
+#[test]
+fn a_program_with_no_test_is_searched_and_a_tests_own_assertion_is_no_bug() {
+    let sandbox = Sandbox::new();
+    let tool = r#"int main(int argc, char **argv) {
+          FILE *file = argc == 3 ? fopen(argv[1], "r") : NULL;
+          return file && getc(file) == 'D' && 5 / (getc(file) ^ 9) > 9;
+        }"#;
+    let test = "#include <assert.h>\nint main(void) { assert(getc(fopen(\"data\", \"r\")) == 'D'); }";
+    sandbox
+        .write("tool.c", format!("{HEADERS}{tool}"))
+        .write("tests/t.c", format!("{HEADERS}{test}"))
+        .write("data", "Da");
+    sandbox.ok(&format!("brink-cc -O1 tool.c -o tool; brink-cc tests/t.c -o tests/t; {SEARCH} tests/t"));
+    let verdicts = Vec::from_iter(
+        sandbox.findings().iter().map(|it| format!("{} {}", text(&it["file"]), text(&it["verdict"]))),
+    );
+    assert_eq!(verdicts, ["tests/t.c likely-benign", "tool.c crash"]);
+}

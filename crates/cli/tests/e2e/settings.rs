@@ -56,8 +56,8 @@ fn settings_are_searched_only_in_confined_runs() {
 fn work_that_an_option_asks_for_comes_last() {
     let source = r#"int main(int argc, char **argv) {
           long rounds = getopt(argc, argv, "n:") == 'n' ? atol(optarg) : 1;
-          volatile unsigned char sum = getchar() & 127;
-          if (sum == 'w') sum = sum + 200;
+          volatile int sum = getchar() & 127;
+          if (sum == 'w') sum *= 1 << 30;
           while (rounds-- > 0) sum ^= 1;
         }"#;
     let sandbox = Sandbox::with_program("-O1", source);

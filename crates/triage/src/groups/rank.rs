@@ -4,7 +4,7 @@ use brink_campaign::{Campaign, Finding};
 use brink_protocol::Kind;
 use brink_protocol::follow::{Role, Wrongness};
 
-use crate::{Reviewed, Verdict};
+use crate::{Reviewed, Verdict, test_code};
 
 /// What is known to come of a finding, from the most telling to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,6 +23,8 @@ pub(super) enum Evidence {
     Unknown,
     /// A hang or a lack of memory that the run's options ask for.
     AskedFor,
+    /// The place is in a test's own code.
+    InTest,
     Benign,
 }
 
@@ -48,7 +50,9 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     let is_remote =
         finding.out_of_memory || finding.place.line == 0 || finding.last_words.iter().any(is_heap_complaint);
     match reviewed.judgement.verdict {
-        _ if finding.asked_for && reviewed.judgement.verdict != Verdict::LikelyBenign => Evidence::AskedFor,
+        Verdict::LikelyBenign => Evidence::Benign,
+        _ if test_code::is_in_test(finding) => Evidence::InTest,
+        _ if finding.asked_for => Evidence::AskedFor,
         Verdict::Crash if finding.operation.is_some() => Evidence::ExplainedCrash,
         Verdict::Crash if is_remote => Evidence::RemoteCrash,
         Verdict::Crash => Evidence::Crash,
@@ -59,7 +63,6 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
         Verdict::LikelyHarmful => Evidence::Harm,
         Verdict::Unknown if finding.is_undefined() => Evidence::Undefined,
         Verdict::Unknown => Evidence::Unknown,
-        Verdict::LikelyBenign => Evidence::Benign,
     }
 }
 

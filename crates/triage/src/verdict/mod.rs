@@ -10,6 +10,7 @@ use std::collections::HashMap;
 use brink_campaign::{Campaign, Finding, FindingId, Place};
 use brink_protocol::{Family, Kinds};
 
+use crate::test_code;
 use evidence::Facts;
 
 /// An error that occurs on at least this share of the traces through its site is taken as intended.
@@ -79,6 +80,14 @@ pub fn judge(campaign: &Campaign, threshold: f64) -> Vec<Judgement> {
     let by_id: HashMap<FindingId, &Finding> =
         campaign.findings.iter().map(|stored| (stored.finding.id(), &stored.finding)).collect();
     let judge_one = |finding: &Finding| {
+        if test_code::is_failed_expectation(finding) {
+            let text = "a test's own assertion fails, on another input than the test gives it".into();
+            return Judgement {
+                verdict: Verdict::LikelyBenign,
+                reasons: vec![Reason { text, place: None }],
+                cause: None,
+            };
+        }
         let facts = Facts {
             finding,
             guard: campaign.guards.get(finding.id()).filter(|_| finding.inaccuracy.is_none()),

@@ -73,6 +73,7 @@ impl<'s> ExamineStage<'s> {
         let needed = work / count.max(1) * (backlog as u32 + 1);
         self.options.execs.is_some()
             || self.control.is_stopping()
+            || self.options.pause.is_near_end()
             || self.options.time.is_some_and(|time| is_due(self.control.time(), time, needed))
     }
 

@@ -84,9 +84,7 @@ def lines_of(command: list[str], stdin: Path, tree: Path, **variables: str) -> s
     """The lines at which UBSan reports an error in one run."""
     variables = os.environ | {"LD_LIBRARY_PATH": f"{tree}/libjbig"} | variables
     script = 'timeout -s KILL 5 "${@:2}" <"$1" 2>&1 >/dev/null | grep -aF "runtime error" | head -n 1000'
-    done = subprocess.run(
-        ["bash", "-c", script, "-", stdin, *command], env=variables, capture_output=True, check=False
-    )
+    done = subprocess.run(["bash", "-c", script, "-", stdin, *command], env=variables, capture_output=True, check=False)
     return set(ERROR_LINE.findall(done.stdout.decode(errors="replace")))
 
 
@@ -153,7 +151,16 @@ def of_afl(work: Path, package: Package) -> Row:
     quiet = dict.fromkeys(["AFL_NO_UI", "AFL_SKIP_CPUFREQ", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES"], "1")
     options = ["-i", starts, "-o", out, "-s", 1, "-V", SECONDS, "-t", "1000+", "--", tree / program]
     fuzzer = [*confined(Path("/tmp"), out), afl(work) / "afl-fuzz"]
-    run(*fuzzer, *options, cwd=work, check=True, AFL_NO_AFFINITY="1", LD_LIBRARY_PATH=f"{tree}/libjbig", **variables, **quiet)
+    run(
+        *fuzzer,
+        *options,
+        cwd=work,
+        check=True,
+        AFL_NO_AFFINITY="1",
+        LD_LIBRARY_PATH=f"{tree}/libjbig",
+        **variables,
+        **quiet,
+    )
     judge = tree_of(work, package, "ubsan")
     command = [*confined(Path("/tmp")), str(judge / program)]
     saved = [*out.glob("default/queue/id*"), *out.glob("default/crashes/id*")]

@@ -27,7 +27,13 @@ SET_ASIDE = [
         "src/gifsicle -O2 @@",
         "cp logo.gif logo1.gif $SEEDS",
     ),
-    Package("potrace", CONFIGURE, "make check", "src/potrace -o - @@", "cp check/data/data1.p?m check/data/data1.bmp1 $SEEDS"),
+    Package(
+        "potrace",
+        CONFIGURE,
+        "make check",
+        "src/potrace -o - @@",
+        "cp check/data/data1.p?m check/data/data1.bmp1 $SEEDS",
+    ),
     Package(
         "dateutils",
         CONFIGURE,

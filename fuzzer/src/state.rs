@@ -147,7 +147,7 @@ impl<'a> SharedState<'a> {
             Some(
                 "the program has no guards, since all its arithmetic is exempt or was not compiled by brink-cc. Build it all with brink-cc, without the exemptions",
             )
-        } else if !program.has_guards(self.options.setup.checks) {
+        } else if !program.has_guards(self.options.setup.checks) && self.options.target.is_none() {
             Some(
                 "the program has no guard of the checked kinds, so only crashes and hangs can be found. Check --checks, and that its libraries were built with brink-cc",
             )

@@ -173,7 +173,7 @@ mod tests {
     #[test]
     fn values_of_rand_read_the_same_however_they_were_saved() {
         for text in ["7\n2147483647\n", "\u{feff}7\r\n\r\n 2147483647"] {
-            assert_eq!(parse_rand(text).unwrap(), [7, 2147483647]);
+            assert_eq!(rand_values(&InputPart::Rand.parse(text, Path::new("")).unwrap()), [7, 2147483647]);
         }
         assert!(parse_rand("1\n\n2147483648\n").unwrap_err().to_string().starts_with("line 3 "));
     }

@@ -15,7 +15,7 @@ use brink_campaign::Start;
 use brink_campaign::words::{self, Word};
 use brink_executor::RECORDER_LIBRARY;
 use rustix::process::{Pid, Signal, kill_process};
-use tempfile::TempDir;
+use tempfile::{NamedTempFile, TempDir};
 
 const POLL: Duration = Duration::from_millis(10);
 
@@ -91,32 +91,27 @@ fn before(variable: &str, own: impl Into<OsString>) -> OsString {
     Vec::from_iter([own.into()].into_iter().chain(std::env::var_os(variable))).join(OsStr::new(":"))
 }
 
-/// Makes the recorder's library and the folder for its notes. Tests that change their user must be able to load it too.
-fn prepare() -> std::io::Result<(TempDir, PathBuf, PathBuf)> {
-    let folder = tempfile::Builder::new()
-        .prefix("brink-tests-")
-        .permissions(Permissions::from_mode(0o711))
-        .tempdir()?;
-    let (library, notes) = (folder.path().join("recorder.so"), folder.path().join("notes"));
+/// Makes the recorder's library, and the folder for its notes.
+///
+/// `LD_PRELOAD` takes no path with a space or a colon, and tests that change their user must be able to load the library.
+/// So it lies in `/tmp`, whatever `TMPDIR` is.
+fn prepare() -> std::io::Result<(NamedTempFile, TempDir)> {
+    let mut builder = tempfile::Builder::new();
+    let notes = builder.prefix("brink-tests-").permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let library = builder.suffix(".so").permissions(Permissions::from_mode(0o644)).tempfile_in("/tmp")?;
     fs::write(&library, RECORDER_LIBRARY)?;
-    fs::create_dir(&notes)?;
-    fs::set_permissions(&notes, Permissions::from_mode(0o700))?;
-    fs::write(notes.join("copied"), 0_u64.to_ne_bytes())?;
-    Ok((folder, library, notes))
+    fs::write(notes.path().join("copied"), 0_u64.to_ne_bytes())?;
+    Ok((library, notes))
 }
 
 /// Runs the `tests` with all the user's rights, and with no standard input.
 pub(crate) fn record(tests: &Start, interrupt: &AtomicBool) -> Result<Recording> {
-    let (folder, library, notes) = prepare().context("cannot write in TMPDIR; free some space there")?;
-    ensure!(
-        !library.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)),
-        "no library can be preloaded from {}; set TMPDIR to a path with no space or colon",
-        folder.path().display()
-    );
+    let (library, folder) = prepare().context("cannot write in /tmp or TMPDIR; free some space there")?;
+    let notes = folder.path().to_owned();
     let mut command = Command::new(&tests.command[0]);
     command.args(&tests.command[1..]).stdin(Stdio::null());
     command.env("__BRINK_RECORD", &notes).env("__BRINK_PROJECT", tests.folder.join(""));
-    command.env("LD_PRELOAD", before("LD_PRELOAD", library));
+    command.env("LD_PRELOAD", before("LD_PRELOAD", library.path()));
     command.env("ASAN_OPTIONS", before("ASAN_OPTIONS", "verify_asan_link_order=0"));
     let mut child = command.spawn().with_context(|| {
         format!(

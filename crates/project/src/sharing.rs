@@ -22,6 +22,8 @@ const REPORT_INTERVAL: Duration = Duration::from_secs(1);
 const TURN: Duration = Duration::from_secs(1);
 const SHORTEST_TURN: Duration = Duration::from_millis(50);
 const LEAST_TURNS: u32 = 8;
+/// A campaign that has had to resume from its folder searches for this many times as long as that took.
+const TURN_PER_RESUME: u32 = 4;
 /// In the last such part of the time, findings that are not yet examined come first.
 const LAST_PART: u32 = 6;
 /// There is a lane for every so many targets, so that a lane has a choice.
@@ -59,6 +61,7 @@ struct Turn {
     start: Duration,
     /// When the campaign had loaded its inputs.
     search_start: Option<Duration>,
+    is_reopened: bool,
 }
 
 struct Sharer<'scope, 'env> {
@@ -151,6 +154,7 @@ impl<'scope> Sharer<'scope, '_> {
             .filter(|&it| !matches!(self.states[it], State::Done) && !self.has_turn(it));
         let is_near_end = self.whole.time.is_some_and(|time| now > time - time / LAST_PART);
         let Some(target) = lock(self.standings).next(waiting, is_near_end) else { return };
+        let is_reopened = matches!(self.states[target], State::Closed);
         if self.open(target).is_none() {
             let open =
                 Vec::from_iter((0..self.targets.len()).filter_map(|it| Some((self.open(it)?.last_turn, it))));
@@ -170,15 +174,19 @@ impl<'scope> Sharer<'scope, '_> {
             }
             open.pause.end();
         }
-        self.lanes[lane] = Some(Turn { target, start: now, search_start: None });
+        self.lanes[lane] = Some(Turn { target, start: now, search_start: None, is_reopened });
     }
 
     /// Frees `lane` if its turn is over, or `must_end`. A campaign is paused only once it has loaded its inputs.
     fn supervise(&mut self, lane: usize, now: Duration, must_end: bool) {
         let (length, Some(turn)) = (self.turn_length(), &mut self.lanes[lane]) else { return };
         let State::Open(Open { pause, thread, .. }) = &self.states[turn.target] else { return };
-        let is_due =
-            pause.has_searched() && (now - *turn.search_start.get_or_insert(now) >= length || must_end);
+        let is_due = pause.has_searched() && {
+            let search_start = *turn.search_start.get_or_insert(now);
+            let least =
+                if turn.is_reopened { (search_start - turn.start) * TURN_PER_RESUME } else { Duration::ZERO };
+            must_end || now - search_start >= length.max(least)
+        };
         let (target, start, has_ended) = (turn.target, turn.start, thread.is_finished());
         if has_ended || is_due && pause.begin(TICK) {
             lock(self.standings).charge(target, now - start);
@@ -220,7 +228,11 @@ impl<'scope> Sharer<'scope, '_> {
             }
             if now >= next_report {
                 next_report = now + REPORT_INTERVAL;
-                (self.observer)(Event::Progress(&self.report(earlier, now)?));
+                let progress = self.report(earlier, now)?;
+                // The campaigns may have yet to make their first reports.
+                if progress.stats.execs > 0 {
+                    (self.observer)(Event::Progress(&progress));
+                }
             }
             std::thread::sleep(TICK);
         }

@@ -7,7 +7,8 @@ use brink_campaign::{Campaign, FindingId, Stats};
 use brink_fuzzer::{Event, Options, Progress, TargetProgress};
 use brink_scheduler::Yield;
 
-/// A finding that is new to the project counts as this many inputs with new edges.
+/// New undefined behaviour or a new crash counts as this many inputs with new edges. Other findings do not count, since a
+/// hash function has hundreds.
 const FINDING_WORTH: u64 = 8;
 
 #[derive(Default)]
@@ -53,7 +54,8 @@ impl Standings {
             Event::Covered(_) => target.finds += 1,
             Event::Found(finding) => {
                 let is_new = self.findings.insert(finding.id());
-                target.finds += FINDING_WORTH * u64::from(is_new);
+                target.finds +=
+                    FINDING_WORTH * u64::from(is_new && (finding.is_undefined() || finding.signal.is_some()));
                 return is_new;
             }
             Event::Gone(finding) => return self.findings.remove(&finding.id()),

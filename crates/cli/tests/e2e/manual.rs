@@ -35,6 +35,9 @@ fn follow(page: &str, preparation: &str, changes: &[(&str, &str)], expected: &[&
     }
 }
 
+/// Gives the example a `configure`, and a `make check`.
+const CONFIGURE: &str = r#"rm program; echo 'check:; for seed in seeds/*; do ./program $$seed; done' >tests.mk
+    printf '#!/bin/sh\n(echo "program:; $CC wavinfo.c -o program"; cat tests.mk) >Makefile' >configure; chmod +x configure"#;
 const CAMPAIGN: &str = "brink fuzz -i seeds -o out -s 1 -E 3000 -- ./program @@";
 
 #[test]
@@ -48,15 +51,19 @@ fn no_page_with_commands_goes_untested() {
 
 #[test]
 fn readme() {
-    let preparation = r#"rm program; printf '#!/bin/sh\necho "program:; $CC wavinfo.c -o program" >Makefile' >configure
-        echo 'void gsl_set_error_handler_off(void) {} int gsl_sf_x_e(double x, double *y) { *y = 1 / (x - 3); return 0; }' >gsl.c
-        chmod +x configure; brink-cc -c gsl.c; ar rc libgsl.a gsl.o; ar rc libgslcblas.a; export LIBRARY_PATH=$PWD"#;
+    let library = r#"echo 'void gsl_set_error_handler_off(void) {} int gsl_sf_x_e(double x, double *y) { *y = 1 / (x - 3); return 0; }' >gsl.c
+        brink-cc -c gsl.c; ar rc libgsl.a gsl.o; ar rc libgslcblas.a; export LIBRARY_PATH=$PWD"#;
     let changes = [
         ("--time 10m", "-s 1 -E 3000"),
         ("function -o out", "function -s 1 -E 3000 -o gsl"),
         ("-lm\n", "-lm\nbrink report gsl\n"),
     ];
-    follow("README.md", preparation, &changes, &["runtime error: divide-by-zero", "call: gsl_sf_x_e(3"]);
+    follow(
+        "README.md",
+        &format!("{CONFIGURE}; {library}"),
+        &changes,
+        &["runtime error: divide-by-zero", "call: gsl_sf_x_e(3"],
+    );
 }
 
 #[test]
@@ -64,6 +71,18 @@ fn getting_started() {
     let expected =
         ["signed-overflow (undefined)", "signed-overflow-stb_image.h-7487: ", "not fixed", ": gone\n"];
     follow("docs/getting-started.md", "export TMPDIR=$PWD", &[("--time 10s", "-s 1 -E 5000")], &expected);
+}
+
+#[test]
+fn whole_projects() {
+    let expected = ["runtime error: divide-by-zero", "command: ./program ", "UNREACHED  REACHED"];
+    follow("docs/projects.md", CONFIGURE, &[("--time 10m", "-s 1 -E 3000")], &expected);
+}
+
+#[test]
+fn options() {
+    let expected = ["runtime error: divide-by-zero", "command: ./program @@\n"];
+    follow("docs/options.md", "", &[("--time 10m", "-s 1 -E 3000")], &expected);
 }
 
 #[test]

@@ -143,7 +143,7 @@ fn the_values_of_rand_go_with_their_input() {
     assert_eq!(sandbox.replay("small -- ./a").len(), 1);
     assert!(sandbox.ok("brink minimize few -o fewer -- ./a").ends_with("keeping 1 error\n"));
     let said = sandbox.ok("brink diff out -i seed --reference ./a -- ./a");
-    assert!(said.contains("on 1, the finding needs --input socket or --rand"), "{said}");
+    assert!(said.contains("on 1, the finding needs more than a file"), "{said}");
 }
 
 #[test]

@@ -200,3 +200,15 @@ fn a_copied_command_replays_from_any_folder() {
         assert!(outcome.status == 1 && outcome.out.contains(said), "{command}: {}", outcome.err);
     }
 }
+
+#[test]
+fn the_gaps_open_down_to_their_functions() {
+    let source =
+        "int far(int n) { return 9 / n; }\nint main(void) { return getpid() < 0 ? far(getchar()) : 0; }";
+    let sandbox = Sandbox::with_program("", source);
+    sandbox.ok("brink fuzz -o out -E 9 --checks divide-by-zero -- ./a");
+    let script = "for (const _ of [1, 2]) all('#reach details').pop().dispatchEvent(new Event('toggle'));
+        return texts('#reach summary, #reach div');";
+    let rows = ["./", "a.c", "far"].map(|name| format!(" {name} 1 of 1 unreached, 0 fired; behind a.c:2"));
+    assert_eq!(browse(&sandbox, "", "", script), json!(rows));
+}

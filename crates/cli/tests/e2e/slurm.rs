@@ -150,6 +150,19 @@ fn a_campaign_on_two_nodes_survives_a_requeue_and_ends_in_one_report() {
 
 #[test]
 #[ignore = "needs scripts/test-cluster"]
+fn the_tasks_of_a_project_end_in_one_report() {
+    require_cluster();
+    let sandbox = Sandbox::with_program(
+        "-O1",
+        "int main(int argc, char **argv) { return 5 / (atoi(argv[argc - 1]) ^ 4321); }",
+    );
+    let report = sandbox.ok("timeout 60 brink slurm --tasks 2 --wait project -o out -s 1 -E 500 -- ./a 7");
+    assert!(report.contains("command: ./a 4321") && report.contains(" from 1000 runs "), "{report}");
+    assert_eq!(sandbox.ok("ls -d out/a*"), "out/a--task-1\nout/a--task-2\n");
+}
+
+#[test]
+#[ignore = "needs scripts/test-cluster"]
 fn tasks_that_fail_are_named_with_their_logs() {
     require_cluster();
     let sandbox = Sandbox::with_program("", PROGRAM);

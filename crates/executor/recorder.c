@@ -27,7 +27,7 @@ static const uint64_t MOST_COPIED = 2ull << 30;
 
 extern void __brink_register(void) __attribute__((weak));
 
-static char folder[PATH_MAX - 128], log_path[PATH_MAX];
+static char folder[PATH_MAX - 128], log_path[PATH_MAX], start_folder[PATH_MAX], **words;
 static struct timespec started;
 static pid_t recorded_process;
 // The bytes that all runs have copied.
@@ -102,20 +102,35 @@ static bool is_systems(const char *path) {
   return false;
 }
 
+// `path` as it would be named from the folder in which the program started.
+static const char *from_start(const char *path, char room[static 2 * PATH_MAX]) {
+  size_t len = strlen(start_folder);
+  if (*path == '/' || !getcwd(room, PATH_MAX) || !strcmp(room, start_folder)) return path;
+  bool is_beneath = !strncmp(room, start_folder, len) && room[len] == '/';
+  snprintf(room + strlen(room), PATH_MAX, "/%s", path);
+  return is_beneath ? room + len + 1 : room;
+}
+
+static bool is_word(const char *path) {
+  for (char **word = words + 1; *word; word++)
+    if (!strcmp(*word, path)) return true;
+  return false;
+}
+
 static const char *before_use(const char *path, int flags) {
   struct stat status;
   int before = errno;
-  char name[120];
+  char name[120], room[2 * PATH_MAX], both[PATH_MAX + sizeof name];
   if (!*log_path || !path || is_systems(path)) return path;
+  const char *noted = from_start(path, room);
   bool exists = !fstatat(AT_FDCWD, path, &status, 0), is_written = (flags & O_ACCMODE) == O_WRONLY || flags & O_TRUNC;
   if (exists && S_ISDIR(status.st_mode)) {
-    if (may_note(path)) note('F', path);
+    if (may_note(noted)) note('F', noted);
   } else if (!(flags & O_PATH) && (is_written || (!exists && flags & O_CREAT))) {
-    if (may_note(path)) note('W', path);
-  } else if (!(flags & O_PATH) && exists && S_ISREG(status.st_mode) && may_note(path)) {
+    if (may_note(noted)) note('W', noted);
+  } else if (exists && S_ISREG(status.st_mode) && (!(flags & O_PATH) || is_word(path)) && may_note(noted)) {
     int file = open_directly(path, O_RDONLY);
-    char both[PATH_MAX + sizeof name];
-    if (copy_file(file, 0, name)) snprintf(both, sizeof both, "%s:%s", name, path), note('R', both);
+    if (copy_file(file, 0, name) && snprintf(both, sizeof both, "%s:%s", name, noted) < (int)sizeof both) note('R', both);
     close(file);
   }
   errno = before;
@@ -162,10 +177,11 @@ __attribute__((constructor)) static void begin(int argc, char **argv) {
   if (copied == MAP_FAILED) return;
   clock_gettime(CLOCK_REALTIME, &started);
   recorded_process = getpid();
+  words = argv;
   snprintf(log_path, sizeof log_path, "%s/run-%012lx-%08lx-%x", folder, started.tv_sec, started.tv_nsec, getpid());
   note('X', path);
   note('P', (const char *)getauxval(AT_EXECFN));
-  if (getcwd(path, sizeof path)) note('D', path);
+  if (getcwd(start_folder, sizeof start_folder)) note('D', start_folder);
   for (int index = 1; index < argc; index++) note('A', argv[index]);
   // The C library and the loader read these without calling `getenv`.
   static const char *const unseen[] = {"TZ", "LANG", "LC_ALL", "LC_CTYPE", "LC_NUMERIC", "POSIXLY_CORRECT", "LD_LIBRARY_PATH"};

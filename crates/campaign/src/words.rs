@@ -56,7 +56,10 @@ pub(crate) fn text(contents: &[u8]) -> String {
 
 /// The reverse of [`text`].
 pub(crate) fn parse(text: &str) -> Result<Vec<Word>> {
-    let words = shlex::bytes::split(text.trim_end_matches(['\r', '\n']).as_bytes());
+    // Brink ends its own files with a bare line feed. In any other file a carriage return belongs to a line's ending.
+    let is_ending = !text.ends_with('\n') || text.ends_with("\r\n");
+    let text = if is_ending { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
+    let words = shlex::bytes::split(text.as_bytes());
     let words = words.context("a quote is not closed; write the words as for a shell")?;
     check(&words).map(|()| words)
 }
@@ -69,7 +72,9 @@ mod tests {
     fn any_words_come_back_from_their_file() {
         let words = ["", "@@", "a b", "it's", "#", "\\", "$HOME", "line\r\n", "é\x01", "\r"].map(Word::from);
         assert_eq!(parse(&text(&pack(&words))).unwrap(), words);
-        assert_eq!(parse("-w 3\r\n").unwrap(), ["-w", "3"].map(Word::from));
+        for saved in ["-w\r\n3\r\n", "-w\r3\r", "-w\r\n3"] {
+            assert_eq!(parse(saved).unwrap(), ["-w", "3"].map(Word::from));
+        }
         assert!(parse("'open").unwrap_err().to_string().contains("quote"));
     }
 

@@ -57,10 +57,21 @@ pub(crate) fn emulation_path() -> PathBuf {
     format!("/proc/self/fd/{EMULATION_FD}").into()
 }
 
+/// Whether a run in a folder of its own gets the user's variable `name`. Others may hold secrets, which a search could copy
+/// into an input, and a finding that needed one would not replay in another shell.
+fn is_inherited(name: &[u8]) -> bool {
+    const USUAL: [&[u8]; 8] = [b"HOME", b"LANG", b"LOGNAME", b"PATH", b"SHELL", b"TERM", b"TZ", b"USER"];
+    USUAL.contains(&name) || name.starts_with(b"LC_") || !brink_campaign::words::may_set(name)
+}
+
 /// The command for a server of `target` whose input is in the file `input`. Standard input and error are still to be set.
 pub(crate) fn build(target: &Target, purpose: &Purpose, input: &Path) -> Command {
     let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
     let mut command = Command::new(&target.path);
+    if target.setup.feed.own_folder {
+        let names = std::env::vars_os().map(|(name, _)| name);
+        names.filter(|name| !is_inherited(name.as_bytes())).for_each(|name| _ = command.env_remove(name));
+    }
     // In another folder a relative name would no longer lead the program to the files beside it.
     command
         .arg0(if target.setup.feed.own_folder { &target.path } else { target.name() })

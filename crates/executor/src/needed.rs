@@ -32,10 +32,11 @@ enum Cut {
 }
 
 impl Cut {
-    /// All the cuts of `input`. The last words come first, so that no cut moves the words of a later one.
+    /// All the cuts of `input`. The last words come first, so that no cut moves the words of a later one. A
+    /// second pass takes the values whose options the first has removed.
     fn all(input: &Input) -> Vec<Cut> {
         let mut cuts = Vec::from_iter((0..4).filter(|_| input.clock().is_some()).map(Cut::Clock));
-        for (part, widest) in [(InputPart::Env, 1), (InputPart::Args, WIDEST_CUT)] {
+        for (part, widest) in [(InputPart::Env, 1), (InputPart::Args, WIDEST_CUT), (InputPart::Args, 1)] {
             let starts = (0..input.words(part).map_or(0, |words| words.len())).rev();
             cuts.extend(
                 starts.flat_map(|start| (1..=widest).map(move |width| Cut::Words(part, start, width))),

@@ -58,7 +58,8 @@ impl Run<'_> {
         let words = Vec::from_iter(template.get_args().map(OsString::from));
         let mut file = InputFile::new(&placeholder::file_name(&words))?;
         file.write(input)?;
-        let watch = self.unread.take().inspect(|watch| watch.start(&file.path, &file.file));
+        let mut watch = self.unread.take();
+        watch.iter_mut().for_each(|watch| watch.start(&file.path, &file.file));
         let mut command = Command::new(template.get_program());
         command.args(placeholder::fill(&words, &file.path));
         command.envs(template.get_envs().filter_map(|(name, value)| Some((name, value?))));

@@ -152,7 +152,7 @@ impl Follow for Twin {
 
     fn explain_no_taint(&mut self, input: &[u8], fast: Ending) -> Result<String> {
         self.server.load(&[input])?;
-        let access = AccessWatch::new();
+        let mut access = AccessWatch::new();
         access.start(&self.server.input.path, &self.server.input.file);
         let ending = self.server.run(0)?;
         let is_read = access.has_seen_read(&self.server.input.file);

@@ -6,6 +6,7 @@
 
 mod guesses;
 mod plan;
+mod privacy;
 mod programs;
 mod recording;
 mod seeds;

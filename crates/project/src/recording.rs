@@ -17,6 +17,8 @@ use brink_executor::RECORDER_LIBRARY;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::{NamedTempFile, TempDir};
 
+use crate::privacy::is_personal;
+
 const POLL: Duration = Duration::from_millis(10);
 
 /// A file that a run has read.
@@ -137,7 +139,9 @@ pub(crate) fn record(tests: &Start, interrupt: &AtomicBool) -> Result<Recording>
         .context("the tests have removed the record of their runs; set TMPDIR elsewhere")?;
     let logs = entries.flatten().filter(|entry| entry.file_name().as_bytes().starts_with(b"run-"));
     let logs = BTreeSet::from_iter(logs.map(|entry| entry.path()));
-    let runs = logs.iter().flat_map(fs::read).map(|log| Run::parse(&log, &notes)).collect();
+    let mut runs = Vec::from_iter(logs.iter().flat_map(fs::read).map(|log| Run::parse(&log, &notes)));
+    runs.iter_mut()
+        .for_each(|run| run.reads.retain(|file| !is_personal(&run.folder.join(&file.path), &tests.folder)));
     let plain = fs::read(notes.join("plain")).unwrap_or_default();
     let plain =
         words::unpack(&plain).filter_map(|note| Some(OsStr::from_bytes(note.get(1..)?).into())).collect();

@@ -81,7 +81,7 @@ impl Chooser {
             return Ok(None);
         }
         input.bytes.truncate(CUT_LEN.min(self.max_len));
-        self.edges(input, true)
+        self.edges(input, false)
     }
 
     /// Keeps each input whose file leads to a new edge. If there is none, it keeps one whose run takes a new edge anyhow.

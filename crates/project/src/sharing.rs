@@ -24,6 +24,9 @@ const SHORTEST_TURN: Duration = Duration::from_millis(50);
 const LEAST_TURNS: u32 = 8;
 /// A campaign that has had to resume from its folder searches for this many times as long as that took.
 const TURN_PER_RESUME: u32 = 4;
+/// A campaign whose task outlasts its turn by this long is ended, and resumes later. Once the time is up, the second holds.
+const PATIENCE: Duration = Duration::from_secs(30);
+const LAST_PATIENCE: Duration = Duration::from_secs(1);
 /// In the last such part of the time, findings that are not yet examined come first.
 const LAST_PART: u32 = 6;
 /// There is a lane for every so many targets, so that a lane has a choice.
@@ -62,6 +65,8 @@ struct Turn {
     /// When the campaign had loaded its inputs.
     search_start: Option<Duration>,
     is_reopened: bool,
+    /// When it was first asked to pause.
+    due: Option<Duration>,
 }
 
 struct Sharer<'scope, 'env> {
@@ -174,11 +179,11 @@ impl<'scope> Sharer<'scope, '_> {
             }
             open.pause.end();
         }
-        self.lanes[lane] = Some(Turn { target, start: now, search_start: None, is_reopened });
+        self.lanes[lane] = Some(Turn { target, start: now, search_start: None, is_reopened, due: None });
     }
 
     /// Frees `lane` if its turn is over, or `must_end`. A campaign is paused only once it has loaded its inputs.
-    fn supervise(&mut self, lane: usize, now: Duration, must_end: bool) {
+    fn supervise(&mut self, lane: usize, now: Duration, must_end: bool, is_over: bool) {
         let (length, Some(turn)) = (self.turn_length(), &mut self.lanes[lane]) else { return };
         let State::Open(Open { pause, thread, .. }) = &self.states[turn.target] else { return };
         let is_due = pause.has_searched() && {
@@ -188,12 +193,17 @@ impl<'scope> Sharer<'scope, '_> {
             must_end || now - search_start >= length.max(least)
         };
         let (target, start, has_ended) = (turn.target, turn.start, thread.is_finished());
-        if has_ended || is_due && pause.begin(TICK) {
+        let is_resting = !has_ended && is_due && pause.begin(TICK);
+        let patience = if is_over { LAST_PATIENCE } else { PATIENCE.max(self.whole.setup.limits.time * 30) };
+        let is_stuck = is_due && !is_resting && now - *turn.due.get_or_insert(now) > patience;
+        if has_ended || is_resting || is_stuck {
             lock(self.standings).charge(target, now - start);
             self.lanes[lane] = None;
         }
         if has_ended {
             self.close(target, State::Done);
+        } else if is_stuck {
+            self.close(target, State::Closed);
         }
     }
 
@@ -215,7 +225,7 @@ impl<'scope> Sharer<'scope, '_> {
             let is_over = whole.time.is_some_and(|time| now >= time);
             let must_end = is_over || whole.pause.is_on();
             for lane in 0..self.lanes.len() {
-                self.supervise(lane, now, must_end);
+                self.supervise(lane, now, must_end, is_over);
                 if self.lanes[lane].is_none() && !must_end {
                     self.fill(lane, now);
                 }

@@ -14,11 +14,14 @@ use brink_campaign::words::{self, Word};
 use brink_campaign::{Archive, Input, InputPart, Scene};
 use brink_executor::placeholder::names_input;
 
+use crate::privacy::masked;
 use crate::recording::Run;
 
 /// A scene has at most this many files, and this many bytes.
 const MOST_FILES: usize = 48;
 const MOST_BYTES: usize = 8 << 20;
+/// A longer file is searched only when cut, so its run also gets an input that leaves it whole.
+const LARGE: usize = 1 << 20;
 /// The file in a scene that is standard input.
 const STDIN: &str = ".stdin";
 /// The shell sets these for each command.
@@ -112,6 +115,8 @@ impl Places {
                 let rest = text[at + folder.len()..].trim_start_matches('/');
                 let is_whole = rest.is_empty() || rest.starts_with(':');
                 let new = if is_whole { prefix.strip_suffix('/').unwrap_or(".") } else { prefix };
+                // A file's name must not pass for an option.
+                let new = if at == 0 && new.is_empty() && rest.starts_with('-') { "./" } else { new };
                 text = [&text[..at], new, rest].concat();
             }
         }
@@ -137,11 +142,11 @@ fn own_variables(run: &Run) -> Vec<String> {
 /// `word` with `@@` for the file at `place`, if it names that.
 fn with_placeholder(word: &str, place: &str) -> Option<String> {
     let before = word.strip_suffix(place)?;
-    let before = before.strip_suffix("./").unwrap_or(before);
-    let is_whole = before.is_empty()
-        || before.ends_with(['=', ':', '@'])
+    let before = before.strip_suffix("./").filter(|_| !place.starts_with('-')).unwrap_or(before);
+    let is_whole = ["", "./"].contains(&before)
+        || before.ends_with(['=', ':'])
         || before.len() == 2 && before.starts_with('-');
-    (is_whole && !before.ends_with('@')).then(|| format!("{before}@@"))
+    is_whole.then(|| format!("{before}@@"))
 }
 
 /// A run, apart from its test's folders.
@@ -193,8 +198,8 @@ impl Staged {
             parents.chain(seen).filter(|it| !it.is_empty() && !is_file(it)).map(String::from),
         );
         let [words, variables] =
-            [words, variables].map(|texts| texts.iter().map(|text| places.rewrite(text)).collect());
-        let shared = (files.len() > 1)
+            [words, variables].map(|texts| texts.iter().map(|text| masked(places.rewrite(text))).collect());
+        let shared = (files.len() > 1 || files.values().any(|bytes| bytes.len() > LARGE))
             .then(|| Archive::of(&files, folders.iter().map(String::as_str)))
             .transpose()
             .ok()?;
@@ -225,7 +230,8 @@ impl Staged {
         places.sort_by_key(|&place| {
             place != STDIN && self.words.iter().all(|word| with_placeholder(word, place).is_none())
         });
-        if places.is_empty() {
+        let has_large = self.files.values().any(|bytes| bytes.len() > LARGE);
+        if places.is_empty() || has_large && !places.contains(&STDIN) {
             places.push(STDIN);
         }
         places.into_iter().map(|place| self.input(place))

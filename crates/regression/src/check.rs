@@ -206,9 +206,24 @@ fn check_batch<'c>(setup: &Setup, cases: &[&'c Case], grounds: &Grounds) -> Resu
 /// Tells whether each of `cases` still occurs, is gone, or is not shown to be either.
 pub fn check<'c>(cases: &'c [Case], today: &Today, grounds: &Grounds) -> Result<Vec<Checked<'c>>> {
     let mut all = Vec::new();
-    for (setup, indices) in today.batches(cases) {
+    let batches = today.batches(cases);
+    let is_missing =
+        |setup: &Setup| setup.feed.own_folder && !setup.start.folder.join(setup.start.program()).exists();
+    let has_program = !batches.iter().all(|(setup, _)| is_missing(setup));
+    for (setup, indices) in batches {
         let batch = Vec::from_iter(indices.iter().map(|&index| &cases[index]));
-        all.extend(indices.into_iter().zip(check_batch(&today.enter(&setup)?, &batch, grounds)?));
+        // A project may have dropped one of its programs.
+        let checked = if has_program && is_missing(&setup) {
+            let reason = format!(
+                "the program {} does not exist. Build it, or suppress the finding",
+                setup.start.program()
+            );
+            let outcome = || Outcome::Own(Verdict::NotShown(Doubt::NoRun(reason.clone())));
+            batch.into_iter().map(|case| Checked { case, outcome: outcome(), new_end: None }).collect()
+        } else {
+            check_batch(&today.enter(&setup)?, &batch, grounds)?
+        };
+        all.extend(indices.into_iter().zip(checked));
     }
     Ok(in_order(all))
 }

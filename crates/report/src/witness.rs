@@ -73,6 +73,11 @@ impl<'a> Witness<'a> {
             .collect()
     }
 
+    /// The clock, if the finding needs another than the usual one.
+    fn chosen_clock(&self) -> Option<Clock> {
+        self.input.clock().filter(|&clock| clock != Clock::USUAL)
+    }
+
     /// The archive of the files of `scene`, relative to the campaign's folder.
     fn archive(&self, scene: &Scene) -> Option<PathBuf> {
         scene.files.as_ref().map(|archive| self.stored.input.with_file_name(&archive.name))
@@ -131,7 +136,8 @@ impl<'a> Witness<'a> {
     pub(crate) fn pasted(&self) -> Option<String> {
         let (Setup { start, feed, libraries, .. }, scene) =
             (self.setup, self.input.scene().unwrap_or_default());
-        if !feed.has_settings() || feed.socket || !scene.redirects.is_empty() {
+        if !feed.has_settings() || feed.socket || !scene.redirects.is_empty() || self.chosen_clock().is_some()
+        {
             return None;
         }
         let [input, top] = [absolute(self.out.join(&self.stored.input)), start.folder.clone()];
@@ -185,7 +191,7 @@ impl<'a> Witness<'a> {
             }
             _ => None,
         };
-        [file, self.input.clock().map(clock_note), self.input.rand().map(rand_note)]
+        [file, self.chosen_clock().map(clock_note), self.input.rand().map(rand_note)]
             .into_iter()
             .flatten()
             .collect()

@@ -105,6 +105,15 @@ pub unsafe fn replace_words(argv: Strings) -> Strings {
     fill(&mut room.argv, new)
 }
 
+/// Whether the file that was at `old` may now be at `new`, in another checkout or under another home folder.
+fn has_moved(old: &[u8], new: &[u8]) -> bool {
+    const SYSTEM: [&[u8]; 5] = [b"/dev/", b"/etc/", b"/proc/", b"/sys/", b"/usr/"];
+    let is_users = |path: &[u8]| path.starts_with(b"/") && !SYSTEM.iter().any(|top| path.starts_with(top));
+    is_users(old)
+        && is_users(new)
+        && old.rsplit(|&byte| byte == b'/').next() == new.rsplit(|&byte| byte == b'/').next()
+}
+
 /// The path that the run is to open in the place of `path`.
 ///
 /// # Safety
@@ -114,9 +123,12 @@ pub unsafe fn redirect(path: *const c_char) -> *const c_char {
     let room = unsafe { ROOM.load(Relaxed).as_ref() };
     let Some(room) = room.filter(|room| room.counts.redirects != 0 && !path.is_null()) else { return path };
     let Settings { given, words, variables, redirects, .. } = room.counts;
-    let mut pairs = strings(&room.text, given.wrapping_add(words).wrapping_add(variables), redirects);
+    let all = strings(&room.text, given.wrapping_add(words).wrapping_add(variables), redirects);
+    let pairs = || all.clone().step_by(2).zip(all.clone().skip(1).step_by(2));
     // SAFETY: passed on from the caller.
     let wanted = unsafe { CStr::from_ptr(path) }.to_bytes();
-    let mut pairs = core::iter::from_fn(|| pairs.next().zip(pairs.next()));
-    pairs.find(|&(from, _)| from == wanted).map_or(path, |(_, to)| to.as_ptr().cast())
+    let found = pairs()
+        .find(|&(from, _)| from == wanted)
+        .or_else(|| pairs().find(|&(from, _)| has_moved(from, wanted)));
+    found.map_or(path, |(_, to)| to.as_ptr().cast())
 }

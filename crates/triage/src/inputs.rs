@@ -89,8 +89,10 @@ pub fn store(path: &Path, input: &Input, overwrite: bool) -> Result<()> {
     let mut moves = Vec::new();
     for file in files.map(DirEntry::into_path) {
         let place = parent(path).join(file.strip_prefix(staged.path())?);
+        // Inputs share an archive, which is named after its contents.
+        let is_shared = file.extension().is_some_and(|it| it == "tar") && place != path;
         ensure!(
-            overwrite || !place.exists(),
+            overwrite || is_shared || !place.exists(),
             "{} exists; give -o another file, or add --force to replace it",
             place.display()
         );

@@ -221,3 +221,62 @@ fn a_program_with_no_test_is_searched_and_a_tests_own_assertion_is_no_bug() {
     );
     assert_eq!(verdicts, ["tests/t.c likely-benign", "tool.c crash"]);
 }
+
+#[test]
+fn a_run_keeps_its_meaning_away_from_its_tests_folders() {
+    let source = r#"#include <sys/stat.h>
+        int main(int argc, char **argv) {
+          struct stat other;
+          if (getopt(argc, argv, "") != -1 || argc != 5 || stat(argv[1], &other) || !fopen(argv[2], "r") || chdir(argv[3])) return 2;
+          FILE *file = fopen(argv[4], "r");
+          return file && getc(file) == 'V' && 5 / (getc(file) ^ other.st_size) > 9;
+        }"#;
+    let sandbox = Sandbox::with_program("-O1", source);
+    sandbox.write("d/seen", "abc").write("d/-n", "").write("e/v", "Va");
+    sandbox.ok(&format!(r#"{SEARCH} ./a d/seen "$PWD/d/-n" e v"#));
+    assert_eq!(sandbox.findings()[0]["argv"], json!(["./a", "d/seen", "./-n", "e", "v"]));
+}
+
+#[test]
+fn secrets_stay_out_of_the_campaign() {
+    let source = r#"int main(void) {
+          char line[64] = {0}, path[4096], *token = getenv("API_TOKEN"), *url = getenv("URL");
+          snprintf(path, sizeof path, "%s/.rc", getenv("HOME"));
+          fopen(path, "r"), read(0, line, 63);
+          return token && !strcmp(line, token) && 5 / line[40];
+        }"#;
+    let sandbox = Sandbox::with_program("-O1", source);
+    sandbox.write("home/.rc", "hunter22").write("p/t.sh", "echo a | URL=db://$API_TOKEN@h ../a");
+    sandbox.ok(&format!(
+        "cd p; HOME=\"$SANDBOX/home\" API_TOKEN=hunter22 {SEARCH} sh t.sh; grep -r db://xxxxxxxx@h out"
+    ));
+    assert_eq!(sandbox.run("grep -r hunter22 p/out").status, 1);
+}
+
+#[test]
+fn exported_tests_share_their_files_and_follow_the_checkout() {
+    let source = r#"int main(void) {
+          FILE *table = fopen(TOP "/table", "r");
+          int first = getchar(), second = table ? getc(table) : 0;
+          printf("%d\n", 5 / (first ^ 7));
+          printf("%d\n", 6 / (second ^ 9));
+        }"#;
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("p/a.c", format!("{HEADERS}{source}"))
+        .write("p/table", "t")
+        .write("p/b.c", "int getchar(void); int main(void) { return 7 / getchar(); }");
+    let build = r#"brink-cc -O1 -DTOP="\"$PWD\"" a.c -o a"#;
+    sandbox.ok(&format!("cd p; {build}; brink-cc b.c -o b; {SEARCH} sh -c 'echo x | ./a; echo x | ./b'; brink export out -o kept; cd ..; mv p q"));
+    let checked = sandbox.run(&format!("cd q; rm b; echo >>a.c; {build}; brink check kept"));
+    assert!(
+        checked.status == 1 && checked.out.matches("still occurs").count() == 2,
+        "{}{}",
+        checked.out,
+        checked.err
+    );
+    assert!(checked.out.contains("not shown: the program ./b does not exist"), "{}", checked.out);
+    // A build that reads only the other file has not read this finding's input.
+    let checked = sandbox.run(&format!("cd q; sed -i 's,/table,/other,' a.c; {build}; brink check kept"));
+    assert!(!checked.out.contains(": gone"), "{}", checked.out);
+}

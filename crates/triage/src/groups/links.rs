@@ -207,7 +207,11 @@ impl<'r> Links<'r> {
             return;
         }
         let is_guard = |links: &Self, other| {
+            // A library's finding may share a field with one of each program, and those have nothing in common.
+            let is_elsewhere =
+                finding.setup.feed.own_folder && links.finding(other).setup.start != finding.setup.start;
             links.finding(other).operation.is_some()
+                && !is_elsewhere
                 && !links.is_common(other)
                 && !is_wrap_test(links.finding(other))
         };

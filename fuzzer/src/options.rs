@@ -145,6 +145,15 @@ impl Options {
         joined(&self.setup, input)
     }
 
+    /// If the joined `input` is one of several files of its run, a hash of its extension, or else of its name. Inputs
+    /// that take the same edges through different files are no substitutes for each other.
+    pub(crate) fn role_of(&self, input: &[u8]) -> Option<u32> {
+        let scene = self.setup.feed.own_folder.then(|| self.layout().scene(input).get())??;
+        let name = scene.name.as_deref().unwrap_or_default();
+        let role = name.rsplit_once('.').map_or(name, |(_, extension)| extension);
+        scene.files.is_some().then(|| crate::corpus::hash(role.as_bytes()) as u32)
+    }
+
     /// Whether the joined `input` is short enough.
     pub(crate) fn admits(&self, input: &[u8]) -> bool {
         let (layout, len) = (self.layout(), self.layout().bytes(input).len());

@@ -163,7 +163,7 @@ impl InputLayout {
     }
 
     /// The scene of `joined`.
-    pub(crate) fn scene(self, joined: &[u8]) -> SceneId {
+    pub fn scene(self, joined: &[u8]) -> SceneId {
         SceneId::of(joined.get(self.slot(InputPart::Scene)).unwrap_or_default())
     }
 

@@ -149,6 +149,9 @@ impl<'s> Keeper<'s> {
         // What a crash covers does not count as seen.
         features.retain(|feature| health != Health::Crashes || feature.is_edge());
         let (aims, is_seed) = (origin::with_aim(aim, aims.clone()), source.is_seed());
+        if is_seed && self.queue.options.role_of(input).is_some() {
+            features.push(Feature::Outcome(hash as u32));
+        }
         self.finds += 1;
         Ok(Some(self.queue.add(Addition {
             number,

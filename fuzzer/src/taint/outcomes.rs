@@ -15,7 +15,7 @@ use crate::tuning::{DIFFUSE_INPUT_LEN, LONGEST_STREAK};
 /// What the `trace` of `entry` reaches and misses.
 pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Options) -> Outcomes {
     let checks = if options.has(Part::GuardSolving) { options.setup.checks } else { Checks::NONE };
-    let has_contexts = options.has(Part::Context);
+    let (has_contexts, role) = (options.has(Part::Context), options.role_of(&entry.input).unwrap_or(0));
     let mut outcomes = Outcomes::default();
     let (mut reached, mut wanted) = (FxHashSet::default(), FxHashMap::default());
     let (mut has_been_equal, mut has_differed) = (FxHashSet::default(), FxHashSet::default());
@@ -28,7 +28,7 @@ pub(crate) fn of(entry: &Entry, trace: &Trace, program: &Program, options: &Opti
             continue;
         }
         let bucket = Bucket::Log((u32::BITS - at.occurrence.leading_zeros()) as u8);
-        let context = if has_contexts { at.context } else { 0 };
+        let context = if has_contexts { at.context ^ role } else { 0 };
         let key = |goal| Key { site: at.site, context, bucket, goal };
         let outcome = Goal::reached(site, &record.operands);
         let is_new = outcome.is_none_or(|outcome| reached.insert(key(outcome)));

@@ -110,18 +110,27 @@ impl Trimmer<'_> {
     /// need. Those with the fewest come first. Errors share their replays for as long as they need the same.
     pub fn trim(&mut self, whole: Witnessed, wanted: Vec<FindingId>) -> Result<Vec<Witnessed>> {
         let (cuts, mut done, mut replays, mut timeouts) = (Cut::all(&whole.input), Vec::new(), 0, 0);
-        let mut open = vec![(whole, wanted, 0)];
+        let hang = whole.faults.last().filter(|last| last.kind == Kind::Hang).cloned();
+        let mut open = vec![(whole.clone(), wanted, 0)];
         while let Some((known, wanted, next)) = open.pop() {
             let Some(cut) = cuts.get(next).filter(|_| replays < MOST_REPLAYS && timeouts < MOST_TIMEOUTS)
             else {
-                done.push(known);
+                done.push(match &hang {
+                    Some(hang) if known.input != whole.input => {
+                        self.settle(known, hang, &wanted)?.unwrap_or(whole.clone())
+                    }
+                    _ => known,
+                });
                 continue;
             };
             let Some(input) = cut.apply(&known.input) else {
                 open.push((known, wanted, next + 1));
                 continue;
             };
-            let replayed = self.replayer.replay(&joined(self.setup, &input), self.fuel)?;
+            let mut replayed = self.replayer.replay(&joined(self.setup, &input), self.fuel)?;
+            if matches!(replayed.ending, Ending::OutOfFuel(_)) {
+                replayed.faults.extend(hang.clone());
+            }
             (replays, timeouts) = (replays + 1, timeouts + usize::from(replayed.ending == Ending::TimedOut));
             let ends_anew = |it: &Fault| it.ends_run() && !known.faults.iter().any(|old| old.id() == it.id());
             let is_fit = replayed.ending != Ending::Cancelled && !replayed.faults.iter().any(ends_anew);
@@ -135,6 +144,22 @@ impl Trimmer<'_> {
         Ok(done)
     }
 
+    /// A run that is out of fuel is taken to have the `hang`, since proving that takes the whole time limit. This gives
+    /// `trimmed` with only what is proven, if that is all that is `wanted`.
+    fn settle(
+        &mut self,
+        mut trimmed: Witnessed,
+        hang: &Fault,
+        wanted: &[FindingId],
+    ) -> Result<Option<Witnessed>> {
+        if !wanted.contains(&hang.id()) {
+            trimmed.faults.retain(|fault| fault.id() != hang.id());
+            return Ok(Some(trimmed));
+        }
+        trimmed.faults = self.replayer.replay(&joined(self.setup, &trimmed.input), u64::MAX)?.faults;
+        Ok(wanted.iter().all(|id| trimmed.faults.iter().any(|fault| fault.id() == *id)).then_some(trimmed))
+    }
+
     /// Whether the run of `trimmed` ends in a hang or a lack of memory that its settings ask for. That is so if small
     /// numbers in their place avoid it, or if they have no number and cause it whatever the file holds.
     pub fn is_asked_for(&mut self, Witnessed { input, faults }: &Witnessed) -> Result<bool> {
@@ -146,8 +171,11 @@ impl Trimmer<'_> {
             return Ok(false);
         }
         let mut recurs = |input: &Input| {
-            let replayed = self.replayer.replay(&joined(self.setup, input), u64::MAX)?;
-            anyhow::Ok(replayed.ending == Ending::Cancelled || replayed.faults.last().is_some_and(is_excess))
+            let replayed = self.replayer.replay(&joined(self.setup, input), self.fuel)?;
+            anyhow::Ok(
+                matches!(replayed.ending, Ending::Cancelled | Ending::OutOfFuel(_))
+                    || replayed.faults.last().is_some_and(is_excess),
+            )
         };
         if !searched.iter().flatten().any(u8::is_ascii_digit) {
             return recurs(&Input { bytes: Vec::new(), parts: input.parts.clone() });

@@ -237,7 +237,11 @@ impl<'s> Confirmer<'s> {
         if wanted.is_empty() || !options.setup.feed.varies_settings() {
             return Ok(false);
         }
-        let fuel = if replayed.ending == Ending::TimedOut { u64::MAX } else { sighting.fuel };
+        let fuel = if replayed.ending == Ending::TimedOut {
+            (sighting.fuel / 8).max(fuel_to_repeat(0))
+        } else {
+            sighting.fuel
+        };
         let mut trimmer = Trimmer { replayer: self.replayer()?, setup: &options.setup, fuel };
         let whole =
             Witnessed { input: options.layout().split(sighting.input), faults: replayed.faults.clone() };

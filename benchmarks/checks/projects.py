@@ -126,7 +126,8 @@ def of_project(work: Path, package: Package) -> Row:
     then = ["sh", "-c", f'"$@"; touch {shlex.quote(str(mark))}', "-", *tests]
     said = run(BRINK, "project", "-o", out, "-s", 1, "--time", SECONDS, "--", *then, cwd=tree)
     out.with_suffix(".log").write_text(said)
-    changed = run("find", tree, Path.home(), "-xdev", "-cnewer", mark, "-not", "-path", "*/.cargo/*").split()
+    changed = run("find", tree, Path.home(), "-xdev", "-cnewer", mark, "-not", "-path", "*/.cargo*").split()
+    print(package.name, "changed:", *changed[:9])
     times = {"tests": plain, "recorded": mark.stat().st_mtime - start}
     times["with seeds"] = (out / ".project" / "plan.json").stat().st_mtime - start
     cells = {name: f"{seconds:.1f}" for name, seconds in times.items()}

@@ -86,7 +86,7 @@ fn a_crash_that_a_handler_catches_is_a_finding_and_a_fault_that_it_repairs_is_no
             "{flags}"
         );
         assert!(sandbox.ok("brink report out").contains("gets SIGSEGV, which its own handler catches"));
-        assert_eq!(sandbox.run("./a <seeds/e; echo $?").status, 1, "by hand the handler still decides");
+        assert_eq!(sandbox.run("./a seeds/e <seeds/e").status, 1, "by hand the handler still decides");
     }
 }
 

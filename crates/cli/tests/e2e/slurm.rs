@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use crate::sandbox::{Outcome, Sandbox, repository, text};
 use crate::watching::{Started, contents, wait_until};
 
-/// Two errors. A run is slow for as long as the file that its argument names is there.
+/// Two errors. A run is slow for as long as the file that `SLOW` names has a byte. A confined run may not see a file's removal.
 const PROGRAM: &str = "int main(int argc, char **argv) {
       int32_t record[2] = {0};
-      usleep(50000 * (access(getenv(\"SLOW\"), F_OK) + 1));
+      usleep(50000 * (read(open(getenv(\"SLOW\"), O_RDONLY), &argc, 1) > 0));
       fread(record, 4, 2, stdin);
       if (record[0] == 0x12345678) return record[1] + 5;
       if (record[0] == 0x7654321) return 100 / (record[1] ^ 99);
@@ -116,7 +116,7 @@ fn require_cluster() {
 fn a_campaign_on_two_nodes_survives_a_requeue_and_ends_in_one_report() {
     require_cluster();
     let sandbox = Sandbox::with_program("-O1", PROGRAM);
-    let submit = r#"touch slow; export SLOW="$PWD/slow"; exec brink slurm --tasks 2 --partition test --sbatch='--comment=a "b" #c' --wait \
+    let submit = r#"echo >slow; export SLOW="$PWD/slow"; exec brink slurm --tasks 2 --partition test --sbatch='--comment=a "b" #c' --wait \
         fuzz -o '50% out' -s 1 -E 1500 -- ./a > printed 2> told"#;
     let mut waiting = Started(sandbox.command(submit).stdin(Stdio::null()).spawn().unwrap());
     let execs = |task| parse(&sandbox, &format!("50% out/task-{task}/stats.json"))["execs"].as_u64();
@@ -131,7 +131,7 @@ fn a_campaign_on_two_nodes_survives_a_requeue_and_ends_in_one_report() {
     sandbox.ok(&format!("scontrol requeue {array}_2"));
     wait_until("restarted", || log(2).contains("restarts: 1"));
     assert!(!sandbox.path("50% out/report.txt").exists());
-    sandbox.ok("rm slow");
+    sandbox.write("slow", "");
     let (status, told) = (waiting.status(), contents(&sandbox, "told"));
     assert!(status == Some(0) && !told.contains("warning"), "{told}");
 

@@ -17,6 +17,8 @@ pub(crate) struct Counters {
     pub(crate) lost_records: AtomicU64,
     pub(crate) branches_solved: AtomicU64,
     pub(crate) guards_solved: AtomicU64,
+    pub(crate) large_runs: AtomicU64,
+    pub(crate) large_runs_confirmed: AtomicU64,
     /// The inputs that have brought a new edge or a new finding.
     pub(crate) discoveries: AtomicU64,
 }

@@ -57,7 +57,7 @@ pub(crate) fn matter(options: &Options, seeds: &[Seed]) -> Result<bool> {
         return Ok(false);
     };
     for (extension, path) in samples.into_iter().take(MOST_EXTENSIONS) {
-        let mut input = Input::read(path)?;
+        let mut input = Input::read(path)?.for_search();
         let mut edges = |file: String| {
             name(&mut input, file);
             executor.load(&[joined(&setup, &input)])?;

@@ -134,6 +134,7 @@ impl GuardStatistics {
                     distance: distance as f64,
                     bits_short: site.op.bits_short(kind, distance),
                 }),
+                prediction: None,
             }
         };
         let checked = |site| checks.at(program.site(site)).iter().map(move |kind| GuardId { site, kind });
@@ -146,6 +147,7 @@ impl GuardStatistics {
         let forget_miss = |guard: &Guard| Guard {
             closest: guard.closest.clone().filter(|_| self.is_same_build),
             barrier: guard.barrier.clone().filter(|_| self.is_same_build),
+            prediction: None,
             ..guard.clone()
         };
         guards.recall(still_there.map(forget_miss).collect());

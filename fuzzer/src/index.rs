@@ -3,16 +3,19 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
+use brink_campaign::Input;
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::corpus::{Place, SavedCorpus};
+use crate::growth::Knowledge;
 use crate::leads::SavedLeads;
 use crate::predicates::Key;
 use crate::state::SharedState;
 use crate::vocabulary::Vocabulary;
 
 /// Raised on any change to the form of an [`Index`]. One of another version is passed over.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 struct Index {
@@ -24,6 +27,7 @@ struct Index {
     misses: SavedLeads,
     vocabulary: Vocabulary,
     solved: Vec<Key>,
+    growth: Knowledge,
 }
 
 /// A hash of all that an index depends on. Sites and edges are numbered in the order in which modules have loaded.
@@ -41,11 +45,21 @@ pub(crate) fn save(state: &SharedState<'_>) -> Result<()> {
     let [peaks, misses] = [&state.peaks, &state.misses].map(|leads| leads.lock().save());
     let vocabulary = state.vocabulary.lock().clone();
     let solved = state.predicates.lock().solved();
+    let growth = state.growth.lock().knowledge.clone();
     let file = state.instance.lock().index();
     let seed_fuel = state.seed_costs.fuel.load(Relaxed);
     file.write(
         key(state),
-        postcard::to_allocvec(&Index { findings, seed_fuel, corpus, peaks, misses, vocabulary, solved })?,
+        postcard::to_allocvec(&Index {
+            findings,
+            seed_fuel,
+            corpus,
+            peaks,
+            misses,
+            vocabulary,
+            solved,
+            growth,
+        })?,
     )
 }
 
@@ -61,5 +75,13 @@ pub(crate) fn restore(state: &SharedState<'_>, queue: Vec<Place>) -> Vec<Place> 
     let mut predicates = state.predicates.lock();
     index.solved.into_iter().for_each(|key| predicates.reach(key));
     drop(predicates);
+    // Reading an entry makes its scene known, which growth's inputs only name.
+    let parents = FxHashSet::from_iter(index.growth.prospects.parents());
+    queue
+        .iter()
+        .filter(|place| parents.contains(&place.number))
+        .for_each(|place| drop(Input::read(&place.path)));
+    let prospects = index.growth.prospects.resumed(state.options.largest());
+    state.growth.lock().knowledge = Knowledge { prospects, ..index.growth };
     state.corpus.lock().restore(index.corpus, queue)
 }

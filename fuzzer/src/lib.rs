@@ -17,6 +17,7 @@ mod extensions;
 mod floats;
 mod footholds;
 mod gathering;
+mod growth;
 mod guards;
 mod halves;
 mod imports;
@@ -68,6 +69,7 @@ use brink_executor::{Executor, Launch, Observe, Rights, Target};
 use brink_protocol::Checks;
 
 pub use events::{Event, Progress, TargetProgress};
+pub use growth::regrow;
 pub use mutators::numeric::Argument;
 pub use options::{Options, Part};
 pub use pause::Pause;

@@ -75,7 +75,7 @@ impl Search<'_> {
         let execs = self.execs.max((self.execs / FINDINGS_PER_SEARCH).saturating_mul(findings.len() as u64));
         let max_len = findings.iter().map(|(_, input)| input.bytes.len()).fold(1 << 12, usize::max);
         for (number, (finding, input)) in findings.into_iter().enumerate() {
-            for (variant, input) in starts(finding, input).iter().enumerate() {
+            for (variant, input) in starts(finding, input.for_search()).iter().enumerate() {
                 input.write(&seeds.join(format!("{number}-{variant}")))?;
             }
         }
@@ -86,6 +86,7 @@ impl Search<'_> {
             time: Some(self.time.map_or(time, |most| most.min(time))),
             focus: Some(Vec::from_iter(self.focus)),
             max_len,
+            largest: Some(0),
             ..Options::new(self.setup.clone(), out.clone())
         };
         crate::fuzz(&options, self.interrupt, &|_| {})?;

@@ -4,8 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brink_campaign::{Input, Setup};
+use brink_campaign::{Input, Recipe, Setup};
 use brink_executor::{InputLayout, joined};
+use brink_growth::Plan;
 use brink_scheduler::Schedule;
 
 use crate::mutators::numeric::Argument;
@@ -14,6 +15,9 @@ use crate::solvers::SolverChoice;
 
 /// The longest input, unless the user sets another length.
 pub(crate) const DEFAULT_MAX_LEN: usize = 1 << 20;
+
+/// The longest input that growth builds, likewise.
+pub(crate) const DEFAULT_LARGEST: u64 = 8 << 30;
 
 /// What to fuzz, and how.
 #[derive(Clone)]
@@ -46,6 +50,8 @@ pub struct Options {
     pub seed: u64,
     /// The longest input.
     pub max_len: usize,
+    /// The longest input that growth builds, if the user has set that or `max_len`. With 0 there is no growth.
+    pub largest: Option<u64>,
     /// Set if the target is a function that can be abandoned midway: its arguments, `max_len` bytes in all.
     pub arguments: Option<Vec<Argument>>,
     /// Set if the search only asks whether errors occur in these functions. It then solves for no other guards, and
@@ -122,6 +128,7 @@ impl Options {
             counts_twin: false,
             seed: 0,
             max_len: DEFAULT_MAX_LEN,
+            largest: None,
             arguments: None,
             focus: None,
             solver: SolverChoice::BuiltIn(brink_solver::SOLVERS[0]),
@@ -134,6 +141,24 @@ impl Options {
 
     pub(crate) fn has(&self, part: Part) -> bool {
         !self.without.contains(&part)
+    }
+
+    pub(crate) fn largest(&self) -> u64 {
+        self.largest.unwrap_or(DEFAULT_LARGEST)
+    }
+
+    /// Whether the campaign grows inputs. A function's input is its arguments, which have a fixed length.
+    pub(crate) fn grows(&self) -> bool {
+        self.largest() > 0 && self.arguments.is_none() && self.has(Part::GuardSolving)
+    }
+
+    /// The joined `input` as growth takes it. It descends from the entry `parent`.
+    pub(crate) fn plan_for(&self, input: &[u8], parent: usize) -> Plan {
+        Plan {
+            head: self.layout().head(input).into(),
+            parent,
+            recipe: Recipe::fixed(self.layout().bytes(input)),
+        }
     }
 
     pub(crate) fn layout(&self) -> InputLayout {

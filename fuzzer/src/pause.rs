@@ -13,6 +13,7 @@ pub struct Pause {
     is_over: AtomicBool,
     has_searched: AtomicBool,
     is_near_end: AtomicBool,
+    is_excused: AtomicBool,
     /// If the campaign shares its cores with others: the core that each worker is to use now, or `usize::MAX` for any.
     cores: Vec<AtomicUsize>,
     state: Mutex<State>,
@@ -39,6 +40,7 @@ impl Default for Pause {
             is_over: AtomicBool::new(false),
             has_searched: AtomicBool::new(false),
             is_near_end: AtomicBool::new(false),
+            is_excused: AtomicBool::new(false),
             cores: Vec::new(),
             state: Mutex::new(state),
             changed: Condvar::new(),
@@ -76,6 +78,19 @@ impl Pause {
 
     pub(crate) fn is_near_end(&self) -> bool {
         self.is_near_end.load(Relaxed)
+    }
+
+    /// Does a `task` that may rightly take minutes, as a large run does.
+    pub(crate) fn excusing<R>(&self, task: impl FnOnce() -> R) -> R {
+        self.is_excused.store(true, Relaxed);
+        let result = task();
+        self.is_excused.store(false, Relaxed);
+        result
+    }
+
+    /// Whether a worker is at such a task, and so is not stuck.
+    pub fn is_excused(&self) -> bool {
+        self.is_excused.load(Relaxed)
     }
 
     /// Ends the campaign as its time limit would.

@@ -173,6 +173,13 @@ impl Rechecker<'_> {
                 }
             }
         }
+        for Judged { stored, input, verdict } in
+            open.iter_mut().filter(|it| matches!(it.verdict, Verdict::Gone(_)))
+        {
+            if let Some(regrown) = crate::regrow(setup, judge, stored, input, &|| control.is_stopping())? {
+                (*verdict, *input) = regrown;
+            }
+        }
         if control.is_interrupted() || options.time.is_some_and(|time| control.time() >= time) {
             let cause = "the campaign ended before the search around its input did. Resume it for longer";
             for it in open.iter_mut().filter(|it| matches!(it.verdict, Verdict::Gone(_))) {

@@ -36,9 +36,9 @@ pub(crate) struct Recorder<'s> {
 }
 
 impl Recorder<'_> {
-    /// Whether the finding `id` is confirmed, and not gone.
+    /// Whether the finding `id` is confirmed, and not gone. One that only a recipe has shown is still sought.
     pub(crate) fn is_known(&self, id: FindingId) -> bool {
-        self.store.lock().get(id).is_some()
+        self.store.lock().get(id).is_some_and(|finding| finding.grown_to().is_none())
     }
 
     /// The text of the line at `place`, if its file can be read.
@@ -68,14 +68,19 @@ impl Recorder<'_> {
                 fuel,
                 depth: 0,
             });
-            match (!self.is_known(id)).then(|| self.dated(finding, on_seed)) {
+            let (is_new, is_wanted) = Some(self.store.lock())
+                .map(|it| (it.get(id).is_none(), it.wants(&finding)))
+                .unwrap_or_default();
+            match is_wanted.then(|| self.dated(finding, on_seed)) {
                 Some(finding) if self.store.change(|store| store.confirm(&finding, &input))? => {
                     self.instance.lock().show_to_afl(&finding, &input)?;
                     witness.into_iter().for_each(|witness| self.store.lock().examine(witness));
-                    self.notifier.tell(Event::Found(&finding));
+                    if is_new {
+                        self.notifier.tell(Event::Found(&finding));
+                    }
                     (any, ends_anew) = (true, finding.signal.is_some());
                 }
-                _ => known.extend(witness),
+                _ => known.extend(witness.filter(|_| input.recipe().is_none())),
             }
         }
         // A crash may be what an earlier wrong value leads to.

@@ -4,6 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use anyhow::Result;
 use brink_campaign::{Pulse, SearchState, Stats};
+use brink_executor::GuardId;
+use brink_growth::Key;
 
 use crate::events::Progress;
 use crate::state::SharedState;
@@ -43,7 +45,13 @@ pub(crate) fn save_all(state: &SharedState<'_>) -> Result<()> {
 fn save_guards(state: &SharedState<'_>) -> Result<()> {
     let statistics = state.guards.lock().clone();
     let seen = state.corpus.lock().seen().to_vec();
-    let text = statistics.guards(&state.target.program(), state.options.setup.checks, &seen).to_json()?;
+    let (program, predictions) =
+        (state.target.program(), state.growth.lock().knowledge.prospects.predictions());
+    let mut guards = statistics.guards(&program, state.options.setup.checks, &seen);
+    for (Key { site, kind }, prediction) in predictions {
+        guards.predict(program.finding_id(GuardId { site, kind }), prediction);
+    }
+    let text = guards.to_json()?;
     state.instance.lock().save_guards(&text)
 }
 
@@ -80,6 +88,8 @@ pub(crate) fn save_totals(
         corpus: corpus.max(earlier.corpus),
         branches_solved: earlier.branches_solved + counters.branches_solved.load(Relaxed),
         guards_solved: earlier.guards_solved + counters.guards_solved.load(Relaxed),
+        large_runs: earlier.large_runs + counters.large_runs.load(Relaxed),
+        large_runs_confirmed: earlier.large_runs_confirmed + counters.large_runs_confirmed.load(Relaxed),
         twin_execs: earlier.twin_execs + counters.twin_execs.load(Relaxed),
         lost_records: earlier.lost_records + counters.lost_records.load(Relaxed),
         stability: state.guards.lock().stability().or(earlier.stability),

@@ -18,6 +18,7 @@ use crate::dependence::Dependence;
 use crate::events::Notifier;
 use crate::floats::Floats;
 use crate::gathering::Gathering;
+use crate::growth::Growth;
 use crate::guards::GuardStatistics;
 use crate::halves::Halves;
 use crate::imports::Imports;
@@ -62,6 +63,7 @@ pub(crate) struct SharedState<'a> {
     pub(crate) tables: Lock<Tables>,
     pub(crate) trials: Lock<Trials>,
     pub(crate) traces: Lock<TraceCache>,
+    pub(crate) growth: Lock<Growth>,
 
     pub(crate) store: SharedStore,
     /// The source files that have findings, each as it was when its first was found.
@@ -110,6 +112,7 @@ impl<'a> SharedState<'a> {
             tables: Lock::default(),
             trials: Lock::default(),
             traces: Lock::new(TraceCache::new(options.workers)),
+            growth: Lock::default(),
             store,
             sources: Lock::default(),
             crashes: Lock::default(),

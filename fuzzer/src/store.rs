@@ -182,9 +182,14 @@ impl Store {
         self.held.insert(finding.id(), Held { finding, offers: Some(0) });
     }
 
-    /// Stores a finding that a replay of `input` has shown, unless it is known. Gives whether it is new.
+    /// Whether `finding` is new, or has a much smaller input than the recipe that it is known by.
+    pub(crate) fn wants(&self, finding: &Finding) -> bool {
+        self.get(finding.id()).is_none_or(|known| finding.grown_to().map(|size| 2 * size) < known.grown_to())
+    }
+
+    /// Stores a finding that a replay of `input` has shown, if it [`wants`](Self::wants) that. Gives whether it has.
     pub(crate) fn confirm(&mut self, finding: &Finding, input: &Input) -> bool {
-        if self.get(finding.id()).is_some() {
+        if !self.wants(finding) {
             return false;
         }
         self.writes.push_back(Write::Store(finding.clone(), input.clone()));

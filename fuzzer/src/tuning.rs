@@ -360,3 +360,31 @@ pub(crate) const MOST_TRIALS: usize = 1 << 16;
 pub(crate) const MOST_EXTENSIONS: usize = 64;
 /// One trial tells of this many options whether they feed an entry's guards.
 pub(crate) const FEEDS_PER_TRIAL: usize = 8;
+
+// Growth. Its search has numbers of its own, in `brink_growth`.
+
+/// Nanoseconds for each byte of a grown input: to make it, and to read it in plain code.
+pub(crate) const BYTE_COST: u64 = 2;
+/// How much slower a run is with all guards gauged.
+pub(crate) const GAUGING_SLOWDOWN: u64 = 8;
+/// The stage looks for a task after each this many microseconds of other work.
+pub(crate) const GROWTH_INTERVAL: u64 = 5_000;
+/// While another large run is under way on the machine, it asks again after this many microseconds.
+pub(crate) const LARGE_RUN_RETRY: u64 = 100_000;
+/// How often it lets the campaign save what it knows.
+pub(crate) const GROWTH_SAVE_INTERVAL: Duration = Duration::from_secs(1);
+/// No longer entry is grown, and no longer input is followed for a grown finding.
+pub(crate) const LONGEST_GROWN_ENTRY: usize = 1 << 20;
+/// A grown witness of up to this many bytes is stored as it is, and examined in full.
+pub(crate) const LONGEST_PLAIN_WITNESS: u64 = 4096;
+/// The most inputs that wait after meeting the time limit.
+pub(crate) const MOST_STOPPED: usize = 8;
+/// A large run of a search gets this many times its expected time, and this much more.
+pub(crate) const LARGE_RUN_PATIENCE: (u32, Duration) = (4, Duration::from_secs(20));
+/// The horizon of the run that tells whether a predicted error sizes memory.
+pub(crate) const NEAR_GROWN_HORIZON: u8 = 23;
+
+/// The fuel for a gauged run on `size` bytes: two million turns, and 64 more for each byte.
+pub(crate) fn gauging_fuel(size: u64) -> u64 {
+    (1 << 14) + size / 2
+}

@@ -12,6 +12,7 @@ use crate::stages::accuracy::AccuracyStage;
 use crate::stages::custom::CustomStage;
 use crate::stages::examine::ExamineStage;
 use crate::stages::gather::GatherStage;
+use crate::stages::grow::GrowStage;
 use crate::stages::import::ImportStage;
 use crate::stages::join::JoinStage;
 use crate::stages::mutate::MutateStage;
@@ -53,6 +54,7 @@ impl<'s> Worker<'s> {
         let mut profile = ProfileStage::new(state);
         let mut trace = TraceStage::new(state);
         let mut settings = SettingsStage::new(state);
+        let mut grow = GrowStage::new(state, self.index);
         let mut probe = ProbeStage::new(state);
         let mut join = JoinStage::new(state);
         let mut swap = SwapStage::new(state);
@@ -79,6 +81,7 @@ impl<'s> Worker<'s> {
                 || run(&mut profile, tools)?
                 || run(&mut trace, tools)?
                 || run(&mut settings, tools)?
+                || run(&mut grow, tools)?
                 || run(&mut probe, tools)?
                 || run(&mut join, tools)?
                 || run(&mut swap, tools)?
@@ -94,6 +97,7 @@ impl<'s> Worker<'s> {
             }
         }
 
+        grow.publish();
         // The report needs every finding examined, and every entry profiled.
         profile.is_urgent = true;
         let has_time = || !control.is_interrupted() && !control.is_aborted();
@@ -116,7 +120,7 @@ impl<'s> Worker<'s> {
         let mut run = |Given { source, aims, path }| {
             let input =
                 Input::read(&path).map_err(|error| notifier.warn(&format!("passing over a file: {error:#}")));
-            let Ok(mut input) = input else { return Ok(true) };
+            let Ok(mut input) = input.map(Input::for_search) else { return Ok(true) };
             if options.setup.feed.scene && matches!(source, Source::Seed(_)) {
                 extensions::keep(&mut input, &path);
             }

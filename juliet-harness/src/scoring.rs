@@ -94,6 +94,7 @@ impl Trial<'_> {
             execs: Some(runs),
             seed: self.plan.selection.seed,
             max_len: LONGEST_INPUT,
+            largest: Some(0),
             solver: SolverChoice::BuiltIn(self.plan.solver),
             ..Options::new(self.setup(half), self.campaign_folder(half))
         };

@@ -25,6 +25,8 @@ pub enum Activity {
     Judge,
     /// Changing the least accurate inputs, with that judge as the guide.
     Climb,
+    /// Growing an input. Its share comes off the top, through a [`Purse`](crate::Purse).
+    Grow,
     /// An attempt at a predicate.
     Solve,
     /// A turn of havoc.
@@ -155,7 +157,7 @@ impl Shares {
 
     fn cap(&self, activity: Activity) -> Option<Cap> {
         match activity {
-            Activity::Import | Activity::Solve | Activity::Mutate => None,
+            Activity::Import | Activity::Grow | Activity::Solve | Activity::Mutate => None,
             Activity::Examine => self.examine,
             Activity::Reexamine => self.reexamine,
             Activity::Probe => self.probe,

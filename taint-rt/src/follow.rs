@@ -75,7 +75,7 @@ fn with_follower<R>(work: impl FnOnce(&mut Option<Follower>) -> R) -> R {
 pub(crate) fn begin_run(shared: &Shared) {
     let first = shared.followed[0].get();
     let task = match first {
-        _ if shared.control.is_taping.get() != 0 => Task::Tape,
+        _ if shared.control.tape_len.get() != 0 => Task::Tape,
         _ if shared.control.records_errors.get() != 0 => Task::Errors,
         _ if shared.control.followed_len.get() == 0 => Task::Nothing,
         Followed { uses: Some(_), .. } => Task::Uses,

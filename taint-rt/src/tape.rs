@@ -3,7 +3,7 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use brink_protocol::shared::Shared;
-use brink_protocol::tape::{Entry, INPUT_TAG, LONGEST_TAPE};
+use brink_protocol::tape::{Entry, INPUT_TAG};
 use brink_protocol::{Op, Operands};
 use brink_runtime::{link, sys};
 
@@ -18,7 +18,7 @@ pub(crate) fn note(
     [left, right]: [Label; 2],
 ) -> Option<Label> {
     let len = shared.control.record_len.load(Relaxed);
-    if len >= LONGEST_TAPE {
+    if len >= shared.control.tape_len.get() {
         sys::exit(0);
     }
     let tag = (len % u32::from(INPUT_TAG - 1)) as u8 + 1;

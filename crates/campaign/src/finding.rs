@@ -86,6 +86,9 @@ pub struct RunFacts {
     /// A child of the run outlived it, and was killed.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub survivors: bool,
+    /// If the input was a recipe, the bytes that it stood for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grown_to: Option<u64>,
 }
 
 /// An error of the program.
@@ -213,6 +216,11 @@ impl Finding {
     /// The finding's id.
     pub fn id(&self) -> FindingId {
         FindingId::new(self.kind, &self.place, self.discriminator)
+    }
+
+    /// If its input is a recipe, the bytes that this stands for.
+    pub fn grown_to(&self) -> Option<u64> {
+        self.run?.grown_to
     }
 
     /// Whether `other` is of its kind and at its place, whatever tells them apart there.

@@ -34,6 +34,12 @@ pub struct Sink {
 pub type Severity = (bool, bool, Reverse<Role>);
 
 impl Sink {
+    /// Whether the value sizes or indexes memory there.
+    pub fn bears_on_memory(&self) -> bool {
+        matches!(self.role, Role::Overrun | Role::Size | Role::Outside | Role::Offset | Role::Address)
+            && self.form < Wrongness::Modular
+    }
+
     /// How much it matters.
     pub fn severity(&self) -> Severity {
         (self.crashes || self.role == Role::Overrun, self.form < Wrongness::Modular, Reverse(self.role))

@@ -31,6 +31,31 @@ pub struct Barrier {
     pub line: u32,
 }
 
+/// Why no run has tried a prediction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Obstacle {
+    /// The run has not had its time yet.
+    Time,
+    /// The run needs more memory than has been free.
+    Memory,
+    /// The input is longer than `--largest`.
+    Largest,
+    /// A comparison in the program is predicted to turn first, and may be its own limit. Such a run waits longer.
+    Comparison,
+}
+
+/// The input on which growth expects a guard to fire.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Prediction {
+    /// The input's length in bytes.
+    pub size: u64,
+    /// Why it has not been run.
+    pub obstacle: Obstacle,
+    /// The input in words.
+    pub recipe: String,
+}
+
 /// One kind of error at one operation.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Guard {
@@ -59,6 +84,9 @@ pub struct Guard {
     /// The closest miss.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub closest: Option<Miss>,
+    /// The smallest input that growth predicts for it, and has not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prediction: Option<Prediction>,
 }
 
 impl Guard {
@@ -73,6 +101,7 @@ impl Guard {
         self.barrier = self.barrier.take().or(other.barrier).filter(|_| !self.reached);
         [self.traces, self.fired_traces] =
             join([self.traces, self.fired_traces], [other.traces, other.fired_traces]);
+        self.prediction = self.prediction.take().into_iter().chain(other.prediction).min();
         self.closest = self
             .closest
             .take()
@@ -109,6 +138,14 @@ impl Guards {
     /// Takes in an earlier count of the same traces, which stands for as long as it is the fuller one.
     pub fn recall(&mut self, guards: Vec<Guard>) {
         self.join(guards, std::cmp::max);
+    }
+
+    /// Notes what growth predicts for the guard `id`, which its runs have thus reached.
+    pub fn predict(&mut self, id: FindingId, prediction: Prediction) {
+        if let Some(guard) = self.0.get_mut(&id) {
+            (guard.reached, guard.barrier) = (true, None);
+            guard.prediction = guard.prediction.take().into_iter().chain([prediction]).min();
+        }
     }
 
     /// The guard of the finding with this id.

@@ -13,7 +13,7 @@ use brink_protocol::shared::MAX_INPUT;
 
 use crate::part::{InputPart, rand_contents, rand_values};
 use crate::words::{self, Word};
-use crate::{Scene, SceneId};
+use crate::{Recipe, Scene, SceneId};
 
 /// The most bytes that are read of a part's file.
 const LONGEST_PART_FILE: usize = 1 << 23;
@@ -21,7 +21,7 @@ const LONGEST_PART_FILE: usize = 1 << 23;
 /// All that a run is given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Input {
-    /// What the program reads.
+    /// What the program reads, or the text of a [`Recipe`] for that.
     pub bytes: Vec<u8>,
     /// The other things that the campaign chooses.
     pub parts: BTreeMap<InputPart, Vec<u8>>,
@@ -77,6 +77,32 @@ impl Input {
         SceneId::of(self.parts.get(&InputPart::Scene)?).get()
     }
 
+    /// The recipe for what the program reads, if the input is stored as one.
+    pub fn recipe(&self) -> Option<Recipe> {
+        Recipe::parse(&self.bytes).ok()?
+    }
+
+    /// How many bytes the program is given.
+    pub fn size(&self) -> u64 {
+        self.recipe().map_or(self.bytes.len() as u64, |recipe| recipe.size())
+    }
+
+    /// The bytes that the program is given, unless they are more than an ordinary run takes.
+    pub fn real_bytes(self) -> Option<Vec<u8>> {
+        match self.recipe() {
+            Some(recipe) => (recipe.size() <= MAX_INPUT as u64).then(|| recipe.bytes()),
+            None => Some(self.bytes),
+        }
+    }
+
+    /// This input for a search, in which a recipe has its [small form](Recipe::small_form).
+    pub fn for_search(self) -> Input {
+        match self.recipe() {
+            Some(recipe) => Input { bytes: recipe.small_form(), ..self },
+            None => self,
+        }
+    }
+
     /// Reads the input at `path`, with the parts that are stored for it.
     pub fn read(path: &Path) -> Result<Input> {
         let shown = path.display();
@@ -94,6 +120,7 @@ impl Input {
             input.bytes.len() <= limit,
             "{shown} is over the limit of {limit} bytes; use a smaller input"
         );
+        Recipe::parse(&input.bytes).with_context(|| format!("cannot use the recipe {shown}"))?;
         Ok(input)
     }
 

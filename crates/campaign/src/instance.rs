@@ -179,7 +179,10 @@ impl Instance {
     /// Puts the input of a new finding that ends the run where AFL's tools look for it.
     pub fn show_to_afl(&mut self, finding: &Finding, input: &Input) -> Result<()> {
         let (Tallies { crashes, hangs, .. }, origin) = (self.tallies, format!("finding:{}", finding.id()));
-        if finding.kind == Kind::Hang {
+        // AFL++ would take a recipe's text for the input.
+        if finding.grown_to().is_some() {
+            return Ok(());
+        } else if finding.kind == Kind::Hang {
             self.tallies.hangs = self.append(HANGS, hangs.count, input, &origin)?.0;
         } else if finding.signal.is_some() {
             self.tallies.crashes = self.append(CRASHES, crashes.count, input, &origin)?.0;

@@ -25,6 +25,7 @@ mod part;
 mod place;
 pub mod project;
 mod reading;
+pub mod recipe;
 mod relations;
 mod scene;
 mod setup;
@@ -42,7 +43,7 @@ pub use finding::{Context, Finding, Flaky, FlakyCause, RunFacts};
 pub use findings::Findings;
 pub use flow::{Flow, Severity, Sink};
 pub use functions::FunctionSet;
-pub use guards::{Barrier, Guard, Guards, Miss};
+pub use guards::{Barrier, Guard, Guards, Miss, Obstacle, Prediction};
 pub use history::{Sample, history};
 pub use inaccuracy::{DEFAULT_ACCURACY_THRESHOLD, ErrorProfile, Inaccuracy};
 pub use index::IndexFile;
@@ -53,6 +54,7 @@ pub use operation::{Operation, Operator};
 pub use part::InputPart;
 pub use place::{FindingId, Place};
 pub use reading::{Campaign, Peer, StoredFinding};
+pub use recipe::Recipe;
 pub use relations::{PlaceId, Relations};
 pub use scene::{Archive, Scene, SceneId};
 pub use setup::{Feed, Limits, Setup, Start};
@@ -76,6 +78,10 @@ pub struct Stats {
     pub branches_solved: u64,
     /// Guards that a solver fired.
     pub guards_solved: u64,
+    /// Large runs that have tested a prediction of growth.
+    pub large_runs: u64,
+    /// Those in which the guard fired.
+    pub large_runs_confirmed: u64,
     /// Runs of the twin.
     pub twin_execs: u64,
     /// Records for which the twin had no room.
@@ -103,6 +109,8 @@ impl Stats {
             (&mut self.corpus, part.corpus),
             (&mut self.branches_solved, part.branches_solved),
             (&mut self.guards_solved, part.guards_solved),
+            (&mut self.large_runs, part.large_runs),
+            (&mut self.large_runs_confirmed, part.large_runs_confirmed),
             (&mut self.twin_execs, part.twin_execs),
             (&mut self.lost_records, part.lost_records),
         ] {

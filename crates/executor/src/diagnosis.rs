@@ -4,7 +4,6 @@ use std::hash::Hasher;
 
 use brink_campaign::Place;
 use brink_protocol::Kind;
-use nix::errno::Errno;
 use nix::sys::signal::Signal;
 use rustc_hash::FxHashSet;
 
@@ -92,7 +91,7 @@ pub(crate) fn faults(
     fault.is_approximate = !is_busy && stack.first().is_none_or(|frame| frame.line == 0);
     if let Some(number) = number {
         let log = server.errors.end();
-        let was_refused = control.crash_errno.get() == Errno::ENOMEM as i32 || log.contains("std::bad_alloc");
+        let was_refused = server.has_lacked_memory() || log.contains("std::bad_alloc");
         fault.is_out_of_memory =
             was_refused && control.replaying.get() != 0 && server.target.setup.limits.memory != 0;
         (fault.signal, fault.last_words) = (Some(name(number)), last_words(&log));

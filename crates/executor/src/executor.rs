@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use anyhow::Result;
+use brink_campaign::Place;
 use brink_protocol::guard::peak;
 use brink_protocol::shared::{Execution, MAX_WATCHES, Record, mode};
 use brink_protocol::{Checks, Kind, Kinds, Operands, coverage};
@@ -12,7 +13,7 @@ use crate::command::Purpose;
 use crate::diagnosis;
 use crate::fault::Fault;
 use crate::interface::{Execute, Observe, SoftTimeout};
-use crate::observation::{Crash, Ending, GuardEvent, Observation, Stop};
+use crate::observation::{Crash, Ending, GuardEvent, Observation, SiteRange, Stop};
 use crate::program::{GuardId, Program, SiteId};
 use crate::server::Server;
 use crate::stack::Symbols;
@@ -32,6 +33,8 @@ pub struct Executor {
     /// The sites that have ever been screened.
     screened: BTreeSet<SiteId>,
     is_measuring: bool,
+    /// Every armed guard is gauged.
+    is_gauging: bool,
     /// The least height of a peak, if peaks are reported.
     least_peak: Option<u32>,
     watches: Vec<Execution>,
@@ -60,6 +63,7 @@ impl Executor {
             float_guards: Vec::new(),
             screened: BTreeSet::new(),
             is_measuring: false,
+            is_gauging: false,
             least_peak: None,
             watches: Vec::new(),
             fuel_limit: u64::MAX,
@@ -96,8 +100,8 @@ impl Executor {
         // Writing zeros would give memory to pages that need none.
         if kinds != self.armed(site) || memory.modes[site as usize].get() != 0 {
             memory.wanted[site as usize].set(kinds);
-            let measure =
-                if self.is_measuring && !(kinds & Kinds::FLOAT).is_empty() { mode::MEASURE } else { 0 };
+            let is_measured = self.is_gauging || self.is_measuring && !(kinds & Kinds::FLOAT).is_empty();
+            let measure = if is_measured { mode::MEASURE } else { 0 };
             memory.set_mode(site, |old| {
                 if kinds.is_empty() { 0 } else { mode::CHECK | measure | old & mode::SCREEN }
             });
@@ -110,6 +114,38 @@ impl Executor {
         self.server.memory.control.exact_peaks.set((height == 1).into());
         self.float_guards.clear();
         self.arm_new_sites();
+    }
+
+    /// Has every armed guard gauged from now on.
+    pub(crate) fn gauge_guards(&mut self) {
+        (self.is_gauging, self.armed) = (true, 0);
+        self.server.memory.control.is_gauging.set(1);
+        self.float_guards.clear();
+        self.arm_new_sites();
+    }
+
+    /// Has these `sites` gauged too, or no longer.
+    pub(crate) fn gauge_sites(&self, sites: &[SiteId], on: bool) {
+        let memory = &self.server.memory;
+        memory.control.is_gauging.set((on || self.is_gauging).into());
+        for &site in sites {
+            memory.set_mode(site, |old| if on { old | mode::MEASURE } else { old & !mode::MEASURE });
+        }
+    }
+
+    /// The range of each gauged site in the last run.
+    pub(crate) fn ranges(&self) -> Vec<SiteRange> {
+        let records = self.server.records().filter(|record| record.kind == Record::RANGE);
+        records
+            .map(|Record { at, operands, .. }| (at.site, [operands[0] as i128, operands[1] as i128]))
+            .collect()
+    }
+
+    /// The calls under way at `site` when the last run ended there, innermost first.
+    pub(crate) fn stack_from(&mut self, site: SiteId) -> Vec<Place> {
+        let callers =
+            self.symbols.stack(&self.server).0.into_iter().skip(1).filter(|caller| caller.line != 0);
+        [self.program().place(site)].into_iter().chain(callers).collect()
     }
 
     /// Declares that the harness keeps no state between runs, so that stopping one needs no new process.
@@ -140,6 +176,7 @@ impl Executor {
     fn renew(&mut self) -> Result<()> {
         self.server.renew()?;
         self.server.memory.control.exact_peaks.set((self.least_peak == Some(1)).into());
+        self.server.memory.control.is_gauging.set(self.is_gauging.into());
         (self.armed, self.commands) = (0, 0);
         self.float_guards.clear();
         self.arm_new_sites();

@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_accuracy::Judgement;
-use brink_campaign::{Place, Setup};
+use brink_campaign::{Place, Recipe, Setup};
 use brink_protocol::shared::{Execution, Record};
 use brink_protocol::{Kinds, Operands};
 
 use crate::confinement::Refusal;
 use crate::fault::Fault;
-use crate::observation::{Ending, FollowedRun, GuardProfile, Observation, Replayed, Stop};
+use crate::large::LargeTerms;
+use crate::observation::{Ending, FollowedRun, Gauged, GuardProfile, LargeRun, Observation, Replayed, Stop};
 use crate::program::{GuardId, Program, SiteId};
 use crate::trace::Tracer;
 
@@ -71,6 +72,9 @@ pub trait Launch: Sync {
 
     /// Starts the fast program for guard profiles.
     fn profiler(&self) -> Result<Box<dyn Profile>>;
+
+    /// Starts the fast program for growth.
+    fn gauger(&self) -> Result<Box<dyn Gauge>>;
 
     /// Starts the twin. The fast program must have been started before.
     fn twin(&self) -> Result<Box<dyn Follow>>;
@@ -158,8 +162,11 @@ pub trait Execute: Observe {
 
 /// The fast program, with a fresh process for each input and every guard armed.
 pub trait Replay {
-    /// Runs `input`. The run is cut short, with no error, once it has spent `fuel`.
+    /// Runs `input`. The run is cut short, with no error, once it has spent `fuel`. A recipe gets a large run.
     fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed>;
+
+    /// Runs what `recipe` stands for after the `head` of a joined input, beyond the limits of time and memory.
+    fn run_large(&mut self, head: &[u8], recipe: &Recipe, terms: LargeTerms) -> Result<LargeRun>;
 
     /// The calls under way when `input` first fires `guard`, innermost first.
     fn stack_at(&mut self, input: &[u8], guard: GuardId) -> Result<Vec<Place>>;
@@ -173,6 +180,15 @@ pub trait Profile: Observe {
     /// Profiles the last input again, as AFL++ does to measure stability. Also gives each edge that either run took,
     /// and whether their counts of it differ.
     fn repeat(&mut self, input: &[u8], fuel: u64) -> Result<(GuardProfile, Vec<(usize, bool)>)>;
+}
+
+/// The fast program, with each guard [gauged](brink_protocol::guard::gauge) until it fires.
+pub trait Gauge: Observe {
+    /// Runs `input` until it ends, or has spent `fuel`. The comparisons are gauged too if it is `with_comparisons`.
+    fn gauge(&mut self, input: &[u8], fuel: u64, with_comparisons: bool) -> Result<Gauged>;
+
+    /// The calls under way at `site` in the context where `input` takes it furthest, innermost first.
+    fn stack_at(&mut self, input: &[u8], fuel: u64, site: SiteId) -> Result<Vec<Place>>;
 }
 
 /// The twin, which traces taint and follows wrong values.

@@ -9,7 +9,8 @@ use brink_campaign::Setup;
 
 use crate::confinement::Refusal;
 use crate::executor::Executor;
-use crate::interface::{Cancel, Execute, Follow, Launch, Mutate, Profile, Replay};
+use crate::gauger::Gauger;
+use crate::interface::{Cancel, Execute, Follow, Gauge, Launch, Mutate, Profile, Replay};
 use crate::mutator::Mutator;
 use crate::profiler::Profiler;
 use crate::program::Program;
@@ -54,6 +55,10 @@ impl Launch for Arc<Target> {
 
     fn profiler(&self) -> Result<Box<dyn Profile>> {
         Ok(Box::new(Profiler::start(self.clone())?))
+    }
+
+    fn gauger(&self) -> Result<Box<dyn Gauge>> {
+        Ok(Box::new(Gauger::start(self.clone())?))
     }
 
     fn twin(&self) -> Result<Box<dyn Follow>> {

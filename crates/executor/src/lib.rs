@@ -13,8 +13,10 @@ mod diagnosis;
 mod error_log;
 mod executor;
 mod fault;
+mod gauger;
 mod image;
 mod interface;
+mod large;
 mod launching;
 mod layout;
 mod memory;
@@ -46,11 +48,14 @@ pub use confinement::{Means, Refusal, Rights, confine_peer, untold_refusals};
 pub use cores::{Core, bind_family};
 pub use executor::Executor;
 pub use fault::{Fault, Firing, findings_of, predecessors};
+pub use gauger::Gauger;
 pub use image::{is_instrumented, texts_of};
-pub use interface::{Cancel, Execute, Follow, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};
+pub use interface::{Cancel, Execute, Follow, Gauge, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};
+pub use large::{HALTS_LARGE_RUNS, LargeTerms, longest_time};
 pub use layout::{InputLayout, joined};
 pub use observation::{
-    Crash, Ending, Excused, FollowedRun, GuardEvent, GuardProfile, Observation, Replayed, Stop,
+    Crash, Ending, Excused, FollowedRun, Gauged, GuardEvent, GuardProfile, LargeRun, Observation, Replayed,
+    Shortage, SiteRange, Stop,
 };
 pub use offsets::Offsets;
 pub use plain::{PlainRunner, Printed, run_once};

@@ -1,5 +1,7 @@
 //! What runs tell.
 
+use std::time::Duration;
+
 use brink_protocol::Operands;
 use brink_protocol::shared::Record;
 
@@ -22,6 +24,37 @@ pub enum Ending {
     Lost,
     /// The run was stopped, or not started, because the campaign is over.
     Cancelled,
+    /// A large run was stopped, or not started, for lack of this.
+    Starved(Shortage),
+}
+
+/// What a large run has lacked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shortage {
+    /// Free memory.
+    Memory,
+    /// Time.
+    Time,
+    /// Its turn, since another large run is under way on the machine.
+    Turn,
+    /// Progress: it has slept for longer than an ordinary run may take.
+    Progress,
+}
+
+impl Shortage {
+    /// The cause, and what the user can do.
+    pub fn explanation(self) -> &'static str {
+        match self {
+            Shortage::Memory => {
+                "its large run needs more memory than is free. Free some, raise the limit, or use a larger machine"
+            }
+            Shortage::Time => {
+                "its large run has not come to its end in time. Try it on an idle machine, or raise -t"
+            }
+            Shortage::Turn => "another large run is under way on this machine. Wait for that",
+            Shortage::Progress => "its large run has slept for longer than -t. Raise that",
+        }
+    }
 }
 
 /// The input of a batch at which running stopped. Those before it were ordinary.
@@ -94,6 +127,54 @@ pub struct Replayed {
     pub excused: Option<Excused>,
     /// A child of the run was still at work some time after the run's end, and was killed.
     pub has_survivors: bool,
+}
+
+impl Replayed {
+    /// Notes in its faults that the input was a recipe for `size` bytes.
+    pub fn note_size(&mut self, size: u64) {
+        for run in self.faults.iter_mut().filter_map(|fault| fault.run.as_mut()) {
+            run.grown_to = Some(size);
+            run.finished &= self.ending == Ending::Finished;
+        }
+    }
+}
+
+/// The least and the greatest [value](brink_protocol::guard::gauge::value) of a site in one run.
+pub type SiteRange = (SiteId, [i128; 2]);
+
+/// A run with the guards gauged.
+pub struct Gauged {
+    /// The range of each gauged site that the run executed.
+    pub ranges: Vec<SiteRange>,
+    /// The index in the coverage map and the count of each edge that it took, in order. A count wraps.
+    pub edges: Vec<(usize, u8)>,
+    /// How the run ended.
+    pub stop: Stop,
+    /// An allocation has failed at the run's end.
+    pub lacked_memory: bool,
+}
+
+/// A run on a recipe.
+pub struct LargeRun {
+    /// What went wrong in it. Slowness and a lack of memory are no errors.
+    pub replayed: Replayed,
+    /// The range of each gauged site that the run executed.
+    pub ranges: Vec<SiteRange>,
+    /// The fuel that it spent.
+    pub fuel: u64,
+    /// The time that starting the program took, which does not grow with the input.
+    pub start_up: Duration,
+    /// The most bytes of memory that it was seen to hold, with its input.
+    pub memory: u64,
+}
+
+impl LargeRun {
+    /// A run that has come to this `ending` before its start.
+    pub fn unstarted(ending: Ending) -> LargeRun {
+        let (faults, has_read_input, refusal, excused, has_survivors) = Default::default();
+        let replayed = Replayed { faults, ending, has_read_input, refusal, excused, has_survivors };
+        LargeRun { replayed, ranges: Vec::new(), fuel: 0, start_up: Duration::ZERO, memory: 0 }
+    }
 }
 
 /// What one run did at all the guards.

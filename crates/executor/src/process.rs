@@ -8,15 +8,17 @@ use std::process::{Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use brink_protocol::shared::{COMMAND_FD, EMULATION_FD, MEMORY_FD, REPLY_FD, Reply};
+use brink_protocol::shared::{COMMAND_FD, EMULATION_FD, LARGE_INPUT_FD, MEMORY_FD, REPLY_FD, Reply};
 use nix::libc;
 use nix::sys::personality::{self, Persona};
 use nix::sys::resource::Resource;
 use nix::unistd::Pid;
+use rustix::fs::{Mode, OFlags};
 
 use crate::confinement::{Enclosure, Quarters, belongs_to};
 use crate::scratch::LARGEST_FILE;
 use crate::session::{Session, Terms};
+use crate::target::Target;
 
 pub(crate) struct Process {
     session: Session,
@@ -32,12 +34,19 @@ pub(crate) enum Heard {
     Closed,
 }
 
+/// Has the kernel end this process first, should another fill the memory faster than a large run can be stopped.
+fn volunteer_for_oom_killer() -> io::Result<()> {
+    let file = rustix::fs::open(c"/proc/self/oom_score_adj", OFlags::WRONLY, Mode::empty());
+    file.and_then(|file| rustix::io::write(file, b"1000")).map(drop).or(Ok(()))
+}
+
 impl Process {
-    /// Starts `command` in a session of its own, with `memory`, `emulation` and the pipes where the runtime expects them.
+    /// Starts `command` in a session of its own, with `memory`, the pipes and the files of `target` where the runtime
+    /// expects them.
     pub(crate) fn start(
         mut command: Command,
         memory: &File,
-        emulation: Option<&File>,
+        target: &Target,
         quarters: Quarters<'_>,
     ) -> Result<Process> {
         let pipe = || io::pipe().context("cannot make a pipe; raise `ulimit -n`");
@@ -47,7 +56,12 @@ impl Process {
             (their_commands.as_raw_fd(), COMMAND_FD),
             (their_replies.as_raw_fd(), REPLY_FD),
         ];
-        descriptors.extend(emulation.map(|library| (library.as_raw_fd(), EMULATION_FD)));
+        descriptors.extend(target.emulation.iter().map(|library| (library.as_raw_fd(), EMULATION_FD)));
+        descriptors.extend(target.large_input().map(|large| (large.file.as_raw_fd(), LARGE_INPUT_FD)));
+        if target.large.is_some() {
+            // SAFETY: that is three system calls.
+            unsafe { command.pre_exec(volunteer_for_oom_killer) };
+        }
         // Fixed addresses make runs repeatable, and keep clear of DFSan's shadow. A container may refuse.
         let fix_addresses = || personality::set(Persona::ADDR_NO_RANDOMIZE).map(drop).or(Ok(()));
         // SAFETY: that is one system call.

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use brink_campaign::{FindingId, Place};
+use brink_campaign::{Finding, FindingId, Place};
 use brink_protocol::coverage::{BLOCK, CONTEXT_BYTES};
 use brink_protocol::shared::{MAX_MODULES, MAX_SITES, Placement};
 use brink_protocol::table::{Function, ModuleTable, ParameterId, PlainFiles, SIGNED, Site, SourceFile};
@@ -209,5 +209,13 @@ impl Program {
     /// The id that the finding at `guard` has, or would have.
     pub fn finding_id(&self, GuardId { site, kind }: GuardId) -> FindingId {
         FindingId::new(kind, &self.place(site), self.site(site).discriminator)
+    }
+
+    /// The reverse of [`finding_id`](Self::finding_id).
+    pub fn guard_of(&self, finding: &Finding) -> Option<GuardId> {
+        let on_line = (0..self.site_count()).filter(|&site| self.site(site).line == finding.place.line);
+        on_line.map(|site| GuardId { site, kind: finding.kind }).find(|&guard| {
+            self.site(guard.site).kinds.has(guard.kind) && self.finding_id(guard) == finding.id()
+        })
     }
 }

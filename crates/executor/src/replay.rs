@@ -2,11 +2,15 @@
 
 mod access;
 
+use std::os::fd::AsRawFd;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use anyhow::Result;
 use brink_accuracy::Judgement;
-use brink_campaign::{Place, RunFacts};
+use brink_campaign::{Place, Recipe, RunFacts};
 use brink_protocol::shared::mode;
 use brink_protocol::table::PlainFiles;
 use brink_protocol::{Checks, Kind, Kinds};
@@ -17,7 +21,8 @@ use crate::confinement::Refusal;
 use crate::executor::Executor;
 use crate::fault::Fault;
 use crate::interface::{Execute, Follow, Observe, Replay};
-use crate::observation::{Ending, Excused, Replayed};
+use crate::large::{Large, LargeTerms, longest_time, may_have_lacked};
+use crate::observation::{Ending, Excused, LargeRun, Replayed, Shortage};
 use crate::pretence::Pretence;
 use crate::program::{GuardId, SiteId};
 use crate::target::Target;
@@ -102,16 +107,21 @@ impl Replayer {
         let site = self.executor.server.memory.control.last_site.get();
         Ok((Some(site).filter(|&site| site < program.site_count()), ran?.ending))
     }
-}
 
-impl Replay for Replayer {
-    fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed> {
+    /// Runs `input` as it is. Also gives the fuel that the run has spent, and whether it has lacked memory.
+    fn run(&mut self, input: &[u8], fuel: u64) -> Result<(Replayed, u64, bool)> {
         self.executor.limit_fuel(fuel);
         self.executor.load_batch(&[input])?;
-        self.access.start(&self.executor.server.input.path, &self.executor.server.input.file);
+        let target = self.executor.server.target.clone();
+        let large = target.large_input().map(|large| &large.file);
+        let path = large.map(|file| PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd())));
+        let usual = &self.executor.server.input;
+        self.access.start(path.as_ref().unwrap_or(&usual.path), large.unwrap_or(&usual.file));
         let stop = self.executor.run(0)?;
         let server = &self.executor.server;
-        let has_read_input = server.is_harness() || self.access.has_seen_read(&server.input.file);
+        let has_read_input =
+            server.is_harness() || self.access.has_seen_read(large.unwrap_or(&server.input.file));
+        let lacked_memory = server.has_lacked_memory();
         let has_survivors = server.memory.control.has_survivors.get() != 0;
         self.executor.rearm_fired();
         let (mut faults, mut ending) = (self.executor.faults(stop), stop.ending);
@@ -132,7 +142,7 @@ impl Replay for Replayer {
             }
             ending = if second_ending == Ending::Cancelled { second_ending } else { ending };
         }
-        if ending == Ending::Finished {
+        if ending == Ending::Finished && large.is_none() {
             let losses = self.judge_accuracy(input)?.losses;
             faults
                 .extend(losses.into_iter().filter_map(|loss| Fault::of_loss(loss, self.executor.program())));
@@ -145,9 +155,47 @@ impl Replay for Replayer {
             finished: ending == Ending::Finished,
             same_operands: 0,
             survivors: has_survivors,
+            grown_to: None,
         };
         faults.iter_mut().for_each(|fault| fault.run = Some(run));
-        Ok(Replayed { faults, ending, has_read_input, refusal, excused, has_survivors })
+        Ok((
+            Replayed { faults, ending, has_read_input, refusal, excused, has_survivors },
+            stop.fuel,
+            lacked_memory,
+        ))
+    }
+}
+
+impl Replay for Replayer {
+    fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed> {
+        let layout = self.executor.server.target.layout();
+        let Ok(Some(recipe)) = Recipe::parse(layout.bytes(input)) else {
+            return Ok(self.run(input, fuel)?.0);
+        };
+        let time = longest_time(recipe.size()).max(self.executor.server.target.setup.limits.time);
+        let terms = LargeTerms { time, fuel, gauged: None, expected_memory: None, waits: true };
+        Ok(self.run_large(layout.head(input), &recipe, terms)?.replayed)
+    }
+
+    fn run_large(&mut self, head: &[u8], recipe: &Recipe, terms: LargeTerms) -> Result<LargeRun> {
+        let (target, input) = match Large::prepare(&self.executor.server.target, head, recipe, terms)? {
+            Ok((target, input)) => (Arc::new(target), input),
+            Err(ending) => return Ok(LargeRun::unstarted(ending)),
+        };
+        let start = Instant::now();
+        let (mut own, start_up) =
+            (Replayer::start(target.clone(), self.checks, self.is_shown)?, start.elapsed());
+        own.executor.gauge_sites(terms.gauged.as_slice(), true);
+        own.executor.server.memory.control.gauges_sparsely.set(1);
+        let (mut replayed, fuel, lacked_memory) = own.run(&input, terms.fuel)?;
+        let memory = recipe.size() + target.large.as_ref().map_or(0, |large| large.peak.load(Relaxed));
+        if lacked_memory && may_have_lacked(target.setup.limits, memory) {
+            replayed.faults.retain(|fault| fault.firing.is_some());
+            replayed.ending = Ending::Starved(Shortage::Memory);
+        }
+        replayed.faults.retain(|fault| fault.kind != Kind::Hang && !fault.is_out_of_memory);
+        replayed.note_size(recipe.size());
+        Ok(LargeRun { replayed, ranges: own.executor.ranges(), fuel, start_up, memory })
     }
 
     fn stack_at(&mut self, input: &[u8], GuardId { site, kind }: GuardId) -> Result<Vec<Place>> {
@@ -162,8 +210,6 @@ impl Replay for Replayer {
         self.executor.server.memory.control.wants_stack.set(0);
         arm_all(&|other| self.checks.at(program.site(other)), &self.executor);
         let has_fired = ran?.ending == Ending::Finished && self.executor.events().next().is_some();
-        let (stack, _) = self.executor.symbols.stack(&self.executor.server);
-        let callers = stack.into_iter().skip(1).filter(|caller| has_fired && caller.line != 0);
-        Ok([program.place(site)].into_iter().chain(callers).collect())
+        Ok(if has_fired { self.executor.stack_from(site) } else { vec![program.place(site)] })
     }
 }

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
-use brink_campaign::{Feed, Setup, words};
+use brink_campaign::{Feed, Limits, Setup, words};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
 use crate::confinement::Refusals;
 use crate::image::Image;
 use crate::interface::Cancel;
+use crate::large::{Large, LargeInput};
 use crate::layout::InputLayout;
 use crate::placeholder;
 use crate::program::Program;
@@ -41,9 +42,11 @@ pub struct Target {
     pub is_stateless: bool,
     /// Whether the target is a harness with a mutator of its own. That is known once it has been started.
     pub(crate) has_mutator: AtomicBool,
-    known: Mutex<Known>,
+    known: Arc<Mutex<Known>>,
     pub(crate) twins: UnpackedSlot,
-    cancelled: AtomicU8,
+    cancelled: Arc<AtomicU8>,
+    /// Set if it stands for one large run, whose terms replace its limits.
+    pub(crate) large: Option<Large>,
 }
 
 impl Target {
@@ -67,7 +70,7 @@ impl Target {
             words::check(&setup.words()).context("cannot search this command line")?;
         }
         let program = Program::of_tables(image.tables()?, &path)?;
-        let known = Mutex::new(Known { program: Arc::new(program), images: Vec::new() });
+        let known = Arc::new(Mutex::new(Known { program: Arc::new(program), images: Vec::new() }));
         let emulation = (feed != Feed::default()).then(emulation_library).transpose();
         let emulation = emulation.context("cannot make a file in memory; raise `ulimit -f`")?;
         let target = Target {
@@ -80,7 +83,8 @@ impl Target {
             has_mutator: AtomicBool::new(false),
             known,
             twins: UnpackedSlot::default(),
-            cancelled: AtomicU8::new(0),
+            cancelled: Arc::default(),
+            large: None,
         };
         ensure!(
             !(feed.socket && target.takes_input_path()),
@@ -91,6 +95,28 @@ impl Target {
             "an input for emulated sockets has no file's name; remove its scene"
         );
         Ok(target)
+    }
+
+    /// This target for one `large` run under other `limits`.
+    pub(crate) fn for_large_run(&self, large: Large, limits: Limits) -> Result<Target> {
+        Ok(Target {
+            path: self.path.clone(),
+            setup: Setup { limits, ..self.setup.clone() },
+            refusals: self.refusals.clone(),
+            emulation: self.emulation.as_ref().map(File::try_clone).transpose()?,
+            may_restore: false,
+            is_stateless: false,
+            has_mutator: AtomicBool::new(false),
+            known: self.known.clone(),
+            twins: UnpackedSlot::default(),
+            cancelled: self.cancelled.clone(),
+            large: Some(large),
+        })
+    }
+
+    /// The file of a large run's input, if that is too long for the usual way.
+    pub(crate) fn large_input(&self) -> Option<&LargeInput> {
+        self.large.as_ref()?.input.as_ref()
     }
 
     /// Where the parts of the target's inputs lie.

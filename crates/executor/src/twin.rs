@@ -5,8 +5,8 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use brink_accuracy::{Judge, Judgement};
 use brink_protocol::follow::FollowOptions;
-use brink_protocol::shared::{Execution, Followed, MAX_INPUT, Record};
-use brink_protocol::tape::{Entry, INPUT_TAG};
+use brink_protocol::shared::{Execution, Followed, MAX_INPUT, MAX_RECORDS, Record};
+use brink_protocol::tape::{Entry, INPUT_TAG, LONGEST_TAPE};
 
 use crate::command::Purpose;
 use crate::interface::{Cancel, Follow};
@@ -30,6 +30,16 @@ pub struct Twin {
     lost_records: usize,
     /// Made when first needed.
     judge: Option<Judge>,
+    wishes: Wishes,
+}
+
+/// What the next run is to record. The shared memory is told before each run, since the last may have written over it.
+#[derive(Default)]
+struct Wishes {
+    dense_records: u32,
+    records_errors: bool,
+    followed: Vec<Followed>,
+    tape_len: u32,
 }
 
 fn followed(GuardId { site, kind }: GuardId) -> Followed {
@@ -42,22 +52,14 @@ impl Twin {
         let unpacked = Unpacked::of(&target.twins)?;
         let images = unpacked.update(&target.images())?;
         let server = Server::new(target, Purpose::Twin(unpacked.folder.path().into()))?;
-        server.memory.control.dense_records.set(DENSE_RECORDS);
-        Ok(Twin { server, unpacked, images, lost_records: 0, judge: None })
-    }
-
-    fn set_followed(&self, followed: impl Iterator<Item = Followed>) {
-        let memory = &self.server.memory;
-        let len = memory.followed.iter().zip(followed).map(|(slot, followed)| slot.set(followed)).count();
-        memory.control.followed_len.set(len as u32);
+        let wishes = Wishes { dense_records: DENSE_RECORDS, ..Wishes::default() };
+        Ok(Twin { server, unpacked, images, lost_records: 0, judge: None, wishes })
     }
 
     fn run_following(&mut self, input: &[u8], followed: &[Followed], horizon: u8) -> Result<FollowedRun> {
-        self.repair()?;
-        self.set_followed(followed.iter().copied());
-        self.server.memory.control.met_horizon.set(0);
+        self.wishes.followed = followed.into();
         let ending = self.run(input, Labelling { colours: &vec![0; input.len()], length: 0, horizon });
-        self.set_followed(std::iter::empty());
+        self.wishes.followed.clear();
         let (ending, met_horizon) = (ending?, self.server.memory.control.met_horizon.get() != 0);
         let is_cut_short = met_horizon
             || self.server.lost_records() != 0
@@ -66,19 +68,10 @@ impl Twin {
         Ok(FollowedRun { records: self.server.records().collect(), is_cut_short, has_crashed })
     }
 
-    /// Starts anew if a run has written over the shared memory.
-    fn repair(&mut self) -> Result<()> {
-        if !self.server.memory.is_intact() {
-            self.server.renew()?;
-            self.server.memory.control.dense_records.set(DENSE_RECORDS);
-        }
-        Ok(())
-    }
-
     /// Makes sure that later runs record `executions` whenever they are tainted, however few bytes have a label.
     pub fn record_also(&mut self, executions: impl Iterator<Item = Execution>) {
         let latest = executions.map(|execution| execution.occurrence).max().unwrap_or(0);
-        self.server.memory.control.dense_records.set(latest.saturating_add(1));
+        self.wishes.dense_records = latest.saturating_add(1);
     }
 
     fn run(&mut self, input: &[u8], labelling: Labelling<'_>) -> Result<Ending> {
@@ -87,11 +80,19 @@ impl Twin {
             "an input is over the limit of {MAX_INPUT} bytes with all its parts; use a smaller one"
         );
         let images = self.unpacked.update(&self.server.target.images())?;
-        self.repair()?;
+        if !self.server.memory.is_intact() {
+            self.server.renew()?;
+        }
         if std::mem::replace(&mut self.images, images) != images {
             self.server.start()?;
         }
-        let memory = &mut self.server.memory;
+        let (memory, wishes) = (&mut self.server.memory, &self.wishes);
+        let slots = memory.followed.iter().zip(&wishes.followed);
+        memory.control.followed_len.set(slots.map(|(slot, &followed)| slot.set(followed)).count() as u32);
+        memory.control.dense_records.set(wishes.dense_records);
+        memory.control.records_errors.set(wishes.records_errors.into());
+        memory.control.tape_len.set(wishes.tape_len);
+        memory.control.met_horizon.set(0);
         memory.colours.get_mut(labelling.colours.len()).copy_from_slice(labelling.colours);
         memory.control.length_label.set(labelling.length);
         memory.control.horizon.set(labelling.horizon);
@@ -113,7 +114,7 @@ impl Tracer for Twin {
 
 impl Follow for Twin {
     fn record_errors(&mut self, on: bool) {
-        self.server.memory.control.records_errors.set(on.into());
+        self.wishes.records_errors = on;
     }
 
     fn outlast_search(&mut self, outlasts: bool) {
@@ -133,11 +134,11 @@ impl Follow for Twin {
     }
 
     fn judge_accuracy(&mut self, input: &[u8]) -> Result<Judgement> {
-        self.repair()?;
-        self.server.memory.control.is_taping.set(1);
+        self.wishes.tape_len =
+            if self.server.target.large.is_some() { MAX_RECORDS as u32 } else { LONGEST_TAPE };
         let ran = self
             .run(input, Labelling { colours: &vec![INPUT_TAG; input.len()], length: 0, horizon: u8::MAX });
-        self.server.memory.control.is_taping.set(0);
+        self.wishes.tape_len = 0;
         ran?;
         let (tape, target) =
             (Vec::from_iter(self.server.records().filter_map(|it| Entry::unpack(&it))), &self.server.target);

@@ -53,7 +53,7 @@ pub struct Plan {
 /// What became of one function.
 pub enum Outcome {
     /// The function was fuzzed.
-    Fuzzed(Progress),
+    Fuzzed(Box<Progress>),
     /// No harness can call it, for this reason.
     Skipped(String),
     /// The function's harness could not be built or run.
@@ -119,7 +119,9 @@ pub fn fuzz(plan: &Plan, interrupt: &AtomicBool, observer: &(dyn Fn(&str, &Outco
     let work = |prototype: &Prototype| {
         let outcome = match Call::new(prototype.clone(), &plan.preconditions) {
             Err(reason) => Outcome::Skipped(reason),
-            Ok(call) => fuzz_one(plan, &call, interrupt).map_or_else(Outcome::Failed, Outcome::Fuzzed),
+            Ok(call) => {
+                fuzz_one(plan, &call, interrupt).map(Box::new).map_or_else(Outcome::Failed, Outcome::Fuzzed)
+            }
         };
         observer(&prototype.name, &outcome);
         [matches!(outcome, Outcome::Fuzzed(_)), matches!(outcome, Outcome::Failed(_))]

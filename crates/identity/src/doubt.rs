@@ -3,7 +3,7 @@
 use std::fmt;
 
 use brink_campaign::Finding;
-use brink_executor::Refusal;
+use brink_executor::{Refusal, Shortage};
 
 /// What stands in the way of a proof. As text it gives the cause and the remedy.
 #[derive(Clone, Debug, PartialEq)]
@@ -12,6 +12,8 @@ pub enum Doubt {
     NoRun(String),
     /// The run wrote over the memory that it shares with Brink, or was stopped.
     Lost,
+    /// The input needs a large run, which has lacked this.
+    Starved(Shortage),
     /// The program did not read the input.
     Unread,
     /// Confinement has kept the run from something, so it may have ended before the error.
@@ -47,6 +49,7 @@ impl fmt::Display for Doubt {
         match self {
             Doubt::NoRun(reason) => f.write_str(reason),
             Doubt::Lost => f.write_str("the run writes over Brink's memory. Run it under AddressSanitizer"),
+            Doubt::Starved(shortage) => f.write_str(shortage.explanation()),
             Doubt::Refused(refusal) => write!(f, "{}, and may have stopped early. {}", refusal.cause(), refusal.remedy()),
             Doubt::Unread => f.write_str(
                 "the program did not read its input. Check its arguments, the place of @@, and the files that it needs",

@@ -216,6 +216,9 @@ impl Judge {
         if matches!(evidence.ending, Ending::Lost | Ending::Cancelled | Ending::OutOfFuel(_)) {
             return Some(Doubt::Lost);
         }
+        if let Ending::Starved(shortage) = evidence.ending {
+            return Some(Doubt::Starved(shortage));
+        }
         if let Some(refusal) = &evidence.refusal {
             return Some(Doubt::Refused(refusal.clone()));
         }

@@ -44,6 +44,7 @@ pub fn reads_input(
     if replayed.has_read_input || replayed.ending != Ending::Finished {
         return Ok(replayed.has_read_input);
     }
+    let input = &input.clone().for_search();
     let (longest, len) = (MAX_INPUT - InputLayout::of(setup.feed).longest_head(), input.bytes.len());
     let resized = [(len + PADDING).min(longest), len / 2].map(|len| {
         let mut copy = input.clone();

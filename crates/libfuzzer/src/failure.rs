@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use brink_campaign::{Finding, FlakyCause};
 use brink_protocol::Kind;
+use brink_protocol::shared::MAX_INPUT;
 use brink_triage::inputs;
 
 use crate::corpus::name_of;
@@ -33,6 +34,8 @@ impl Failure {
         let cause = finding.flaky.map(|flaky| flaky.cause);
         let (kind, cause, status, ignoring) = match finding {
             _ if cause == Some(FlakyCause::Refusal) => return None,
+            // Its file would take gigabytes of disk, and pass the limit on memory when a script replays it.
+            _ if finding.grown_to() > Some(MAX_INPUT as u64) => return None,
             _ if cause == Some(FlakyCause::NoTime) && finding.signal.is_none() => return None,
             Finding { kind: Kind::Hang, .. } => {
                 ("timeout", "timeout", flags.number("timeout_exitcode") as u8, "ignore_timeouts")

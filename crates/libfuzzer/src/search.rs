@@ -48,6 +48,7 @@ fn options(flags: &Flags, scratch: &Path) -> Result<Options> {
     Ok(Options {
         seeds,
         max_len,
+        largest: flags.positive("max_len"),
         dictionary: flags.path("dict").map(|path| dictionary::read(&path)).transpose()?.unwrap_or_default(),
         workers: flags.positive("fork").or(jobs).unwrap_or(1).clamp(1, 1024) as usize,
         time: flags.positive("max_total_time").map(Duration::from_secs),
@@ -105,6 +106,7 @@ fn conclude(
     flags: &Flags,
     options: &Options,
     campaign: &Campaign,
+    scratch: &Path,
     tell: &dyn Fn(&str),
 ) -> Result<Option<u8>> {
     let mut findings =
@@ -116,7 +118,11 @@ fn conclude(
     for (StoredFinding { input, .. }, failure) in failures {
         // The saved file may be a pipe or a device, so the replay takes the campaign's copy.
         let path = campaign.folder.join(input);
-        failure::save(flags, failure.kind, &Input::read(&path)?.bytes, tell)?;
+        let (input, expanded) = (Input::read(&path)?, scratch.join("expanded"));
+        let is_recipe = input.recipe().is_some();
+        let bytes = input.real_bytes().context("a failure's input is too long to save")?;
+        failure::save(flags, failure.kind, &bytes, tell)?;
+        let path = if is_recipe { fs::write(&expanded, bytes).map(|()| expanded)? } else { path };
         if !failure.stops {
             continue;
         }
@@ -151,14 +157,14 @@ pub(crate) fn run(flags: &Flags, console: &Console<'_>, interrupt: &AtomicBool) 
     tell(&format!("INFO: Seed: {}", options.seed));
     let (Progress { stats, speed, .. }, added) =
         search(flags, &options, &Console { tell: &tell, ..*console }, interrupt)?;
-    let campaign = Campaign::read(&options.out)?;
+    let (campaign, folder) = (Campaign::read(&options.out)?, scratch.path().to_owned());
     if !campaign.findings.is_empty() {
         if flags.path("brink_out").is_none() {
             _ = scratch.keep();
         }
         tell(&format!("See all findings with: brink report {}", options.out.display()));
     }
-    let status = conclude(flags, &options, &campaign, &tell)?;
+    let status = conclude(flags, &options, &campaign, &folder, &tell)?;
     if status.is_none() {
         tell(&format!("Done {} runs in {:.0} second(s)", stats.execs, stats.seconds));
     }

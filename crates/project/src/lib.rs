@@ -57,6 +57,7 @@ fn options_of(whole: &Options, planned: &Planned, companions: &Companions) -> Re
         target: Some(planned.name.clone()),
         dictionary: words.unwrap_or_default(),
         max_len: companions.max_len.unwrap_or(whole.max_len),
+        largest: whole.largest.or(companions.max_len.map(|len| len as u64)),
         ..whole.clone()
     })
 }

@@ -195,6 +195,7 @@ impl<'scope> Sharer<'scope, '_> {
         let (target, start, has_ended) = (turn.target, turn.start, thread.is_finished());
         let is_resting = !has_ended && is_due && pause.begin(TICK);
         let patience = if is_over { LAST_PATIENCE } else { PATIENCE.max(self.whole.setup.limits.time * 30) };
+        turn.due.take_if(|_| pause.is_excused() && !is_over);
         let is_stuck = is_due && !is_resting && now - *turn.due.get_or_insert(now) > patience;
         if has_ended || is_resting || is_stuck {
             lock(self.standings).charge(target, now - start);

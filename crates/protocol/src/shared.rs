@@ -25,6 +25,8 @@ pub const REPLY_FD: i32 = 192;
 
 /// The descriptor from which a target loads the emulation library.
 pub const EMULATION_FD: i32 = 193;
+/// The descriptor of an input that is longer than [`MAX_INPUT`].
+pub const LARGE_INPUT_FD: i32 = 194;
 
 /// The signal by which the fuzzer ends a run that hangs, when it wants the call stack.
 pub const HANG_SIGNAL: i32 = 61;
@@ -64,7 +66,7 @@ pub const KINDS_PER_SITE: usize = 4;
 pub mod mode {
     /// Report the guard when it fires.
     pub const CHECK: u8 = 1;
-    /// Keep the least distance from each kind.
+    /// Keep the least distance from each kind, or under [`is_gauging`](super::Control::is_gauging) the range of values.
     pub const MEASURE: u8 = 2;
     /// Record the operands for a solver.
     pub const WATCH: u8 = 4;
@@ -174,6 +176,9 @@ impl Record {
     pub const OPTION: u8 = 0x44;
     /// The same for the name of a variable that the program has asked for.
     pub const VARIABLE: u8 = 0x45;
+    /// The [`Record::kind`] of a site's least and greatest [value](crate::guard::gauge::value) in the run, which are its
+    /// operands. It has the context of the later of the two, and counts their changes as its occurrence.
+    pub const RANGE: u8 = 0x46;
 }
 
 /// An error whose results the twin follows.
@@ -313,6 +318,11 @@ pub struct Control {
     pub memory_limit: Slot<u64>,
     /// Set by the fuzzer: the fuel that a run may spend before it is stopped.
     pub fuel_limit: Slot<u64>,
+    /// Set by the fuzzer: the length of the file at [`LARGE_INPUT_FD`], or 0 if the input is in the batch.
+    pub large_len: Slot<u64>,
+    /// Set by the fuzzer: the twin ends its run after this many entries of its [tape](crate::tape), and records nothing
+    /// else. It is 0 in any other run.
+    pub tape_len: Slot<u32>,
     /// Set by the fuzzer: nonzero to have a crash's whole call stack, and a fresh process for each input.
     pub replaying: Slot<u32>,
     /// Set by the fuzzer: nonzero if a harness keeps no state, so that its process outlives a run that is out of fuel.
@@ -343,17 +353,19 @@ pub struct Control {
     pub length_label: Slot<u8>,
     /// Set by the fuzzer: nonzero if the next child may go back to its start after a run, where it would exit.
     pub may_restore: Slot<u8>,
-    /// Set by the fuzzer: nonzero if the twin is to record its [tape](crate::tape), and nothing else.
-    pub is_taping: Slot<u8>,
+    /// Set by the fuzzer: nonzero if the sites in [`mode::MEASURE`] are [gauged](crate::guard::gauge).
+    pub is_gauging: Slot<u8>,
     /// Set by the fuzzer: nonzero if the twin is to record the first error of each guard, with or without labels.
     pub records_errors: Slot<u8>,
     /// Set by the fuzzer: nonzero if files may outlast a run, which must then flush its streams as it exits.
     pub keeps_files: Slot<u8>,
     /// Set by the fuzzer: nonzero if any result above a guard's last peak is a new one, however small the step.
     pub exact_peaks: Slot<u8>,
+    /// Set by the fuzzer: nonzero if a site that keeps rising is gauged only once for each unit of fuel.
+    pub gauges_sparsely: Slot<u8>,
     /// Set by the fuzzer: the number of [`Shared::followed`].
     pub followed_len: Slot<u32>,
-    /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported.
+    /// Set by the fuzzer: the run ends with its call stack as soon as a guard is reported, or a watch is reached.
     pub wants_stack: Slot<u32>,
     /// Set by the fuzzer: the device and inode of the input file.
     pub input_file: Slot<[u64; 2]>,
@@ -381,6 +393,8 @@ pub struct Control {
     pub fuel_spent: Slot<u64>,
     /// The fuel that the inputs before it spent, since the fuzzer last cleared this.
     pub fuel_earlier: Slot<u64>,
+    /// In a large run, the gauged site that is not gauged again before the next unit of fuel, or 0.
+    pub resting_site: Slot<u32>,
     /// The site of the loop that last spent fuel.
     pub last_loop: Slot<u32>,
     /// Under [`mode::TRAIL`], the site that was last executed.
@@ -393,8 +407,8 @@ pub struct Control {
     pub has_restored: Slot<u8>,
     /// Nonzero if a child of a replay was still at work some time after the run's end, and was killed.
     pub has_survivors: Slot<u8>,
-    /// The value of `errno` when the run crashed.
-    pub crash_errno: Slot<i32>,
+    /// The value of `errno` when the run crashed or exited.
+    pub last_errno: Slot<i32>,
     /// The number of records, which may pass [`MAX_RECORDS`] when some were lost.
     pub record_len: AtomicU32,
     /// Nonzero once a module that has no [`Placement`] has loaded.
@@ -441,7 +455,7 @@ pub struct Shared {
     pub bars: [Slot<u32>; MAX_SITES],
     /// The gate of each site that has a bar.
     pub gates: [Slot<Gate>; MAX_SITES],
-    /// For each site, the index of the record of its latest peak. A higher one in the same run takes that record's place.
+    /// For each site, the index of the record of its latest peak or range. A further one in the same run takes that record's place.
     pub peak_records: [Slot<u32>; MAX_SITES],
     /// For each site in [`mode::SAMPLE`] or [`mode::RECORD`], how often it has been executed.
     pub visits: [Slot<u8>; MAX_SITES],

@@ -7,7 +7,7 @@ use crate::{Action, Op, Operands, Type};
 
 /// The label of a value that comes straight from the input. Steps have the tags below it, from 1.
 pub const INPUT_TAG: u8 = 0x80;
-/// The twin ends its run after this many entries.
+/// The twin ends its run after this many entries, unless the input is a grown one.
 pub const LONGEST_TAPE: u32 = 1 << 18;
 
 /// The actions that a tape tells apart. A function goes by the name that its site has.

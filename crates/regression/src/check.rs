@@ -117,8 +117,11 @@ impl<'c> Batch<'c, '_> {
             return Ok(());
         }
         let mut tried = HashSet::new();
-        for input in
-            inputs.iter().filter_map(|path| Input::read(path).ok()).filter(|it| tried.insert(digest(it)))
+        for input in inputs
+            .iter()
+            .filter_map(|path| Input::read(path).ok())
+            .map(Input::for_search)
+            .filter(|it| tried.insert(digest(it)))
         {
             self.grounds.go_on()?;
             let faults = replayer.replay(&joined(setup, &input), nearby::FUEL)?.faults;
@@ -130,6 +133,22 @@ impl<'c> Batch<'c, '_> {
             let search = nearby::Search { setup, focus, execs: *execs, time: None, interrupt };
             for (error, input) in search.around(inputs.collect::<Result<_>>()?)? {
                 self.note(error, &input);
+            }
+        }
+        for index in Vec::from_iter((0..self.checked.len()).filter(|&index| self.seems_gone(index))) {
+            let (Checked { case, outcome, .. }, is_over) =
+                (&mut self.checked[index], &|| interrupt.load(Relaxed));
+            match brink_fuzzer::regrow(
+                setup,
+                &mut self.judge,
+                &case.finding,
+                &Input::read(&case.input)?,
+                is_over,
+            )? {
+                Some((Verdict::Occurs(error), _)) if self.grounds.accepts(case, &error) => {}
+                Some((Verdict::Occurs(error), input)) => *outcome = Outcome::OccursNearby(error, input),
+                Some((verdict, _)) => *outcome = Outcome::Own(verdict),
+                None => {}
             }
         }
         self.grounds.go_on()

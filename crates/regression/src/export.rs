@@ -19,8 +19,8 @@ const MOST_PROBED: usize = 2048;
 
 /// One input that has been written.
 pub struct Exported {
-    /// The input's length.
-    pub len: usize,
+    /// The input's length, which for a recipe is that of what it stands for.
+    pub len: u64,
     /// Whether today's build still shows the finding on it. If not, the input could not be minimised.
     pub occurs: bool,
 }
@@ -84,8 +84,8 @@ fn minimise(
     }
     let evidence = judge.study(&run);
     let Verdict::Occurs(seen) = judge.verdict(&case.finding, &evidence, &|_| false) else { return Ok(None) };
-    // A function's input is its arguments, which have been made short already.
-    if case.finding.call.is_some() {
+    // A function's arguments and a recipe have been made short already.
+    if case.finding.call.is_some() || input.recipe().is_some() {
         return Ok(Some(run.errors));
     }
     run.faults.retain(|fault| fault.id() == seen.id() || fault.ends_run());
@@ -192,7 +192,7 @@ pub fn export(
             if expected.set(&case.name(), expects && occurs) {
                 expected.save()?;
             }
-            observer(&case, Exported { len: input.bytes.len(), occurs })?;
+            observer(&case, Exported { len: input.size(), occurs })?;
         }
     }
     Ok(())

@@ -3,11 +3,11 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use brink_campaign::{Campaign, FindingId, Guard, Guards};
+use brink_campaign::{Campaign, FindingId, Guard, Guards, Obstacle, Prediction};
 use serde_json::json;
 
 use crate::printable;
-use crate::wording::{counted, position};
+use crate::wording::{counted, position, size};
 
 const STATES: [&str; 3] = ["fired", "reached", "unreached"];
 
@@ -27,13 +27,38 @@ pub(crate) fn counts(states: &[(&Guard, usize)]) -> [usize; 3] {
     [0, 1, 2].map(|wanted| states.iter().filter(|(_, state)| *state == wanted).count())
 }
 
-/// Writes a line for each guard, then the counts. Those that were reached and never fired come last, the nearest to
-/// firing first among them.
+fn prediction_text(Prediction { size: bytes, obstacle, recipe }: &Prediction) -> String {
+    let why = match obstacle {
+        Obstacle::Time => "has not had its time yet",
+        Obstacle::Memory => "needs more memory than was free",
+        Obstacle::Largest => "is beyond --largest",
+        Obstacle::Comparison => "waits, since the program seems to have a limit before that",
+    };
+    format!("; predicted to fire on {}, which {why}: {recipe}", size(*bytes))
+}
+
+/// What growth could not try for lack of memory, if anything.
+pub(crate) fn untried(campaign: &Campaign) -> Option<String> {
+    let open = states(campaign, &campaign.guards).into_iter().filter(|(_, state)| *state != 0);
+    let predictions = open.filter_map(|(guard, _)| guard.prediction.as_ref());
+    let sizes = Vec::from_iter(predictions.filter(|it| it.obstacle == Obstacle::Memory).map(|it| it.size));
+    Some(format!(
+        "not tried for lack of memory: {}, from an input of {} on. See them with `brink sites`, and resume with more memory",
+        counted(sizes.len(), "predicted overflow"),
+        size(*sizes.iter().min()?)
+    ))
+}
+
+/// Writes a line for each guard, then the counts. Those that were reached and never fired come last: first those that growth
+/// predicts to fire, and then the nearest to firing.
 pub fn guards_text(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) -> io::Result<()> {
     let mut states = states(campaign, guards);
     let bits_short = |guard: &Guard| guard.closest.as_ref().map_or(u32::MAX, |miss| miss.bits_short);
-    states.sort_by_key(|&(guard, state)| ([1, 2, 0][state], (state == 1).then(|| bits_short(guard))));
-    for (Guard { kind, place, operation, ty, closest, .. }, state) in &states {
+    let nearness =
+        |guard: &Guard| (guard.prediction.as_ref().map_or(u64::MAX, |it| it.size), bits_short(guard));
+    states.sort_by_key(|&(guard, state)| ([1, 2, 0][state], (state == 1).then(|| nearness(guard))));
+    for (Guard { kind, place, operation, ty, closest, prediction, .. }, state) in &states {
+        let prediction = prediction.as_ref().filter(|_| *state == 1).map(prediction_text).unwrap_or_default();
         let miss = closest.as_ref().filter(|_| *state == 1).map_or(String::new(), |miss| {
             let distance = if miss.distance < 1e12 {
                 miss.distance.to_string()
@@ -47,7 +72,7 @@ pub fn guards_text(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) ->
             format!("; closest miss {operation}({}), {distance} away{short}", miss.operands.join(", "))
         });
         let line = format!(
-            "{}: {operation} {ty} in {}: {kind}: {}{miss}",
+            "{}: {operation} {ty} in {}: {kind}: {}{miss}{prediction}",
             position(place),
             place.function,
             STATES[*state]
@@ -68,6 +93,7 @@ pub fn guards_json(campaign: &Campaign, guards: &Guards, out: &mut dyn Write) ->
     let describe = |(guard, state): &(&Guard, usize)| {
         let mut members = json!(guard);
         (members["id"], members["state"]) = (guard.id().to_string().into(), STATES[*state].into());
+        members.as_object_mut().filter(|_| *state == 0).map(|members| members.remove("prediction"));
         members
     };
     let [fired, reached, unreached] = counts(&states);

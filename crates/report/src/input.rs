@@ -32,6 +32,8 @@ impl Input {
     /// The input of a finding, if it can be read.
     pub(crate) fn of(campaign: &Campaign, stored: &StoredFinding) -> Option<Input> {
         let (path, mut bytes) = (campaign.folder.join(&stored.input), Vec::new());
+        // A recipe is shown in words.
+        stored.finding.grown_to().is_none().then_some(())?;
         // A link could put any file of the reader's into a report that is then passed on.
         fs::symlink_metadata(&path).ok().filter(fs::Metadata::is_file)?;
         File::open(path).ok()?.take(MAX_INPUT as u64).read_to_end(&mut bytes).ok()?;

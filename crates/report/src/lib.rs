@@ -33,7 +33,7 @@ pub use scope::Scope;
 pub use sites::{sites_json, sites_text};
 pub use taint::{Predicate, taint_json, taint_text};
 pub use text::text;
-pub use wording::{counted, flaky_line, headline, position, printable};
+pub use wording::{counted, flaky_line, headline, position, printable, size};
 
 /// The version of the JSON that reports write. Adding a member does not raise it.
 const FORMAT: u32 = 1;

@@ -142,6 +142,7 @@ impl Writer<'_> {
             ),
             ("lastWords", json!(Some(&finding.last_words).filter(|lines| !lines.is_empty()))),
             ("input", json!(stored.input.to_string_lossy())),
+            ("size", json!(finding.grown_to())),
             ("responsibleBytes", json!(bytes)),
             ("command", json!(Witness::of(campaign, stored).and_then(|witness| witness.command_line()))),
             ("call", json!(finding.call)),

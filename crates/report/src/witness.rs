@@ -86,7 +86,10 @@ impl<'a> Witness<'a> {
     /// Adds its members to the JSON of its `finding`.
     pub(crate) fn describe(&self, finding: &mut Value) {
         finding["argv"] = [self.setup.start.program()].into_iter().chain(self.words()).collect();
-        (finding["env"], finding["size"]) = (json!(self.variables()), self.input.bytes.len().into());
+        (finding["env"], finding["size"]) = (json!(self.variables()), self.input.size().into());
+        if let Some(recipe) = self.input.recipe() {
+            finding["recipe"] = recipe.to_string().into();
+        }
         if let Some(scene) = self.input.scene() {
             finding["scene"] = json!(*scene);
             if let Some(archive) = self.archive(&scene) {
@@ -156,7 +159,11 @@ impl<'a> Witness<'a> {
         );
         let folder = name.as_ref().and_then(|name| name.rsplit_once('/'));
         steps.extend(folder.map(|(folder, _)| format!("mkdir -p -- {}", quoted(folder))));
-        steps.extend(name.iter().map(|name| format!("cp -- {} {}", quoted(&input), quoted(name))));
+        let expand = self.input.recipe().map(|_| format!("brink expand {}", quoted(&input)));
+        steps.extend(name.iter().map(|name| match &expand {
+            Some(expand) => format!("{expand} >{}", quoted(name)),
+            None => format!("cp -- {} {}", quoted(&input), quoted(name)),
+        }));
         if !libraries.is_empty() {
             let folders = Vec::from_iter(libraries.iter().map(|folder| from_top(folder).into_os_string()));
             steps.push(format!("export LD_LIBRARY_PATH={}", quoted(folders.join(OsStr::new(":")))));
@@ -176,7 +183,10 @@ impl<'a> Witness<'a> {
         } else {
             quoted(scene.stdin.as_deref().unwrap_or("/dev/null"))
         };
-        steps.push(format!("{line} <{stdin}"));
+        steps.push(match expand.filter(|_| name.is_none()) {
+            Some(expand) => format!("{expand} | {line}"),
+            None => format!("{line} <{stdin}"),
+        });
         Some(format!("({})", steps.join(" && ")))
     }
 
@@ -191,7 +201,11 @@ impl<'a> Witness<'a> {
             }
             _ => None,
         };
-        [file, self.chosen_clock().map(clock_note), self.input.rand().map(rand_note)]
+        let recipe = self.input.recipe().map(|recipe| {
+            let needs = if recipe.unit() == 0 { ", and more time or memory than -t and -m give" } else { "" };
+            format!("input: {recipe} ({}{needs})", crate::wording::size(recipe.size()))
+        });
+        [recipe, file, self.chosen_clock().map(clock_note), self.input.rand().map(rand_note)]
             .into_iter()
             .flatten()
             .collect()

@@ -18,6 +18,14 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// A number of bytes, as in `715.8 MB`.
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..10_000 => counted(bytes as usize, "byte"),
+        _ => bytesize::ByteSize(bytes).display().si().to_string(),
+    }
+}
+
 /// `text` with its control characters spelled out, so that it cannot steer a terminal.
 pub fn printable(text: &str) -> String {
     text.chars().map(|c| if steers(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
@@ -99,10 +107,12 @@ pub(crate) fn summary(finding: &Finding) -> String {
         }
         (Some(call), Some(returned)) => format!("{call} returns {returned}"),
         (Some(call), None) => format!("{call}: {}", explanation(finding)),
-        (None, _) => match (&finding.operation, callers(finding).first()) {
-            (None, Some(caller)) => format!("{}, called from {}", explanation(finding), position(caller)),
-            _ => explanation(finding),
-        },
+        (None, _) => {
+            let caller = callers(finding).first().filter(|_| finding.operation.is_none());
+            let called = caller.map(|caller| format!(", called from {}", position(caller)));
+            let grown = finding.grown_to().map(|bytes| format!(", on {}", size(bytes)));
+            [Some(explanation(finding)), called, grown].into_iter().flatten().collect()
+        }
     }
 }
 
@@ -159,6 +169,7 @@ pub(crate) fn caveats(review: &Review) -> Vec<String> {
         Some(format!("{line}. Seen {times}, first on {}{}", input.display(), others.unwrap_or_default()))
     });
     let all = campaign.warnings.iter().chain(&campaign.damage).cloned().chain(unexamined).chain(flaky);
+    let all = all.chain(crate::guards::untried(campaign));
     all.map(|text| printable(&text)).collect()
 }
 

@@ -33,7 +33,10 @@ pub(crate) fn begin_run<V: Variant>(shared: &Shared) {
         clock::begin_run(shared, 0);
         return V::begin_run(shared);
     }
-    let input = harness::begin_input::<V>(shared);
+    let input = match (harness::begin_input::<V>(shared), shared.control.large_len.get()) {
+        (input, 0) => input,
+        (_, len) => harness::large_input(len as usize),
+    };
     // SAFETY: the length is within the room that the program has named.
     let copy = unsafe { core::slice::from_raw_parts_mut(start, input.len().min(ROOM.load(Relaxed))) };
     copy.copy_from_slice(&input[..copy.len()]);

@@ -109,7 +109,7 @@ fn note_crash(shared: &Shared, signal: c_int, program: &Interrupted) -> bool {
     control.signal.set(signal as u8);
     // The calling context tells apart crashes at one address inside the C library.
     control.crash_hash.set(address ^ u64::from(context::get()) << 32);
-    control.crash_errno.set(sys::errno());
+    control.last_errno.set(sys::errno());
     control.frame_len.set(0);
     sys::keeping_errno(|| {
         if wants_callers(shared) { note_stack(shared, Some(address)) } else { note_frame(shared, address) }

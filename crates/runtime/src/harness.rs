@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
-use brink_protocol::shared::{MAX_BATCH, MAX_INPUT, Mutation, Reply, Shared};
+use brink_protocol::shared::{LARGE_INPUT_FD, MAX_BATCH, MAX_INPUT, Mutation, Reply, Shared};
 
 use crate::{Variant, clock, link, rand, server, snapshot, sys};
 
@@ -73,7 +73,13 @@ pub fn serve<V: Variant>(test: TestOneInput, abandon: Abandon, mutate: Option<Mu
         } else {
             let input = begin_input::<V>(shared);
             IS_TESTING.store(true, Relaxed);
-            control.is_rejected.set((run_one::<V>(input, test) == -1).into());
+            sys::set_errno(0);
+            let result = match control.large_len.get() as usize {
+                0 => run_one::<V>(input, test),
+                len => test(large_input(len).as_ptr(), len),
+            };
+            control.last_errno.set(sys::errno());
+            control.is_rejected.set((result == -1).into());
             IS_TESTING.store(false, Relaxed);
         }
         if inputs == INPUTS_PER_CHILD || control.replaying.get() != 0 || server::is_descendant() {
@@ -134,6 +140,13 @@ fn make_mutants(shared: &Shared, mutate: Mutator) {
         len.set(mutate(out, room as usize, parent.as_ptr(), parent.len(), other.as_ptr(), other.len(), seed)
             as u32);
     }
+}
+
+/// Maps the `len` bytes of an input that is too long for the shared memory. A copy would double the memory that it needs.
+pub(crate) fn large_input(len: usize) -> &'static [u8] {
+    let Some(start) = sys::map_apart(len, LARGE_INPUT_FD) else { sys::exit(0) };
+    // SAFETY: the mapping has that length, and is never unmapped.
+    unsafe { core::slice::from_raw_parts(start, len) }
 }
 
 /// Gives the harness a heap block of the input's exact size, so that a sanitizer sees any overrun.

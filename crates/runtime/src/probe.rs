@@ -1,10 +1,10 @@
-//! The slow path of a site in the fast program: check, measure and watch.
+//! The slow path of a site in the fast program: check, measure, gauge and watch.
 
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use brink_protocol::guard::gate::Gate;
-use brink_protocol::guard::{accuracy, float, peak};
-use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Record, Shared, mode};
+use brink_protocol::guard::{accuracy, float, gauge, peak};
+use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Record, Shared, Slot, mode};
 use brink_protocol::symbols::Module;
 use brink_protocol::{Action, Kind, Kinds, Op, Operands};
 
@@ -65,7 +65,11 @@ extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, oper
         report(shared, at, Kind::FloatInaccurate as u8 | Record::CLOSER, operands);
     }
     if modes & (mode::MEASURE | mode::SAMPLE) != 0 {
-        measure(shared, at, op, operands);
+        if shared.control.is_gauging.get() == 0 {
+            measure(shared, at, op, operands);
+        } else if let Some(value) = gauge::value(op, operands) {
+            widen_range(shared, at, value);
+        }
     }
     let site = at.site as usize;
     let fits = shared.bars[site].get() != 0 && raise_bar(shared, at, op, operands);
@@ -102,6 +106,10 @@ fn spend_fuel(shared: &Shared, site: u32) {
     let spent = control.fuel_spent.get().wrapping_add(1);
     control.fuel_spent.set(spent);
     control.last_loop.set(site);
+    if control.resting_site.get() != 0 {
+        shared.set_mode(control.resting_site.get(), |old| old | mode::MEASURE);
+        control.resting_site.set(0);
+    }
     if spent > control.fuel_limit.get() && control.server.get() != 0 && !server::IS_SETTING_UP.load(Relaxed) {
         harness::stop_run(shared);
     }
@@ -122,6 +130,7 @@ fn watch(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
             if passes == watch.occurrence {
                 shared.readings[input][index].set(readable(op, operands));
                 shared.reached[input].set(shared.reached[input].get() | 1 << index);
+                end_if_stack_is_wanted(shared);
             }
             passes = passes.saturating_add(1);
             PASSES[index].store(passes, Relaxed);
@@ -149,21 +158,53 @@ fn raise_bar(shared: &Shared, at: Execution, op: Op, operands: &Operands) -> boo
         let is_exact = shared.control.exact_peaks.get() != 0;
         bar.set(if is_exact { peak::bar_at(height + 1) } else { peak::bar_above(height) });
         let kind = shared.wanted[at.site as usize].get().iter().next();
-        kind.inspect(|&kind| report_peak(shared, at, kind as u8 | Record::CLOSER, operands));
+        kind.inspect(|&kind| keep_one(shared, at, kind as u8 | Record::CLOSER, operands));
     }
     true
 }
 
-/// Reports a peak, in the place of any earlier one of its site in this run. A counter rises at every turn of its loop.
-fn report_peak(shared: &Shared, at: Execution, kind: u8, operands: &Operands) {
-    let (latest, len) = (&shared.peak_records[at.site as usize], shared.control.record_len.load(Relaxed));
-    let earlier = shared.records.get(latest.get() as usize).filter(|_| latest.get() < len);
-    match earlier.filter(|slot| (slot.get().at.site, slot.get().kind) == (at.site, kind)) {
+/// The record of this `kind` that [`keep_one`] has made for `site` in this run.
+#[inline]
+fn kept_record(shared: &Shared, site: u32, kind: u8) -> Option<&Slot<Record>> {
+    let (index, len) = (shared.peak_records[site as usize].get(), shared.control.record_len.load(Relaxed));
+    let slot = shared.records.get(index as usize).filter(|_| index < len);
+    slot.filter(|slot| (slot.get().at.site, slot.get().kind) == (site, kind))
+}
+
+/// Reports a peak or a range, in the place of any earlier one of its site in this run. A counter rises at every turn of its
+/// loop.
+#[inline]
+fn keep_one(shared: &Shared, at: Execution, kind: u8, operands: &Operands) {
+    match kept_record(shared, at.site, kind) {
         Some(slot) => slot.set(Record { at, kind, operands: *operands, ..Record::default() }),
         None => {
-            latest.set(len);
+            shared.peak_records[at.site as usize].set(shared.control.record_len.load(Relaxed));
             report(shared, at, kind, operands);
         }
+    }
+}
+
+fn widen_range(shared: &Shared, at: Execution, value: i128) {
+    /// After this many rises, a site may be gauged sparsely.
+    const OFTEN: u32 = 1 << 12;
+    let known = kept_record(shared, at.site, Record::RANGE).map(Slot::get);
+    let (least, greatest) =
+        known.map_or((i128::MAX, i128::MIN), |it| (it.operands[0] as i128, it.operands[1] as i128));
+    if value < least || value > greatest {
+        let at = Execution { occurrence: known.map_or(0, |it| it.at.occurrence.saturating_add(1)), ..at };
+        keep_one(shared, at, Record::RANGE, &[least.min(value) as u128, greatest.max(value) as u128, 0]);
+        if at.occurrence > OFTEN && shared.control.gauges_sparsely.get() != 0 {
+            shared.set_mode(at.site, |old| old & !mode::MEASURE);
+            shared.control.resting_site.set(at.site);
+        }
+    }
+}
+
+#[inline]
+fn end_if_stack_is_wanted(shared: &Shared) {
+    if shared.control.wants_stack.get() != 0 {
+        crash::note_stack(shared, None);
+        sys::exit(0);
     }
 }
 
@@ -181,10 +222,7 @@ fn check(shared: &Shared, at: Execution, op: Op, operands: &Operands) {
             mode.set(mode.get() & !(mode::CHECK | mode::MEASURE | mode::SAMPLE));
         }
         report(shared, at, kind as u8, operands);
-        if shared.control.wants_stack.get() != 0 {
-            crash::note_stack(shared, None);
-            sys::exit(0);
-        }
+        end_if_stack_is_wanted(shared);
     }
 }
 

@@ -84,6 +84,13 @@ pub(crate) fn end_set_up(shared: &Shared) {
     shared.control.fuel_spent.set(0);
 }
 
+/// Tells the fuzzer `errno`, which shows whether a run has ended for lack of memory.
+extern "C" fn note_errno() {
+    if let Some(shared) = link::shared().filter(|shared| shared.control.signal.get() == 0) {
+        shared.control.last_errno.set(sys::errno());
+    }
+}
+
 /// Forks once for each command. Returns only in a child.
 fn serve<V: Variant>(shared: &Shared) {
     adopt_descendants();
@@ -97,6 +104,8 @@ fn serve<V: Variant>(shared: &Shared) {
         shortcuts::load_locale();
     }
     shortcuts::share_code_pages();
+    // SAFETY: the handler lives as long as the process.
+    unsafe { libc::atexit(note_errno) };
     link::list_images(shared);
     // A program that ignores or collects its children would take each run's status from the server.
     // SAFETY: the default action needs no function.

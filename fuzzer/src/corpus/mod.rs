@@ -345,6 +345,18 @@ impl Corpus {
         }
     }
 
+    /// How soon the entry `id` is to be grown, if at all: a seed first, and then by its worth for its length. It must be the
+    /// best for some feature, and have at most `longest` bytes.
+    pub(crate) fn promise_of_growth(&self, id: EntryId, longest: usize) -> Option<u32> {
+        let Record { kept, standing, owned, worth, .. } = &self.records[id];
+        let promise = if kept.entry.is_seed {
+            u32::MAX
+        } else {
+            (1000.0 * worth / (standing.len as f32 + 64.0).sqrt()) as u32
+        };
+        ((kept.entry.is_seed || *owned > 0) && standing.len <= longest).then_some(promise)
+    }
+
     /// The next entry whose accuracy no worker has judged.
     pub(crate) fn next_unjudged(&mut self) -> Option<EntryId> {
         let id = self.backlog.judged;

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_campaign::{Place, Setup};
+use brink_campaign::{Place, Recipe, Setup};
 use brink_executor::*;
 use brink_protocol::follow::{Role, Use, Wrongness};
+use brink_protocol::guard::gauge;
 use brink_protocol::shared::{Execution, Record};
 use brink_protocol::{Kind, Kinds, Operands};
 use rustc_hash::FxHashSet;
@@ -37,6 +38,9 @@ impl Launch for MockTarget {
     fn profiler(&self) -> Result<Box<dyn Profile>> {
         Ok(MockProcess::start())
     }
+    fn gauger(&self) -> Result<Box<dyn Gauge>> {
+        Ok(MockProcess::start())
+    }
     fn twin(&self) -> Result<Box<dyn Follow>> {
         Ok(MockProcess::start())
     }
@@ -45,7 +49,7 @@ impl Launch for MockTarget {
     }
 }
 
-/// Any of the four fork servers.
+/// Any of the fork servers.
 #[derive(Default)]
 struct MockProcess {
     program: Arc<Program>,
@@ -190,8 +194,33 @@ impl Replay for MockProcess {
             has_survivors: false,
         })
     }
+    fn run_large(&mut self, _: &[u8], _: &Recipe, _: LargeTerms) -> Result<LargeRun> {
+        Ok(LargeRun::unstarted(Ending::Starved(Shortage::Memory)))
+    }
     fn stack_at(&mut self, _: &[u8], guard: GuardId) -> Result<Vec<Place>> {
         Ok(vec![self.program.place(guard.site), Place { function: "main".into(), ..Place::default() }])
+    }
+}
+
+impl Gauge for MockProcess {
+    fn gauge(&mut self, input: &[u8], fuel: u64, _: bool) -> Result<Gauged> {
+        let stop = self.execute(input, fuel, false);
+        let range = |(site, operands, _): &(SiteId, Operands, _)| {
+            Some((
+                *site,
+                [gauge::value(self.program.site(*site).op, operands).filter(|_| *site == PRODUCT)?; 2],
+            ))
+        };
+        let edges = self.last.edges.iter().map(|&edge| (edge, 1)).collect();
+        Ok(Gauged {
+            ranges: self.last.executions.iter().filter_map(range).collect(),
+            edges,
+            stop,
+            lacked_memory: false,
+        })
+    }
+    fn stack_at(&mut self, _: &[u8], _: u64, site: SiteId) -> Result<Vec<Place>> {
+        Ok(vec![self.program.place(site)])
     }
 }
 

@@ -24,6 +24,8 @@ use self::keeper::{Keeper, Kept, Lineage, News};
 use self::limiter::{Allowance, Limiter};
 use crate::control::Control;
 use crate::corpus::{Cost, Entry, EntryId, Feature, Health, Novelty, Parent, Reason};
+use crate::growth::Growth;
+use crate::locks::Lock;
 use crate::meter::Meter;
 use crate::options::Part;
 use crate::origin::{self, Aims, Source};
@@ -74,6 +76,7 @@ pub(crate) struct Runner<'s> {
     recorder: Recorder<'s>,
     approaches: Approaches<'s>,
     suspects: Suspects,
+    growth: &'s Lock<Growth>,
     time_limit: Duration,
     /// The microseconds that the last run took, or each run of the last batch on average.
     last_time: u64,
@@ -104,6 +107,7 @@ impl<'s> Runner<'s> {
             recorder: state.recorder(),
             approaches: Approaches { misses: &state.misses, peaks: &state.peaks },
             suspects: Suspects::default(),
+            growth: &state.growth,
             time_limit: options.setup.limits.time,
             last_time: 0,
             deadline: u64::MAX,
@@ -340,6 +344,9 @@ impl<'s> Runner<'s> {
         let (observation, parent) = (self.executor.observe(stop), self.keeper.parent());
         let on_hangs = stop.ending == Ending::TimedOut
             && (self.confirmer.count_timeout() || self.limiter.fuel() == u64::MAX);
+        if stop.ending == Ending::TimedOut && self.recorder.options.grows() {
+            self.growth.lock().note_stopped(|| self.recorder.options.plan_for(input, parent));
+        }
         let insistence = Insistence { on_flaky: self.insists(), on_hangs };
         let candidates = self.confirmer.candidates(&mut *self.executor, (stop, &observation), insistence);
         let first_guard = candidates.as_ref().and_then(Candidates::first_guard).map(origin::aim_at);

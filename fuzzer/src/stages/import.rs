@@ -46,8 +46,10 @@ impl Stage for ImportStage<'_> {
         let pause = IMPORT_INTERVAL.max(start.elapsed() * 100 / self.listing_share);
         for offer in offers {
             // The input's owner may have taken it away, or may allow longer inputs.
-            let input =
-                Input::read(&offer.path).ok().filter(|input| input.bytes.len() <= self.options.max_len);
+            let input = Input::read(&offer.path)
+                .ok()
+                .map(Input::for_search)
+                .filter(|input| input.bytes.len() <= self.options.max_len);
             let input = input.map(|input| self.options.join(&input));
             if let Some(input) = input.filter(|input| !runner.has(input)) {
                 runner.begin_given(Source::Import(offer.origin.clone()), None, origin::aim_of(&offer.path));

@@ -5,6 +5,7 @@ mod control_runs;
 pub(crate) mod custom;
 pub(crate) mod examine;
 pub(crate) mod gather;
+pub(crate) mod grow;
 pub(crate) mod import;
 pub(crate) mod join;
 pub(crate) mod mutate;

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use brink_protocol::{Action, Op, Type};
 
-use super::branches::may_depend_on_input;
+use super::branches::may_have_label;
 use super::sites::{Probe, Sites};
 use super::{objects, sizes};
 use crate::ir::{self, Node, Opcode};
@@ -100,7 +100,7 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, at: Node<'c>) -> Result<()> {
         _ => {
             let sizes = sizes::allocated_by(at)
                 .into_iter()
-                .filter(|&size| is_size(size) && may_depend_on_input(&[size]));
+                .filter(|&size| is_size(size) && may_have_label(sites, &[size]));
             // The product tells one size of each block, with the labels of all.
             next.insert_before(builder);
             let size = sizes

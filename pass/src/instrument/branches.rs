@@ -134,9 +134,9 @@ fn on_strings<'c>(sites: &Sites<'_, 'c>, at: Node<'c>) -> Result<Option<Probe<'c
     Ok(Some(Probe { callee: Some(if objects > 0 { "compare" } else { name }.into()), ..probe }))
 }
 
-/// Whether anything but constants flows into `values`. The counter of a loop with fixed bounds has no label.
-pub(super) fn may_depend_on_input(values: &[Node<'_>]) -> bool {
-    flows_from(values, |_| false)
+/// Whether the input or a guarded operation flows into `values`. The counter of a loop with fixed bounds has no label.
+pub(super) fn may_have_label<'c>(sites: &Sites<'_, 'c>, values: &[Node<'c>]) -> bool {
+    flows_from(values, |value| sites.guarded.contains(&value))
 }
 
 /// Whether `values` come from anything but constants, or by way of a value that `is_source`.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use brink_protocol::{Action, Op, Type};
 use inkwell::AddressSpace;
 
-use super::branches::may_depend_on_input;
+use super::branches::may_have_label;
 use super::sinks::type_of;
 use super::sites::{Probe, Sites};
 use crate::ir::{Linkage, Node};
@@ -61,7 +61,7 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, at: Node<'c>, explained: &[Nod
         }
         let target = if is_opaque || is_variable { nowhere } else { callee };
         let (op, operands) = match type_of(argument) {
-            Some(ty) if may_depend_on_input(&[argument]) => {
+            Some(ty) if may_have_label(sites, &[argument]) => {
                 (Op::uniform(Action::Escape, ty), vec![argument, target])
             }
             None if peeks

@@ -5,7 +5,7 @@ use brink_protocol::follow::Indexing;
 use brink_protocol::symbols::OUTCOME_PREFIX;
 use brink_protocol::{Action, Op, Type};
 
-use super::branches::{comparer, may_depend_on_input};
+use super::branches::{comparer, may_have_label};
 use super::sites::{Probe, Sites, names_of};
 use super::{escapes, sizes};
 use crate::ir::{self, Linkage, Node, Opcode};
@@ -134,7 +134,7 @@ fn mark_indices<'c>(sites: &mut Sites<'_, 'c>, at: Node<'c>) -> Result<()> {
             let indexing = Indexing { stride, len, is_accessed: is_accessed(at) }.pack();
             let indexing = Node::of(crate::lower::constant(sites.module.get_context(), 128, indexing));
             let op = Op::uniform(Action::Address, Type::int(false, bits));
-            if may_depend_on_input(&[index]) {
+            if may_have_label(sites, &[index]) {
                 sites.add(Probe::new(op, &[index, at.operand(0), indexing], at))?;
             }
         }
@@ -152,7 +152,7 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<(
         super::accesses::mark(sites, at)?;
         let mut explained = Vec::new();
         for (values, action, callee) in uses(at).into_iter().chain(printed(at)) {
-            for value in values.into_iter().filter(|&value| may_depend_on_input(&[value])) {
+            for value in Vec::from_iter(values.into_iter().filter(|&value| may_have_label(sites, &[value]))) {
                 if let Some(ty) = type_of(value) {
                     let callee = callee.map(str::to_owned);
                     sites.add(Probe { callee, ..Probe::new(Op::uniform(action, ty), &[value], at) })?;

@@ -78,6 +78,8 @@ pub(super) struct Sites<'m, 'c> {
     pub(super) steps: Vec<Step>,
     /// The results in the current function that are marked as steps.
     pub(super) stepped: FxHashSet<Node<'c>>,
+    /// The results of guarded operations, which may be wrong although no input feeds them.
+    pub(super) guarded: FxHashSet<Node<'c>>,
     /// For each block of the current function, the nearest fork that every path to it passes.
     pub(super) behind: FxHashMap<BasicBlock<'c>, u32>,
     /// For each place in the current function, the kinds and ordinal of each guard there.
@@ -100,6 +102,7 @@ impl<'m, 'c> Sites<'m, 'c> {
             table: ModuleTable { hash, ..ModuleTable::default() },
             steps: Vec::new(),
             stepped: FxHashSet::default(),
+            guarded: FxHashSet::default(),
             behind: FxHashMap::default(),
             neighbours: FxHashMap::default(),
             macro_salt: 0,

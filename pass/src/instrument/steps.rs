@@ -10,7 +10,7 @@ use brink_protocol::follow::Step;
 use brink_protocol::{Action, Class, Op, Type};
 use inkwell::values::BasicMetadataValueEnum;
 
-use super::branches::may_depend_on_input;
+use super::branches::may_have_label;
 use super::casts::Signs;
 use super::sites::{Sites, declare_marker};
 use crate::ir::Node;
@@ -38,7 +38,10 @@ fn add_with<'c>(
     before: Node<'c>,
 ) -> Result<()> {
     step.flags |= if values[1].is_constant() { Step::BY_CONSTANT } else { 0 };
-    guard.into_iter().for_each(|site| sites.table.sites[site as usize].has_step = true);
+    if let Some(site) = guard {
+        sites.table.sites[site as usize].has_step = true;
+        sites.guarded.insert(values[2]);
+    }
     let index = sites.steps.iter().position(|&known| known == step).unwrap_or(sites.steps.len());
     sites.steps.extend((index == sites.steps.len()).then_some(step));
     let site = sites.number(guard.unwrap_or(Step::UNGUARDED)).into();
@@ -105,7 +108,7 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<(
         let types = values.map(|value| value.int_bits().map(|bits| Type { class, bits }));
         if let ([Some(left), Some(right), Some(result)], Some(after)) = (types, at.next())
             && !sites.stepped.contains(&at)
-            && may_depend_on_input(&values[..2])
+            && may_have_label(sites, &values[..2])
         {
             add(sites, Op { action, left, right, result }, None, values, after)?;
         }

@@ -17,6 +17,7 @@ mod files;
 mod float_guards;
 mod functions;
 mod groups;
+mod growth;
 mod identity;
 mod installing;
 mod integer_guards;

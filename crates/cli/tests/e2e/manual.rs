@@ -35,6 +35,12 @@ fn follow(page: &str, preparation: &str, changes: &[(&str, &str)], expected: &[&
     }
 }
 
+#[test]
+fn large_inputs() {
+    let expected = [r#"input: "," × 65,536 (65.5 kB)"#, "the size of calloc at cells.c:6", "65536"];
+    follow("docs/large-inputs.md", "", &[("--time 3", "-s 1 -E 500")], &expected);
+}
+
 /// Gives the example a `configure`, and a `make check`.
 const CONFIGURE: &str = r#"rm program; echo 'check:; for seed in seeds/*; do ./program $$seed; done' >tests.mk
     printf '#!/bin/sh\n(echo "program:; $CC wavinfo.c -o program"; cat tests.mk) >Makefile' >configure; chmod +x configure"#;
@@ -70,7 +76,12 @@ fn readme() {
 fn getting_started() {
     let expected =
         ["signed-overflow (undefined)", "signed-overflow-stb_image.h-7487: ", "not fixed", ": gone\n"];
-    follow("docs/getting-started.md", "export TMPDIR=$PWD", &[("--time 10s", "-s 1 -E 5000")], &expected);
+    follow(
+        "docs/getting-started.md",
+        "export TMPDIR=$PWD",
+        &[("--time 10s", "-s 1 -E 5000 --largest 1M")],
+        &expected,
+    );
 }
 
 #[test]

@@ -23,7 +23,7 @@ const PROGRAM: &str = r#"
       for (FILE *maps = fopen("/proc/self/maps", "r"); !shared && fgets(line, sizeof line, maps);)
         if (strstr(line, "memfd:brink") && strstr(line, "rw-s")) sscanf(line, "%zx", &shared);
       for (int i = 0; i < 4; i++) state ^= next() + v[i];
-      if (next() % 4 == 0) scribble((uint8_t *)shared), write(open(getenv("LOG"), O_WRONLY | O_APPEND), ".", 1);
+      if (next() % 4 == 0 && getenv("LOG")) scribble((uint8_t *)shared), write(open(getenv("LOG"), O_WRONLY | O_APPEND), ".", 1);
       if (next() % 16 == 0) abort();
       return result;
     }"#;
@@ -58,5 +58,8 @@ fn the_fuzzer_outlasts_any_records() {
         assert_eq!(outcome.status, 0, "{seed}: {}", outcome.err);
     }
     let (scribbles, found) = (sandbox.ok("cat log").len(), sandbox.found());
-    assert!(scribbles > 200 && found.contains(&"13 divide-by-zero".into()), "{scribbles} {found:?}");
+    assert!(scribbles > 200 && found.contains(&"13 signed-underflow".into()), "{scribbles} {found:?}");
+    // A run can disarm any guard, so what else is found meanwhile is chance. Nothing that it wrote may last.
+    sandbox.ok("brink fuzz -o out -S s1 -s 1 -E 2000 -- ./a");
+    assert!(sandbox.found().contains(&"13 divide-by-zero".into()), "{:?}", sandbox.found());
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use brink_campaign::SceneId;
-use brink_protocol::shared::{MAX_BATCH, MAX_INPUT};
+use brink_protocol::shared::{LARGE_INPUT_FD, MAX_BATCH, MAX_INPUT};
 
 use super::Server;
 use crate::layout::usual_scene;
@@ -43,6 +43,10 @@ impl Server {
         let (slots, bytes) = (layout.slots(input), layout.bytes(input));
         self.memory.inputs.get_mut(slots.len()).copy_from_slice(slots);
         self.input.write(bytes)?;
+        if self.target.large_input().is_some_and(|large| !large.is_stdin) {
+            std::fs::remove_file(&self.input.path)?;
+            std::os::unix::fs::symlink(format!("/proc/self/fd/{LARGE_INPUT_FD}"), &self.input.path)?;
+        }
         self.memory.control.head_len.set((input.len() - bytes.len()) as u32);
         self.memory.control.input_file.set(self.input.identity);
         self.memory.control.batch_len.set(1);

@@ -8,7 +8,7 @@ use std::fs::File;
 use std::io::Seek;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use brink_protocol::shared::{HANG_SIGNAL, MAX_BATCH, MAX_RECORDS, Record, Reply};
@@ -19,6 +19,7 @@ use crate::command::Purpose;
 use crate::confinement::Incidents;
 use crate::error_log::ErrorLog;
 use crate::interface::{Cancel, SoftTimeout};
+use crate::large::WATCH_INTERVAL;
 use crate::memory::Memory;
 use crate::observation::Ending;
 use crate::placeholder;
@@ -126,7 +127,7 @@ impl Server {
         control.fuel_earlier.set(0);
         control.frame_len.set(0);
         control.crash_hash.set(0);
-        control.crash_errno.set(0);
+        control.last_errno.set(0);
         control.signal.set(0);
         control.has_restored.set(0);
         control.is_caught.set(0);
@@ -152,7 +153,7 @@ impl Server {
         let out_of_fuel = control.fuel_spent.get() > control.fuel_limit.get()
             && control.last_loop.get() < self.program.site_count();
         let ending = match (ending, i32::from(control.signal.get())) {
-            (Ending::Lost | Ending::Cancelled, _)
+            (Ending::Lost | Ending::Cancelled | Ending::Starved(_), _)
             | (Ending::TimedOut | Ending::OutOfFuel(_), HANG_SIGNAL) => ending,
             // A parent may well crash when its child has been stopped.
             (Ending::Finished | Ending::Signalled(_), _) if out_of_fuel && control.is_caught.get() == 0 => {
@@ -173,7 +174,9 @@ impl Server {
         self.incidents = enclosure.take_incidents();
         // A harness that goes on to the next input keeps its files, as it keeps its memory.
         let mut undo = || enclosure.undo_changes() && self.scenery.as_mut().is_none_or(Scenery::undo_changes);
-        if matches!(ending, Ending::Lost | Ending::Cancelled) || !is_persistent && !undo() {
+        if matches!(ending, Ending::Lost | Ending::Cancelled | Ending::Starved(_))
+            || !is_persistent && !undo()
+        {
             self.stop();
         }
         Ok(ending)
@@ -192,17 +195,23 @@ impl Server {
         let (mut running, mut timed_out, mut waited) = (control.current.get(), false, limit);
         // The time that the running input has been given, and the part of that which is still to pass.
         let (mut granted, mut next_wait) = (limit, limit);
+        let large = self.target.large.as_ref().map(|large| (large, Instant::now()));
+        let interval = if large.is_some() { WATCH_INTERVAL } else { CANCEL_INTERVAL };
+        let must_end = || match large {
+            Some((large, start)) => {
+                large.must_end(&self.target, start, control.child.get(), control.fuel_spent.get())
+            }
+            None => self.target.has_cancelled(self.ends_with).then_some(Ending::Cancelled),
+        };
         if !process.command(self.sequence) {
             return Ok(Ending::Lost);
         }
         loop {
             let mut left = if timed_out { limit.max(Duration::from_secs(2)) } else { next_wait };
             let heard = loop {
-                match process.listen(left.min(CANCEL_INTERVAL)) {
-                    Heard::Silence if self.target.has_cancelled(self.ends_with) => {
-                        return Ok(Ending::Cancelled);
-                    }
-                    Heard::Silence if left > CANCEL_INTERVAL => left -= CANCEL_INTERVAL,
+                match process.listen(left.min(interval)) {
+                    Heard::Silence if let Some(ending) = must_end() => return Ok(ending),
+                    Heard::Silence if left > interval => left -= interval,
                     heard => break heard,
                 }
             };
@@ -251,6 +260,11 @@ impl Server {
                 }
             }
         }
+    }
+
+    /// Whether an allocation has failed just before the last run crashed or exited.
+    pub(crate) fn has_lacked_memory(&self) -> bool {
+        self.memory.control.last_errno.get() == Errno::ENOMEM as i32
     }
 
     fn record_count(&self) -> usize {

@@ -93,6 +93,7 @@ impl Server {
         [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
         [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
         control.memory_limit.set(self.target.setup.limits.memory);
+        control.large_len.set(self.target.large_input().map_or(0, |large| large.len));
         control.replaying.set(self.purpose.is_replay().into());
         control.keeps_files.set(Rights::granted().keeps_files().into());
 
@@ -106,14 +107,18 @@ impl Server {
         }
         let takes_stdin = !self.target.takes_input_path() && !self.target.setup.feed.socket;
         let stdin = self.scenery.as_ref().map(|it| &it.stdin).or(takes_stdin.then_some(&self.input));
-        self.stdin = stdin.map(|file| File::open(&file.path)).transpose()?;
+        let large = self.target.large_input();
+        self.stdin = match large.filter(|large| large.is_stdin) {
+            Some(large) => Some(large.file.try_clone()?),
+            None => stdin.map(|file| File::open(&file.path)).transpose()?,
+        };
         command.stderr(errors).stdin(
             self.stdin.as_ref().map(File::try_clone).transpose()?.map_or_else(Stdio::null, Stdio::from),
         );
         let input = self.scenery.as_ref().map_or(&self.input.path, |scenery| &scenery.folder);
         let refusals = self.target.refusals.clone();
         let quarters = Quarters { input, scrutiny, shows_errors: self.purpose.is_shown(), refusals };
-        Process::start(command, &self.memory.file, self.target.emulation.as_ref(), quarters)
+        Process::start(command, &self.memory.file, &self.target, quarters)
     }
 
     /// Starts the program once more, to quote what it says.

@@ -73,7 +73,9 @@ pub fn judge(
             .concat();
     let mut scoring = Scoring::new(PlainBuild::start(command, interrupt)?);
     for (path, is_seed) in inputs {
-        scoring.add(Entry { bytes: Input::read(&path)?.bytes, path, is_seed })?;
+        if let Some(bytes) = Input::read(&path)?.real_bytes() {
+            scoring.add(Entry { bytes, path, is_seed })?;
+        }
     }
     scoring.finish()
 }

@@ -4,5 +4,6 @@
 pub mod accuracy;
 pub mod float;
 pub mod gate;
+pub mod gauge;
 pub mod integer;
 pub mod peak;

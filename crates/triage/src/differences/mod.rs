@@ -12,6 +12,7 @@ use std::{fs, io};
 use anyhow::{Context, Result, bail, ensure};
 use brink_campaign::{Campaign, Feed, FindingId, Input, Limits, StoredFinding};
 use brink_executor::PlainRunner;
+use brink_protocol::shared::MAX_INPUT;
 use serde::{Deserialize, Serialize};
 
 pub use self::metric::Metric;
@@ -86,8 +87,10 @@ fn hash(input: &[u8]) -> String {
     format!("{:016x}", twox_hash::XxHash64::oneshot(0, input))
 }
 
+/// The bytes of a finding's input. If they are too many to compare, it is the text of their recipe.
 fn input_of(campaign: &Campaign, stored: &StoredFinding) -> Result<Vec<u8>> {
-    Ok(Input::read(&campaign.folder.join(&stored.input))?.bytes)
+    let input = Input::read(&campaign.folder.join(&stored.input))?;
+    Ok(input.clone().real_bytes().unwrap_or(input.bytes))
 }
 
 impl Comparison {
@@ -136,6 +139,8 @@ impl Comparison {
             let (input, setup) = (input_of(campaign, stored)?, &stored.finding.setup);
             let (input_hash, outcome) = if setup.feed != Feed::default() {
                 (hash(&input), Outcome::NotCompared("the finding needs more than a file".into()))
+            } else if stored.finding.grown_to() > Some(MAX_INPUT as u64) {
+                (hash(&input), Outcome::NotCompared("the finding's input is too large".into()))
             } else {
                 compare(input)?
             };

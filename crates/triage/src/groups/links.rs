@@ -76,11 +76,13 @@ impl<'r> Links<'r> {
         let mut links = Links { campaign, findings, by_id, by_place, sets, causes: Vec::new() };
         links.link_by_source();
         links.link_alike(|it| symptom(it).filter(|_| class(it) == Class::Float));
+        links.link_alike(|it| rank::is_mere_counter(it).then_some(()));
         for index in 0..findings.len() {
             links.link_to_causes(index);
             links.link_by_bytes(index);
         }
         links.note_overruns();
+        links.note_grown_causes();
         links.note_crashes();
         links.join_effects();
         links
@@ -240,6 +242,25 @@ impl<'r> Links<'r> {
                     if line(&self.finding(index).place) == line(&sink.place) && self.needs(index, cause) {
                         self.note_cause(cause, index);
                     }
+                }
+            }
+        }
+    }
+
+    /// Notes for each error of a large run those before it whose values reach its line, or that are in its function. The twin
+    /// cannot make such a run, and so has told no causes.
+    fn note_grown_causes(&mut self) {
+        let is_grown =
+            |it: &Finding| it.grown_to().is_some() && it.operation.is_some() && !rank::is_mere_counter(it);
+        for index in Vec::from_iter((0..self.findings.len()).filter(|&it| is_grown(self.finding(it)))) {
+            let effect = self.finding(index);
+            for cause in self.at(effect.preceded_by.iter().flatten()) {
+                let earlier = self.finding(cause);
+                let mut sinks = earlier.flow.iter().flat_map(|flow| &flow.sinks);
+                let reaches = function(earlier) == function(effect)
+                    || sinks.any(|it| line(&it.place) == line(&effect.place));
+                if is_grown(earlier) && earlier.grown_to() == effect.grown_to() && reaches {
+                    self.note_cause(cause, index);
                 }
             }
         }

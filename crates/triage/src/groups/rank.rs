@@ -1,8 +1,8 @@
 //! The order in which findings deserve a maintainer's time: by evidence, and then by how ordinary the witness is.
 
-use brink_campaign::{Campaign, Finding};
-use brink_protocol::Kind;
+use brink_campaign::{Campaign, Finding, Operation, Operator, Sink};
 use brink_protocol::follow::{Role, Wrongness};
+use brink_protocol::{Action, Kind};
 
 use crate::{Reviewed, Verdict, test_code};
 
@@ -21,6 +21,8 @@ pub(super) enum Evidence {
     RemoteCrash,
     Undefined,
     Unknown,
+    /// A [counter](is_mere_counter) that needs a huge input.
+    Counter,
     /// A hang or a lack of memory that the run's options ask for.
     AskedFor,
     /// The place is in a test's own code.
@@ -53,6 +55,7 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
         Verdict::LikelyBenign => Evidence::Benign,
         _ if test_code::is_in_test(finding) => Evidence::InTest,
         _ if finding.asked_for => Evidence::AskedFor,
+        _ if is_mere_counter(finding) => Evidence::Counter,
         Verdict::Crash if finding.operation.is_some() => Evidence::ExplainedCrash,
         Verdict::Crash if is_remote => Evidence::RemoteCrash,
         Verdict::Crash => Evidence::Crash,
@@ -66,12 +69,31 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     }
 }
 
-/// How unusual a finding's witness is. Less is more ordinary: moderate arguments, a seed, few other errors before
+/// Whether `finding` is a count of lines, columns or the like that needs a huge input, and has no bearing on memory.
+/// Nearly every parser has some, and one limit on the input's size removes them all.
+pub(super) fn is_mere_counter(finding: &Finding) -> bool {
+    let is_sum = |it: &Operation| {
+        matches!(it.operator, Operator::Builtin(Action::Add | Action::Sub)) && it.ty.bits >= 32
+    };
+    finding.grown_to() >= Some(1 << 30)
+        && finding.operation.as_ref().is_some_and(is_sum)
+        && finding.flow.as_ref().is_some_and(|flow| !flow.sinks.iter().any(Sink::bears_on_memory))
+}
+
+/// How unusual a finding's witness is. Less is more ordinary: a small input, moderate arguments, a seed, few other errors before
 /// it, few bytes behind it, and a short search.
 pub(super) fn oddity(reviewed: &Reviewed) -> impl Ord + Copy + use<> {
     let finding = &reviewed.stored.finding;
     let bytes =
         finding.bytes.iter().map(|[first, last]| u64::from(last.saturating_sub(*first)) + 1).sum::<u64>();
     let earlier = finding.preceded_by.as_ref().map_or(0, |earlier| earlier.len());
-    (finding.extremity, !finding.on_seed, earlier, bytes, finding.found_at_execs, finding.place.line)
+    (
+        finding.grown_to(),
+        finding.extremity,
+        !finding.on_seed,
+        earlier,
+        bytes,
+        finding.found_at_execs,
+        finding.place.line,
+    )
 }

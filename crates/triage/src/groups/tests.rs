@@ -138,3 +138,22 @@ fn two_tests_for_a_signed_wrap_of_the_same_fields_need_a_fix_each() {
     test["relations"] = json!({ "same_bytes": [sum.place.id()] });
     assert_eq!(groups(&[&sum, &at(2, test)]), "1 2");
 }
+
+#[test]
+fn a_grown_allocation_leads_the_counters_which_make_one_group() {
+    let grown = |line, size: u64, mut changes: Value| {
+        changes["run"] = json!({ "grown_to": size });
+        at(line, changes)
+    };
+    let counter = |line| {
+        grown(line, 1 << 31, json!({ "operation": "add", "flow": { "sinks": [], "cut_short": true } }))
+    };
+    let findings = [
+        counter(1),
+        grown(2, 1 << 32, sized_at(9)),
+        counter(3),
+        grown(4, 700_000_000, sized_at(9)),
+        at(5, json!({})),
+    ];
+    assert_eq!(groups(&findings.each_ref()), "4 2 5 1+3");
+}

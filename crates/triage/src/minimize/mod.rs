@@ -12,12 +12,17 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use brink_campaign::{Campaign, Finding, FindingId, Input, Setup};
+use brink_campaign::{Campaign, Finding, FindingId, Input, Recipe, Setup};
 use brink_executor::needed::{Trimmer, Witnessed};
-use brink_executor::{Ending, Execute, Executor, Fault, Replay, Replayer, Target, joined};
+use brink_executor::{Ending, Execute, Executor, Fault, Replay, Replayed, Replayer, Target, joined};
+use brink_growth::shrinking;
 use brink_protocol::Checks;
+use brink_protocol::shared::MAX_INPUT;
 
 use crate::inputs;
+
+/// This many large runs bring a recipe's count to within 1% of the least.
+const LARGE_TRIES: u32 = 7;
 
 /// When to settle for the smallest input so far.
 pub struct Budget<'a> {
@@ -97,7 +102,10 @@ impl Minimizer<'_> {
             );
         }
         let mut replayer = Replayer::start(target, self.setup.checks, false)?;
-        let mut faults = replayer.replay(&joined(&setup, &small), u64::MAX)?.faults;
+        let Replayed { mut faults, ending, .. } = replayer.replay(&joined(&setup, &small), u64::MAX)?;
+        if let (Ending::Starved(shortage), []) = (ending, &faults[..]) {
+            anyhow::bail!("cannot minimise {}: {}", input.display(), shortage.explanation());
+        }
         if let Some(Finding { kind, place, discriminator, .. }) = Finding::beside(input) {
             // The program may have been built again in another folder.
             let is_it = |fault: &Fault| {
@@ -123,9 +131,9 @@ impl Minimizer<'_> {
             input.display()
         );
 
-        let before = small.bytes.len() as u64;
+        let before = small.size();
         let is_complete = shrink_keeping(&mut small, &faults, &mut replayer, &setup, budget)?;
-        let after = small.bytes.len() as u64;
+        let after = small.size();
         inputs::store(output, &small, overwrite)?;
         Ok(Shrunk {
             before: Size { files: 1, bytes: before },
@@ -145,6 +153,8 @@ impl Minimizer<'_> {
         );
         let len = |path: &PathBuf| fs::metadata(path).map_or(0, |data| data.len());
         let mut paths = members(folder)?;
+        // A corpus is for fuzzers, which would take a recipe's text for the input.
+        paths.retain(|path| Input::read(path).map_or(true, |input| input.recipe().is_none()));
         paths.sort_by_cached_key(len);
         let (target, setup) = self.open(paths.iter().filter_map(|path| Input::read(path).ok()))?;
         let cannot_write = || format!("cannot write {shown}; check the folder above it, and its free space");
@@ -206,7 +216,7 @@ pub fn shrink_keeping(
     if let Some(trimmed) = trimmed.into_iter().find(|it| keeps(wanted, &it.faults)) {
         *input = trimmed.input;
     }
-    let Input { bytes, parts } = input;
+    let (recipe, Input { bytes, parts }) = (input.recipe(), &mut *input);
     let mut attempt = |values: &[u32], bytes: &[u8]| {
         execs += 1;
         let is_late = budget.time.is_some_and(|time| start.elapsed() > time);
@@ -217,6 +227,21 @@ pub fn shrink_keeping(
         input.set_rand(values);
         Ok(Some(keeps(wanted, &replayer.replay(&joined(setup, &input), u64::MAX)?.faults)))
     };
+    if let Some(mut recipe) = recipe {
+        let mut is_complete = true;
+        let mut keeps = |recipe: &Recipe| {
+            attempt(&values, &recipe.text())
+                .inspect(|kept| is_complete &= kept.is_some())
+                .map(|kept| kept == Some(true))
+        };
+        let is_quick = recipe.size() <= MAX_INPUT as u64 && recipe.unit() > 0;
+        shrinking::lower_count(&mut recipe, if is_quick { u64::BITS } else { LARGE_TRIES }, &mut keeps)?;
+        if is_quick {
+            shrinking::trim(&mut recipe, keeps)?;
+        }
+        *bytes = recipe.text();
+        return Ok(is_complete);
+    }
     let is_complete = shrink::zero(&mut values, |values| attempt(values, bytes))?
         && shrink::shrink(bytes, |bytes| attempt(&values, bytes))?;
     if setup.feed.rand {

@@ -138,6 +138,9 @@ impl Facts<'_> {
             Some(flow) if flow.witnesses == 0 => {
                 "an earlier release followed it, and saw fewer uses; run the campaign again"
             }
+            Some(_) if self.finding.grown_to().is_some() => {
+                "it was followed only in a small run, as if it had occurred there"
+            }
             Some(flow) if flow.cut_short && self.finding.signal.is_none() => {
                 "no run on which it occurs has been followed to its end"
             }

@@ -2,6 +2,7 @@
 
 mod aims;
 mod evidence;
+mod grown;
 mod interest;
 mod pursuit;
 mod runs;
@@ -9,9 +10,9 @@ mod runs;
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::Sink;
+use brink_campaign::{Finding, Recipe, Sink};
 use brink_executor::needed::{Trimmer, Witnessed};
-use brink_executor::{Fault, Trace};
+use brink_executor::{Fault, Launch, Trace};
 use brink_protocol::Kinds;
 use brink_protocol::follow::{Role, Wrongness};
 use brink_scheduler::Activity;
@@ -34,6 +35,7 @@ use crate::tuning::{AMPLE_FUEL, DETAIL_TIME, MOST_FIELD_BYTES, PURSUIT_DEPTH};
 
 pub(crate) struct ExamineStage<'s> {
     witnesses: Witnesses,
+    target: &'s dyn Launch,
     store: &'s SharedStore,
     recorder: Recorder<'s>,
     options: &'s Options,
@@ -56,6 +58,7 @@ impl<'s> ExamineStage<'s> {
         let (SharedState { store, options, control, .. }, pursuit) = (state, Pursuit::new(state));
         ExamineStage {
             witnesses,
+            target: state.target,
             store,
             recorder: state.recorder(),
             options,
@@ -88,6 +91,20 @@ impl<'s> ExamineStage<'s> {
             witness.input = options.join(&trimmed[0].input).into();
         }
         Ok(())
+    }
+
+    fn examine_grown(&self, tools: &mut Tools<'_>, witness: &Witness, recipe: &Recipe) -> Result<()> {
+        let (layout, program) = (self.options.layout(), tools.runner.program());
+        let is_own = |it: &&Finding| it.grown_to() == Some(recipe.size()) && it.inaccuracy.is_none();
+        let Some(stored) = self.store.lock().get(witness.id).filter(is_own).cloned() else { return Ok(()) };
+        let twin = tools.taint.as_mut().map(|taint| &mut taint.twin);
+        let finding =
+            grown::examined(stored, (layout.head(&witness.input), recipe), self.target, &program, twin)?;
+        // Runs that were cancelled have shown nothing.
+        if self.control.is_aborted() {
+            return Ok(());
+        }
+        self.store.change(|store| store.revise(finding, &layout.split(&witness.input), true, &program))
     }
 
     fn examine(&self, tools: &mut Tools<'_>, witness: &Witness, runs: &mut Runs) -> Result<()> {
@@ -206,16 +223,20 @@ impl Stage for ExamineStage<'_> {
     }
 
     fn step(&mut self, tools: &mut Tools<'_>, witness: &mut Witness) -> Result<()> {
-        self.trim(tools, witness)?;
         tools.taint.iter_mut().for_each(|taint| taint.twin.inner.outlast_search(true));
-        let runs = Runs::on(witness, self.last.take(), &mut tools.runner, &self.options.setup);
-        let examined = runs.and_then(|mut runs| self.examine(tools, witness, &mut runs).map(|()| runs));
+        let examined = match Recipe::parse(self.options.layout().bytes(&witness.input)) {
+            Ok(Some(recipe)) => self.examine_grown(tools, witness, &recipe),
+            _ => self.trim(tools, witness).and_then(|()| {
+                let mut runs = Runs::on(witness, self.last.take(), &mut tools.runner, &self.options.setup)?;
+                self.examine(tools, witness, &mut runs).map(|()| self.last = Some(runs))
+            }),
+        };
         if let Some(Taint { twin, .. }) = &mut tools.taint {
             twin.horizon = u8::MAX;
             twin.inner.outlast_search(false);
         }
         tools.count_unbudgeted_twin_runs(witness.fuel.min(AMPLE_FUEL) / 2);
-        examined.map(|runs| self.last = Some(runs))
+        examined
     }
 
     fn finish(&mut self, _: &mut Tools<'_>, _: Witness, work: Work) -> Result<()> {

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use brink_campaign::{Limits, Setup};
-use brink_executor::InputLayout;
+use brink_executor::{HALTS_LARGE_RUNS, InputLayout};
 use brink_fuzzer::{Options, Part, dictionary};
 use brink_libfuzzer::Companions;
 use brink_protocol::Checks;
@@ -63,6 +63,10 @@ pub(crate) struct SearchArguments {
     /// Stop after this many runs
     #[arg(short = 'E', long, value_name = "N", value_parser = value_parser!(u64).range(1..))]
     execs: Option<u64>,
+    /// The longest input that growth builds, such as 4G, or 0 for no growth [default: what free memory allows, up to 8G;
+    /// or the longest input, if that is given]
+    #[arg(long, value_name = "SIZE", value_parser = options::size)]
+    largest: Option<u64>,
     /// Count each run of the taint twin as 8 runs, as `brink compare` does
     #[arg(long)]
     count_twin: bool,
@@ -92,6 +96,7 @@ impl SearchArguments {
             time: self.time,
             execs: self.execs,
             seed: self.seed.unwrap_or_else(|| RandomState::new().hash_one(())),
+            largest: self.largest,
             counts_twin: self.count_twin,
             solver: self.solver.choice(),
             schedule: self.schedule,
@@ -108,6 +113,7 @@ pub(crate) fn interrupt_flag() -> Result<Arc<AtomicBool>> {
     // Under `nohup` a hang-up is ignored, and must stay so. On a terminal it ends the campaign in good order.
     for signal in [SIGINT, SIGTERM].into_iter().chain(io::stderr().is_terminal().then_some(SIGHUP)) {
         signal_hook::flag::register(signal, interrupt.clone())?;
+        signal_hook::flag::register(signal, HALTS_LARGE_RUNS.clone())?;
     }
     Ok(interrupt)
 }
@@ -128,12 +134,12 @@ impl Arguments {
         let usual =
             search.options(|checks| target.setup(checks, Some(&Setup { limits, ..Setup::default() })));
         let (is_main, name) = (main.is_some(), main.or(name).unwrap_or(usual.name));
-        let max_len = max_len
-            .map(|len| len as usize)
-            .or(companions.max_len)
+        let given_len = max_len.map(|len| len as usize).or(companions.max_len);
+        let largest = usual.largest.or(given_len.map(|len| len as u64));
+        let max_len = given_len
             .unwrap_or(usual.max_len)
             .min(MAX_INPUT - InputLayout::of(usual.setup.feed).longest_head());
-        Ok(Options { seeds, name, is_main, foreign, dictionary, max_len, ..usual })
+        Ok(Options { seeds, name, is_main, foreign, dictionary, max_len, largest, ..usual })
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use brink_campaign::Campaign;
-use brink_executor::{Execute, Executor, Follow, Program, Target, Trace, Twin};
+use brink_executor::{Execute, Executor, Follow, Program, Target, Trace, Twin, joined};
 use brink_protocol::Checks;
 use brink_report::Predicate;
 use clap::{Args, value_parser};
@@ -34,6 +34,7 @@ pub(crate) fn taint(arguments: TaintArguments) -> Result<Flagged> {
     let (input, setup) =
         crate::replay::prepare(&arguments.file, arguments.target, &ChecksArgument { checks: None })?;
     let target = Arc::new(Target::open(&setup)?);
+    let input = joined(&setup, &target.layout().split(&input).for_search());
     // The fast program runs first, to find the libraries that this input loads.
     let mut executor = Executor::start(target.clone(), Checks::NONE)?;
     executor.load(std::slice::from_ref(&input))?;

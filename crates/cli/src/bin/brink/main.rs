@@ -5,6 +5,7 @@
 mod compare;
 mod diff;
 mod doctor;
+mod expand;
 mod function;
 mod fuzz;
 mod inspect;
@@ -81,6 +82,8 @@ enum Command {
     Minimize(minimize::Arguments),
     /// Run one input and print each error
     Replay(replay::Arguments),
+    /// Write the real bytes of a stored input, which may be a recipe
+    Expand(expand::Arguments),
     /// Compare outputs with those of an independent implementation
     Diff(diff::Arguments),
     /// Show the input offsets behind each branch and guard of one run
@@ -148,6 +151,7 @@ fn run(command: Command) -> Result<u8> {
         Command::Export(arguments) => regression::export(arguments),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Replay(arguments) => replay::run(arguments),
+        Command::Expand(arguments) => expand::run(arguments),
         Command::Taint(arguments) => inspect::taint(arguments),
         Command::Slurm(arguments) => slurm::run(arguments),
         Command::Doctor => doctor::run(),

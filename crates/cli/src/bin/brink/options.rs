@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use brink_campaign::{Feed, InputPart, Limits, Setup};
+use brink_campaign::{Feed, InputPart, Limits, Setup, recipe};
 use brink_cluster::shards::Shard;
 use brink_protocol::{Checks, Kinds};
 use brink_solver::{SOLVERS, Solver};
@@ -147,6 +147,14 @@ fn relative_error(text: &str) -> Result<f64, String> {
         .ok()
         .filter(|error| (1e-18..=1.0).contains(error))
         .ok_or("give a number from 1e-18 to 1, such as 1e-6".into())
+}
+
+/// A number of bytes. As for `dd` and `ulimit`, a bare K, M, G or T is a power of 1,024.
+pub(crate) fn size(text: &str) -> Result<u64, String> {
+    let binary = if text.to_lowercase().ends_with(['k', 'm', 'g', 't']) { "i" } else { "" };
+    let size = format!("{text}{binary}").parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64());
+    size.filter(|&size| size <= recipe::LARGEST)
+        .ok_or("give a size of up to 1T, such as 0, 500M or 4G".into())
 }
 
 fn megabytes(text: &str) -> Result<u64, String> {

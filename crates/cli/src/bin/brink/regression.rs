@@ -316,7 +316,8 @@ pub(crate) fn export(arguments: ExportArguments) -> Result<Flagged> {
         } else {
             "; not minimised, since today's build does not show the finding"
         };
-        let line = format!("{}: {}{note}", output.join(&case.input).display(), counted(exported.len, "byte"));
+        let line =
+            format!("{}: {}{note}", output.join(&case.input).display(), brink_report::size(exported.len));
         print(|out| writeln!(out, "{}", printable(&line)))
     })?;
     tell(&format!("Added {}. Run them with: brink check {}", counted(added, "input"), output.display()));

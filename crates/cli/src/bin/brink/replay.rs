@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use brink_campaign::{Finding, FlakyCause, Input, Setup};
 use brink_executor::{Ending, Replay, Replayer, Target, findings_of, joined};
 use clap::Args;
@@ -58,6 +58,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
         tell(
             "brink: warning: the run wrote over Brink's memory or ended its fork server, which may hide errors; run it under AddressSanitizer",
         );
+    }
+    if let Ending::Starved(shortage) = replayed.ending {
+        let (file, cause) = (arguments.file.display(), shortage.explanation());
+        ensure!(!findings.is_empty(), "cannot replay {file}: {cause}");
+        tell(&format!("brink: warning: {file} may have further errors: {cause}"));
     }
     print(|out| {
         findings.iter().try_for_each(|finding| writeln!(out, "{}", brink_report::headline(finding)))

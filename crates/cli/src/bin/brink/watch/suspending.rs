@@ -1,7 +1,9 @@
 //! Ctrl-Z, or SIGTSTP from elsewhere. The campaign pauses first, so that no run is cut in two and `--time` stands still.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use brink_executor::HALTS_LARGE_RUNS;
 use brink_fuzzer::Pause;
 use signal_hook::consts::SIGTSTP;
 use signal_hook::iterator::Handle;
@@ -21,7 +23,10 @@ impl Drop for Listening {
 
 /// Stops the process, and returns when it is continued.
 pub(super) fn suspend(pause: &Pause) {
+    // Nobody would watch a large run's memory, so it is made again later.
+    let was_halted = HALTS_LARGE_RUNS.swap(true, Relaxed);
     pause.begin(PATIENCE);
     emulate_default_handler(SIGTSTP).ok();
+    HALTS_LARGE_RUNS.store(was_halted, Relaxed);
     pause.end();
 }

@@ -1,0 +1,248 @@
+//! The predictions that wait for their runs, and which goes next.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::hash::BuildHasher;
+
+use anyhow::Result;
+use brink_campaign::{Obstacle, Prediction};
+use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
+
+use crate::bench::{Bench, Key, Large, Outcome, Plan};
+use crate::ladder::Ladder;
+use crate::prospect::{Prospect, State};
+
+/// A guard keeps this many recipes, and gives up after this many have failed unless a new one is half their size.
+const MOST_PER_GUARD: usize = 3;
+/// An input of up to this many bytes is one that any program may meet.
+const MODEST_SIZE: u64 = 16 << 20;
+/// A longer one waits as if its run took this many times longer.
+const HUGE_WEIGHT: u64 = 4;
+/// The same, on top of that, for a guard that sizes no memory. Every parser has a counter of lines.
+const HARMLESS_WEIGHT: u64 = 8;
+/// The same for each large run that should have fired the guard. Its further runs are also charged that much more.
+const SETBACK_WEIGHT: u64 = 4;
+/// The same for a run in which a comparison is to turn first: one that no run has passed yet, and one that has ended a run.
+/// Such a run is also charged that much more.
+const DOUBTED_WEIGHTS: [u64; 2] = [2, 32];
+/// The same for a prospect that has had no large run, so that one climb is finished before the next begins.
+const FRESH_WEIGHT: u64 = 2;
+/// The microseconds that the small runs before a climb are expected to take.
+const PREPARING_WORK: u64 = 100_000;
+/// The same for an input that has lacked memory, of which nothing else is known.
+const CRAMPED_WORK: u64 = 3_000_000;
+const MOST_CRAMPED: usize = 32;
+/// The fuel for the first run on an input that has been stopped.
+const FIRST_FUEL: u64 = 256;
+
+/// What growth has come to.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// The large runs that have tested a prediction.
+    pub tested: u64,
+    /// Those in which the guard fired.
+    pub confirmed: u64,
+}
+
+/// The next step towards a large run.
+#[derive(Clone, Copy, Debug)]
+pub struct Climb {
+    /// A guard and the index of its prospect, or else the first input that has lacked memory.
+    aim: Option<(Key, usize)>,
+    /// The microseconds that must have been saved up for it.
+    pub price: u64,
+    /// How many times its work it is to be charged.
+    pub weight: u64,
+}
+
+/// All predictions.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Prospects {
+    /// Those of each guard, the best first.
+    by_guard: BTreeMap<Key, Vec<Prospect>>,
+    /// The inputs whose runs have ended for lack of memory.
+    cramped: Vec<Plan>,
+    /// For each comparison that a large run has turned, whether it has ended the growth.
+    is_limit: BTreeMap<u32, bool>,
+    /// For each guard, how many large runs should have fired it.
+    setbacks: BTreeMap<Key, u32>,
+    /// For each guard that has had a prospect, whether it sizes or indexes memory.
+    sizes_memory: BTreeMap<Key, bool>,
+    /// The longest input that may be run.
+    #[serde(skip)]
+    pub(crate) largest: u64,
+    /// What it has come to since it was made or resumed.
+    #[serde(skip)]
+    pub tally: Tally,
+}
+
+impl Prospects {
+    /// These prospects, for inputs of up to `largest` bytes. Those that have lacked memory get another chance.
+    pub fn resumed(mut self, largest: u64) -> Prospects {
+        for prospect in self.by_guard.values_mut().flatten().filter(|it| it.state == State::NoMemory) {
+            prospect.state = State::Climbing;
+        }
+        Prospects { largest, ..self }
+    }
+
+    /// The numbers of the entries that they come from.
+    pub fn parents(&self) -> impl Iterator<Item = usize> {
+        self.by_guard.values().flatten().map(|it| &it.plan).chain(&self.cramped).map(|plan| plan.parent)
+    }
+
+    /// Whether the guard has had a prediction.
+    pub(crate) fn has(&self, key: Key) -> bool {
+        self.sizes_memory.contains_key(&key)
+    }
+
+    /// Runs a ladder on `plan`, and keeps what that predicts. Gives the work of its runs.
+    pub fn assess(&mut self, bench: &mut dyn Bench, plan: &Plan) -> Result<u64> {
+        let ladder = Ladder::of(bench, plan, self.largest, false)?;
+        let rising = ladder.rising();
+        let route = FxBuildHasher.hash_one(&rising);
+        for (key, limit) in rising {
+            let Some(mut prospect) =
+                bench.is_open(key).then(|| Prospect::of(plan, &ladder, (key, limit), route)).flatten()
+            else {
+                continue;
+            };
+            prospect.sizes_memory = match self.sizes_memory.entry(key) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(unknown) => *unknown.insert(bench.sizes_memory(&prospect.small_plan(), key)?),
+            };
+            self.offer(prospect);
+        }
+        Ok(ladder.0.iter().map(|(_, reading)| reading.work).sum())
+    }
+
+    /// Takes up the input of `plan`, whose run has been stopped for its time. Its guards may still have been rising.
+    pub fn add_stopped(&mut self, bench: &mut dyn Bench, plan: Plan) -> Result<()> {
+        self.assess(bench, &plan.at(FIRST_FUEL)).map(drop)
+    }
+
+    pub(crate) fn add_cramped(&mut self, plan: Plan) {
+        if self.cramped.len() < MOST_CRAMPED {
+            self.cramped.push(plan);
+        }
+    }
+
+    fn offer(&mut self, new: Prospect) {
+        let all = self.by_guard.entry(new.key).or_default();
+        let is_refuted = |it: &&Prospect| it.state == State::Refuted;
+        let is_as_good =
+            |old: &Prospect| old.route == new.route && old.burden() <= new.burden() + new.burden() / 8;
+        let failures = all.iter().filter(is_refuted).filter(|old| old.burden() < 2 * new.burden()).count();
+        if failures >= MOST_PER_GUARD || all.iter().any(is_as_good) {
+            return;
+        }
+        all.retain(|old| old.route != new.route || is_refuted(&old));
+        all.push(new);
+        all.sort_by_key(|it| (is_refuted(&it), it.burden()));
+        if all.get(MOST_PER_GUARD).is_some_and(|it| !is_refuted(&it)) {
+            all.remove(MOST_PER_GUARD);
+        }
+    }
+
+    /// How much longer `prospect` must wait because a comparison may end its large run.
+    fn doubt(&self, prospect: &Prospect) -> u64 {
+        let weight = |site| {
+            self.is_limit.get(&site).map_or(DOUBTED_WEIGHTS[0], |&is| if is { DOUBTED_WEIGHTS[1] } else { 1 })
+        };
+        prospect.turns_until(prospect.plan.recipe.count).map(weight).max().unwrap_or(1)
+    }
+
+    /// The step that is due next, among those whose large run is expected to take at most the microseconds that
+    /// `most_work` gives for its size.
+    pub fn next_climb(
+        &mut self,
+        is_open: impl Fn(Key) -> bool,
+        most_work: impl Fn(u64) -> u64,
+    ) -> Option<Climb> {
+        self.by_guard.retain(|&key, _| is_open(key));
+        let weighed = |key: Key, (index, it): (usize, &Prospect)| {
+            let (goal, next) = (it.plan.recipe.count, it.next_count());
+            let setbacks = SETBACK_WEIGHT.pow(self.setbacks.get(&key).map_or(0, |&count| count.min(4)));
+            let (work, size, doubt) = (it.work_at(goal), it.plan.recipe.size(), self.doubt(it).max(setbacks));
+            // An estimate is rough until the last rung.
+            let is_possible =
+                size <= self.largest && work / if next == goal { 1 } else { 4 } <= most_work(size);
+            let price = match it.state {
+                State::Fresh if is_possible => PREPARING_WORK,
+                State::Climbing if is_possible => it.work_at(next).saturating_mul(doubt),
+                _ => return None,
+            };
+            let weights = [
+                (size > MODEST_SIZE, HUGE_WEIGHT),
+                (size > MODEST_SIZE && !it.sizes_memory, HARMLESS_WEIGHT),
+                (it.state == State::Fresh, FRESH_WEIGHT),
+            ];
+            let weight = weights.iter().filter(|it| it.0).fold(doubt, |product, it| product * it.1);
+            Some((work.saturating_mul(weight), Climb { aim: Some((key, index)), price, weight: doubt }))
+        };
+        let all = self
+            .by_guard
+            .iter()
+            .flat_map(|(&key, all)| all.iter().enumerate().filter_map(move |it| weighed(key, it)));
+        let cramped = (!self.cramped.is_empty() && CRAMPED_WORK <= most_work(0)).then_some(Climb {
+            aim: None,
+            price: CRAMPED_WORK,
+            weight: 1,
+        });
+        all.chain(cramped.map(|climb| (CRAMPED_WORK, climb))).min_by_key(|it| it.0).map(|it| it.1)
+    }
+
+    /// Takes the step that [`next_climb`](Self::next_climb) has just given.
+    pub fn climb(&mut self, bench: &mut dyn Bench, Climb { aim, .. }: Climb) -> Result<()> {
+        let Some((key, index)) = aim else {
+            let terms = Large { gauged: None, work: CRAMPED_WORK, memory: 0 };
+            if bench.run_large(&self.cramped[0], terms)?.outcome != Outcome::Postponed {
+                self.cramped.remove(0);
+            }
+            return Ok(());
+        };
+        let Some(prospect) = self.by_guard.get_mut(&key).and_then(|all| all.get_mut(index)) else {
+            return Ok(());
+        };
+        if prospect.state == State::Fresh {
+            match prospect.prepared(bench, self.largest)? {
+                Some(prepared) => *prospect = prepared,
+                None => prospect.state = State::Refuted,
+            }
+            return Ok(());
+        }
+        let (turns, reached) =
+            (Vec::from_iter(prospect.turns_until(prospect.next_count())), prospect.reached());
+        if let Some(tested) = prospect.climb(bench)? {
+            tested.into_iter().for_each(|key| *self.setbacks.entry(key).or_default() += 1);
+            self.tally.tested += 1;
+            self.tally.confirmed += u64::from(!bench.is_open(key));
+        }
+        // A comparison that one run has passed is no limit, whatever has ended another.
+        if !bench.is_open(key) || prospect.state == State::Climbing && prospect.reached() > reached {
+            self.is_limit.extend(turns.into_iter().map(|site| (site, false)));
+        } else if prospect.state == State::Refuted {
+            turns.into_iter().for_each(|site| _ = self.is_limit.entry(site).or_insert(true));
+        }
+        Ok(())
+    }
+
+    /// The smallest prediction for each guard that no run has tested.
+    pub fn predictions(&self) -> Vec<(Key, Prediction)> {
+        let describe = |it: &Prospect| {
+            let (size, recipe) = (it.plan.recipe.size(), it.plan.recipe.to_string());
+            let obstacle = match it.state {
+                State::Refuted => return None,
+                _ if size > self.largest => Obstacle::Largest,
+                State::NoMemory => Obstacle::Memory,
+                _ if self.doubt(it) > 1 => Obstacle::Comparison,
+                _ => Obstacle::Time,
+            };
+            Some(Prediction { size, obstacle, recipe })
+        };
+        self.by_guard
+            .iter()
+            .filter_map(|(&key, all)| Some((key, all.iter().filter_map(describe).min()?)))
+            .collect()
+    }
+}

@@ -1,0 +1,101 @@
+//! Growth's share of the work. One large run may take a minute, so the share is saved up and then spent.
+
+use crate::yields::{Yield, share};
+
+/// Growth's percentage when its yield equals that of the rest of the search, and its least and greatest.
+const SHARE: (u64, u64, u64) = (25, 5, 50);
+/// A finding of growth counts as this many of the search's finds, most of which are only new edges.
+const FINDING_WEIGHT: f64 = 6.0;
+/// The microseconds that each account starts with. That is enough to wrap a 16-bit count.
+const START: [i64; 2] = [100_000, 100_000];
+/// The most microseconds that each can hold.
+const MOST: [i64; 2] = [100_000, 600_000_000];
+
+/// What growth spends its share on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Account {
+    /// Small runs that look for recipes.
+    Exploring,
+    /// The runs that test a prediction.
+    Climbing,
+}
+
+/// The work that growth has earned and not spent.
+pub struct Purse {
+    balances: [i64; 2],
+    own: Yield,
+    search: Yield,
+}
+
+impl Default for Purse {
+    fn default() -> Purse {
+        Purse { balances: START, own: Yield::default(), search: Yield::default() }
+    }
+}
+
+impl Purse {
+    /// The work that growth earns while the rest of the search does `work`.
+    pub fn income(&self, work: u64) -> u64 {
+        let percent =
+            share(SHARE.0, FINDING_WEIGHT * self.own.rate(), self.search.rate()).clamp(SHARE.1, SHARE.2);
+        (u128::from(work) * u128::from(percent) / u128::from(100 - percent)).try_into().unwrap_or(u64::MAX)
+    }
+
+    /// Notes that each of this many `workers` has done `work` and made `finds`. If a prediction `is_waiting`, half of the
+    /// income goes to that. So does all that exploring has no use for.
+    pub fn earn(&mut self, work: u64, finds: u64, workers: usize, is_waiting: bool) {
+        self.search.add(work, finds);
+        let income = self.income(work * workers as u64) as i64;
+        let for_exploring = (income >> u32::from(is_waiting)).min(MOST[0] - self.balances[0]);
+        self.balances =
+            [self.balances[0] + for_exploring, MOST[1].min(self.balances[1] + income - for_exploring)];
+    }
+
+    /// Whether `account` may pay `price`. It may go into debt for half, since a campaign may end before it has it all.
+    pub fn affords(&self, account: Account, price: u64) -> bool {
+        self.balances[account as usize] > (price / 2).min(MOST[1] as u64 - 1) as i64
+    }
+
+    /// The highest price that climbing could pay if the rest of the search did this much more `work`.
+    pub fn reach(&self, work: u64) -> u64 {
+        self.income(work).saturating_add_signed(self.balances[1]).saturating_mul(2)
+    }
+
+    /// Charges `account` with `weight` times the `work` that has brought these `findings`.
+    pub fn spend(&mut self, account: Account, work: u64, weight: u64, findings: u64) {
+        self.balances[account as usize] -= (work * weight) as i64;
+        self.own.add(work, findings);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Growth's percentage of ten minutes in which it finds nothing, and the search has this many finds in a second.
+    fn percent(finds: u64) -> u64 {
+        let (mut purse, mut spent, mut all) = (Purse::default(), 0, 0);
+        while all < 600_000_000 {
+            let is_due = purse.affords(Account::Exploring, 0);
+            match is_due {
+                true => purse.spend(Account::Exploring, 100_000, 1, 0),
+                false => purse.earn(100_000, finds / 10, 1, false),
+            }
+            (spent, all) = (spent + u64::from(is_due) * 100_000, all + 100_000);
+        }
+        (100 * spent + all / 2) / all
+    }
+
+    #[test]
+    fn the_share_follows_the_yields() {
+        assert!(percent(50) == 5 && percent(0) == 50, "{} {}", percent(50), percent(0));
+    }
+
+    #[test]
+    fn a_large_run_is_saved_up_for() {
+        let mut purse = Purse::default();
+        assert!(!purse.affords(Account::Climbing, 10_000_000));
+        (0..100).for_each(|_| purse.earn(100_000, 0, 1, true));
+        assert!(purse.affords(Account::Climbing, 10_000_000));
+    }
+}

@@ -27,14 +27,17 @@ def prepare(work: Path, name: str) -> Any:
     return experiment
 
 
-def compare(work: Path, name: str) -> Path:
-    """Runs an experiment in the folder `runs`, where it resumes. Gives the folder of its page and sheets."""
+def compare(work: Path, name: str, text: str = "") -> Path:
+    """Runs an experiment in the folder `runs`, where it resumes. Gives the folder of its page and sheets.
+
+    `text` stands in for the file in experiments/.
+    """
     runs = work / "runs"
     runs.mkdir(exist_ok=True)
     for part in ["afl", "bin", "build", "honggfuzz", "seeds", "sets"]:
         if not (runs / part).is_symlink():
             (runs / part).symlink_to(work / part)
-    shutil.copy(EXPERIMENTS / f"{name}.toml", runs)
+    (runs / f"{name}.toml").write_text(text or (EXPERIMENTS / f"{name}.toml").read_text())
     if subprocess.run([BRINK, "compare", f"{name}.toml", "-o", name], cwd=runs, check=False).returncode:
         raise SystemExit(f"the experiment {name} did not end, so nothing is stored; run this step again to resume it")
     return runs / name

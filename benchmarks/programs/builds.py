@@ -58,18 +58,20 @@ def make(work: Path, program: Program, variant: str, folder: Path) -> None:
 
 def files_of(tree: Path, program: Program, variant: str) -> list[Path]:
     """The files to compile. Those of the package are relative to `tree`, and findings name them so."""
-    patterns, mains = program.sources, [HARNESSES / f"{program.name}.c"]
+    patterns, mains = program.sources, [HARNESSES / f"{program.name}.{suffix}" for suffix in ["c", "cpp"]]
     if variant == "writer":
         patterns, mains = f"{patterns} {program.writer_sources}", [HARNESSES / f"{program.name}-seeds.c"]
     elif variant in ("judge", "fixed") and program.is_harness:
         mains.append(JUDGE_MAIN)
+    elif variant in ("piped", "piped-fixed"):
+        mains.append(HARNESSES / "piped-main.c")
     files = [path.relative_to(tree) for pattern in patterns.split() for path in sorted(tree.glob(pattern))]
     return [*filter(Path.exists, mains), *files]
 
 
 def compile_files(work: Path, program: Program, variant: str, binary: Path, only: set[Path] | None = None) -> None:
     """Compiles into the folder of `binary`, and links. With `only`, the other files keep the objects that are there."""
-    tree, words = source(work, program, is_fixed=variant == "fixed"), program.flags.split()
+    tree, words = source(work, program, is_fixed=variant.endswith("fixed")), program.flags.split()
     command = [*environment(variant), *" ".join(compiler(work, program, variant)).split(), "-w"]
     libraries = [word for word in words if word.startswith("-l")]
     flags = [word for word in words if word not in libraries]

@@ -4,12 +4,14 @@ import shutil
 from pathlib import Path
 
 from benchmarks.common import BRINK_CC, CLANG, CORES, run
-from benchmarks.programs.registry import Program
+from benchmarks.programs.registry import LARGE_INPUTS, PARSERS, Program
 from benchmarks.programs.sources import crate_source
 
 # The libraries are judged by these checks, and the commands by INTEGER_CHECKS, which has unsigned wraps too.
 UNDEFINED_CHECKS = "-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero"
 INTEGER_CHECKS = "-fsanitize=integer -fno-sanitize=implicit-conversion"
+# Bugs that need a large input include counts that wrap in a narrow type, which are implicit conversions to UBSan.
+SIZE_CHECKS = "-fsanitize=integer"
 JUDGED = "-gline-tables-only -fsanitize-coverage=trace-pc-guard"
 # ASan goes on after an error, so that an overrun hides no arithmetic error behind it.
 OVERRUNS = "-fsanitize=address -fsanitize-recover=address"
@@ -56,8 +58,9 @@ def for_honggfuzz(work: Path, program: Program) -> str:
 
 def compiler(work: Path, program: Program, variant: str) -> tuple[str, str]:
     """The compiler with the flags that no makefile may drop, and the flags for optimisation and debugging."""
+    errors = SIZE_CHECKS if program in LARGE_INPUTS + PARSERS else UNDEFINED_CHECKS
     # On a harness the peers have checks that report and go on. An error is then a new edge, and no seed is a crash.
-    checks = f"{UNDEFINED_CHECKS} -fsanitize-minimal-runtime" if program.is_harness else ""
+    checks = f"{errors} -fsanitize-minimal-runtime" if program.is_harness else ""
     engine = "-fsanitize=fuzzer" if program.is_harness else ""
     match variant:
         case "brink":
@@ -67,13 +70,16 @@ def compiler(work: Path, program: Program, variant: str) -> tuple[str, str]:
         case "honggfuzz":
             return f"{for_honggfuzz(work, program)} {checks or '-fno-sanitize-link-runtime'}", "-O2"
         case "libfuzzer" if program.is_harness:
-            return f"{CLANG} {engine} -fsanitize-coverage=trace-div {UNDEFINED_CHECKS}", "-O2"
+            return f"{CLANG} {engine} -fsanitize-coverage=trace-div {errors}", "-O2"
         case "plain-libfuzzer" if program.is_harness:
             return f"{CLANG} {engine}", "-O2"
         case "judge" | "fixed" if program.is_harness:
-            return f"{CLANG} {JUDGED} {UNDEFINED_CHECKS} {OVERRUNS}", "-O1"
+            return f"{CLANG} {JUDGED} {errors} {OVERRUNS}", "-O1"
         case "judge":
             return f"{CLANG} {JUDGED} {INTEGER_CHECKS}", "-O0"
+        case "piped" | "piped-fixed" if program.is_harness:
+            # ASan's redzones and quarantine would not fit in memory beside an input of gigabytes.
+            return f"{CLANG} {errors}", "-O2"
         case "plain":
             return CLANG, "-O2"
         case "writer":

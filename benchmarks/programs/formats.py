@@ -59,6 +59,71 @@ TERMINAL_TEXTS = [
     "one\x1b[3;5Htwo\x1b[2A\x1b[3B\x1b[4C\x1b[2D\x1b[1E\x1b[1F\x1b[7G\x1b[2a\x1b[2e\x1b[3d\x1b[1j\x1b[1k\u00e9\r\n",
     "\x1b[2;7r\x1b[?6h\x1b[2;3fab\x1b[2b\x1b[2@\x1b[1P\x1b[3X\x1b[1L\x1b[1M\x1b[2S\x1b[1T\x1b[38;5;100mc\x1b[6n",
 ]
+DATES = ["2024-03-09T14:25:07Z", "2019-W32-5 08:30:00.250+02:00"]
+FILE_NAMES = ["notes.txt", "Résumé 2024.pdf"]
+PATHS = ["/usr/share/doc/README.md", "/home/ana/My Documents/café menu.pdf"]
+FORM = "name=Ana Silva\ncity=São Paulo\nquery=tea & biscuits\npage=2\nsubscribe\n"
+CSV = 'name,city,note\r\nAna,Porto,"likes tea, and ""biscuits"""\r\nRené,Lyon,\r\n'
+INI = "; Settings\n[server]\nname = example\nport = 8080\n\n[paths]\nlogs = /var/log ; kept for a week\n"
+HTTP_REQUESTS = [
+    "GET /docs/index.html?page=2#top HTTP/1.1\r\nHost: example.org\r\nAccept: */*\r\n\r\n",
+    "POST /form HTTP/1.1\r\nHost: example.org\r\nTransfer-Encoding: chunked\r\n\r\n5\r\nhello\r\n0\r\n\r\n",
+]
+YAML = """%YAML 1.1
+---
+name: &who "Zoë"
+tags: [admin, editor]
+address:
+  city: Köln
+  owner: *who
+steps:
+  - run: !!str make
+  - note: |
+      Two
+      lines
+"""
+JSON_TEXTS = [
+    '{"name": "Zoë", "age": 31, "tags": ["admin", "editor"], "address": {"city": "Köln", "zip": null}}\n',
+    '[{"id": 1, "text": "She said \\"hi\\".\\nThen she left \\u2014 quickly.", "score": -2.5e3, "seen": true}]\n',
+]
+VARIANTS = [
+    "{'name': <'Ana'>, 'size': <(640, 480)>, 'scale': <1.5>, 'recent': <['a.txt', 'b.txt']>}",
+    "(uint32 7, b'/home/ana', @ms nothing, [true, false], \"two\\nlines\")",
+]
+MARKDOWN = """# Shopping
+
+Buy *fresh* fruit at [the market](https://example.org/market), and ~~no~~ `bread`.
+
+- [x] Apples
+- [ ] Pears
+
+| Fruit | Count | Price |
+|-------|------:|:-----:|
+| Apple | 3     | 1.20  |
+| Pear  | 12    | 0.80  |
+
+> Bring a bag.
+"""
+XML_TEXTS: list[bytes | str] = [
+    """<?xml version="1.0" encoding="UTF-8"?>
+<library xmlns:x="urn:example">
+  <!-- Two books -->
+  <book id="1" x:lang="fr"><title>Émile &amp; Sophie</title></book>
+  <book id="2"><title>C</title><code><![CDATA[if (a < b) return;]]></code></book>
+</library>
+""",
+    """<?xml version="1.0" encoding="ISO-8859-1"?>
+<!DOCTYPE note [
+  <!ELEMENT note (to+, (body | link)*)>
+  <!ELEMENT to (#PCDATA)>
+  <!ELEMENT body (#PCDATA)>
+  <!ELEMENT link EMPTY>
+  <!ATTLIST note from CDATA #REQUIRED>
+  <!ENTITY firm "Example Ltd">
+]>
+<note from="René at &firm;"><to>Ana</to><body>Greetings from &firm;.</body></note>
+""".encode("latin-1"),
+]
 
 
 def bmp() -> bytes:

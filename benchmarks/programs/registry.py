@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """If harnesses/NAME.c exists, it is compiled with `sources`."""
+    """If harnesses/NAME.c or NAME.cpp exists, it is compiled with `sources`."""
 
     name: str
     # Debian's source package.
@@ -21,7 +21,7 @@ class Program:
     binary: str = ""
     # Files to write into the package first, such as those that its configure script would make.
     added: dict[str, str] = field(default_factory=dict)
-    # The suite of Debian that has the source.
+    # The suite of Debian that has the source. For an older release, it is `crate NAME VERSION` or `pypi NAME VERSION`.
     suite: str = "bookworm"
     # Patterns within debian/patches. These patches fix known bugs, and are taken back.
     left_out: str = ""
@@ -104,6 +104,44 @@ FONT_OPTIONS = """#include <freetype/config/ftoption.h>
 #undef TT_CONFIG_OPTION_COLOR_LAYERS
 #undef TT_CONFIG_OPTION_EMBEDDED_BITMAPS
 """
+GLIB_CONFIG = {
+    "config.h": defines(
+        f"{LIBC} _GNU_SOURCE HAVE_LANGINFO_TIME HAVE_MALLOC_H HAVE_POSIX_MEMALIGN HAVE_STPCPY HAVE_STRERROR_R "
+        "HAVE_STRSIGNAL STRERROR_R_CHAR_P USE_SYSTEM_PRINTF",
+        GETTEXT_PACKAGE='"glib20"',
+        SIZEOF_CHAR=1,
+    )
+}
+GLIB_FLAGS = "-DGLIB_COMPILATION " + each(
+    "-I{}", ". glib gmodule /usr/include/glib-2.0 /usr/lib/x86_64-linux-gnu/glib-2.0/include"
+)
+# The archive has the private functions that the shared library hides.
+GLIB_ARCHIVE = "-l:libglib-2.0.a -lpcre2-8"
+LIBXML2_PARTS = (
+    "buf chvalid dict encoding entities error globals hash list parser parserInternals SAX2 threads tree uri valid "
+    "xmlIO xmlmemory xmlstring"
+)
+LIBXML2_CONFIG = {
+    "config.h": defines(
+        f"{LIBC} {each('HAVE_{}_H', 'CTYPE ERRNO LIMITS STDARG')} HAVE_STAT", VA_COPY="va_copy", ATTRIBUTE_UNUSED=""
+    ),
+    "include/libxml/xmlversion.h": "#include <libxml/xmlexports.h>\n"
+    + defines("LIBXML_TREE_ENABLED", LIBXML_VERSION=20914, LIBXML_VERSION_STRING='"20914"', LIBXML_VERSION_EXTRA='""')
+    + "#define LIBXML_ATTR_ALLOC_SIZE(size)\n#define LIBXML_ATTR_FORMAT(format, first)\n",
+}
+YAML_CONFIG = {
+    "include/config.h": defines(
+        "", YAML_VERSION_MAJOR=0, YAML_VERSION_MINOR=2, YAML_VERSION_PATCH=5, YAML_VERSION_STRING='"0.2.5"'
+    )
+}
+YAJL_HEADERS = {"src/yajl/yajl_common.h": '#include "../api/yajl_common.h"\n'}
+
+
+def glib(name: str, files: str, flags: str, left_out: str) -> Program:
+    """A part of GLib, with its functions for memory and strings. The rest is the machine's own, from libglib2.0-dev."""
+    sources, flags = f"{files} glib/gmem.c glib/gstrfuncs.c", f"{GLIB_FLAGS} {flags}"
+    return Program(f"glib-{name}", "glib2.0", name, sources, flags, "", added=GLIB_CONFIG, left_out=left_out)
+
 
 # The nine programs of the Integrity paper. Each is built, unmodified, by its own build system.
 COMMANDS = [
@@ -285,4 +323,85 @@ SET_ASIDE = [
         "",
     ),
 ]
-PROGRAMS = {program.name: program for program in COMMANDS + LIBRARIES + READERS + SET_ASIDE}
+# Libraries with a libFuzzer harness, whose known bugs need a large input. data/size-bugs.tsv lists those.
+LARGE_INPUTS = [
+    Program(
+        "cmark",
+        "cmark-gfm",
+        "markdown",
+        each("third_party/cmark/{}.c", "src/[!m]* src/man src/map extensions/*"),
+        "-Igenerated/unix -Ithird_party/cmark/src -Ithird_party/cmark/extensions -DNDEBUG",
+        "",
+        suite="pypi cmarkgfm 0.7.0",
+        fixed_in="pypi cmarkgfm 0.8.0",
+    ),
+    glib(
+        "attribute",
+        "gio/gfileattribute.c gio/gfileinfo.c",
+        "-DGIO_COMPILATION -lgio-2.0 -lgobject-2.0 -lglib-2.0",
+        "gfileattribute-Fix-*",
+    ),
+    glib("date", "glib/gdatetime.c", GLIB_ARCHIVE, "000[1-5]-gdatetime-*"),
+    glib("uri", "glib/gconvert.c", GLIB_ARCHIVE, "gconvert-Error-out-*"),
+    glib("variant", "glib/gvariant-parser.c", GLIB_ARCHIVE, "gvariant-parser-*"),
+    Program(
+        "jq",
+        "jq",
+        "json",
+        each("src/{}.c", "jv jv_alloc jv_aux jv_dtoa jv_dtoa_tsd jv_parse jv_print jv_unicode util")
+        + " no_interpreter.c",
+        "-Isrc -D_GNU_SOURCE -DIEEE_8087 -DHAVE_MEMMEM -DHAVE_PTHREAD_KEY_CREATE -DHAVE_PTHREAD_ONCE -DHAVE___THREAD",
+        "",
+        added={"no_interpreter.c": "void jq_get_input_cb(void *state, void *callback, void *data) {}\n"},
+        suite="trixie",
+        left_out="CVE-2026-32316.patch CVE-2026-54679.patch fix-abort-on-string-* fix-invalid-jv-*",
+    ),
+    Program(
+        "expat",
+        "expat",
+        "xml",
+        each("expat/lib/xml{}.c", "parse role tok"),
+        "-Iexpat -Iexpat/lib -DHAVE_EXPAT_CONFIG_H",
+        "",
+        added={
+            "expat/expat_config.h": defines(
+                "HAVE_GETRANDOM HAVE_MEMMOVE XML_DTD XML_GE XML_NS", BYTEORDER=1234, XML_CONTEXT_BYTES=1024
+            )
+        },
+        suite="crate expat-sys 2.1.6",
+        fixed_in="bookworm",
+    ),
+    Program(
+        "libxml2",
+        "libxml2",
+        "xml",
+        each("{}.c", LIBXML2_PARTS),
+        "-I. -Iinclude",
+        "",
+        added=LIBXML2_CONFIG,
+        left_out="CVE-2022-40303-*",
+    ),
+    Program("tinyxml2", "tinyxml2", "xml", "tinyxml2.cpp", "-I. -lstdc++", "", fixed_in="trixie"),
+    Program(
+        "uriparser",
+        "uriparser",
+        "form",
+        each("src/Uri{}.c", "Common Escape Memory Query"),
+        "-Iinclude -DURI_NO_UNICODE",
+        "",
+        added={"src/UriConfig.h": ""},
+        fixed_in="trixie",
+    ),
+]
+# Parsers with a libFuzzer harness, as Debian ships them.
+PARSERS = [
+    Program("cjson", "cjson", "json", "cJSON.c", "-I.", ""),
+    Program("http-parser", "http-parser", "http", "http_parser.c", "-I.", ""),
+    Program("inih", "libinih", "ini", "ini.c", "-I.", ""),
+    Program("libcsv", "libcsv", "csv", "libcsv.c", "-I.", ""),
+    Program("libyaml", "libyaml", "yaml", "src/*.c", "-Iinclude -DHAVE_CONFIG_H", "", added=YAML_CONFIG),
+    Program("md4c", "md4c", "markdown", "src/*.c", "-Isrc", ""),
+    Program("pugixml", "pugixml", "xml", "src/pugixml.cpp", "-Isrc -DPUGIXML_NO_XPATH -lstdc++", ""),
+    Program("yajl", "yajl", "json", "src/yajl.c src/yajl_[!v]*.c", "-Isrc", "", added=YAJL_HEADERS),
+]
+PROGRAMS = {program.name: program for program in COMMANDS + LIBRARIES + READERS + SET_ASIDE + LARGE_INPUTS + PARSERS}

@@ -59,17 +59,25 @@ def vorbis(work: Path, _: Program) -> Files:
 WRITERS: dict[str, Callable[[Path, Program], Files]] = {
     "aac": lambda *_: formats.aac(),
     "abc": lambda work, _: numbered(*(shipped(work, "abcmidi", f"samples/{name}.abc") for name in ["boys", "dergasn"])),
+    "attribute": lambda *_: numbered(*formats.FILE_NAMES),
     "audio": lambda work, program: written(build(work, program, "brink")),
     "bitmaps": lambda *_: numbered(formats.PPM, formats.bmp()),
     "bmp": lambda *_: numbered(formats.bmp()),
     "crasm": lambda *_: numbered(formats.CROSS_ASSEMBLY),
+    "csv": lambda *_: numbered(formats.CSV),
     "dasm": lambda *_: numbered(formats.ASSEMBLY),
+    "date": lambda *_: numbered(*formats.DATES),
     "elf": lambda *_: numbered(elf("-c"), elf()),
     "exif": lambda work, _: numbered(shipped(work, "jhead", "tests/comments.jpg")),
     "flac": flac,
+    "form": lambda *_: numbered(formats.FORM),
+    "http": lambda *_: numbered(*formats.HTTP_REQUESTS),
+    "ini": lambda *_: numbered(formats.INI),
     # harnesses/NAME-seeds.c writes these with the library that is to read them.
     "its own": lambda work, program: written(build(work, program, "writer")),
     "jpeg": jpeg,
+    "json": lambda *_: numbered(*formats.JSON_TEXTS),
+    "markdown": lambda *_: numbered(formats.MARKDOWN),
     "mixed": lambda *_: numbered(elf("-c"), formats.bmp(), gzip.compress(TEXT, mtime=0), TEXT),
     "module": lambda work, _: {"seed.xm": formats.xm(), "seed.it": shipped(work, "libxmp", "test/test.it")},
     "mp3": lambda work, _: {"seed.mp3": shipped(work, "pygame", "examples/data/house_lo.mp3")[:2048]},
@@ -81,8 +89,12 @@ WRITERS: dict[str, Callable[[Path, Program], Files]] = {
     "terminal": lambda *_: numbered(*formats.TERMINAL_TEXTS),
     "tiff": lambda *_: numbered(formats.tiff()),
     "ttf": lambda *_: written("python3", "-m", "fontTools.subset", FONT, *FONT_SUBSET.split(), "--output-file=a.ttf"),
+    "uri": lambda *_: numbered(*formats.PATHS),
+    "variant": lambda *_: numbered(*formats.VARIANTS),
     "vorbis": vorbis,
     "xls": lambda *_: {"seed.xls": formats.xls()},
+    "xml": lambda *_: numbered(*formats.XML_TEXTS),
+    "yaml": lambda *_: numbered(formats.YAML),
 }
 
 

@@ -1,7 +1,8 @@
-"""Getting sources from Debian and from crates, and the tree in which each program is compiled."""
+"""Getting sources from Debian, crates and PyPI, and the tree in which each program is compiled."""
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 from benchmarks.common import fresh, run
@@ -43,10 +44,37 @@ def crate_source(work: Path, name: str, version: str) -> Path:
     return project / "vendor" / name
 
 
+def pypi_source(work: Path, name: str, version: str) -> Path:
+    """Unpacks a source distribution from pip's own index."""
+    source = work / "pypi" / f"{name}-{version}"
+    if not source.is_dir():
+        download = fresh(work / "download")
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "download",
+            "--no-deps",
+            "--no-binary",
+            name,
+            f"{name}=={version}",
+            cwd=download,
+        )
+        run("tar", "--extract", "--no-same-owner", "--file", f"{source.name}.tar.gz", cwd=download)
+        source.parent.mkdir(exist_ok=True)
+        (download / source.name).rename(source)
+    return source
+
+
 def package(work: Path, suite: str, name: str) -> Path:
-    """A source package of one suite, from the mirror that the machine uses."""
-    if suite == "bookworm":
-        return debian_source(work, name)
+    """A source package of one suite, from the mirror that the machine uses. See `Program.suite` for other origins."""
+    match suite.split():
+        case ["bookworm"]:
+            return debian_source(work, name)
+        case ["crate", carrier, version]:
+            return crate_source(work, carrier, version)
+        case ["pypi", carrier, version]:
+            return pypi_source(work, carrier, version)
     state = work / suite / "apt"
     if not (state / "updated").exists():
         for folder in ["lists/partial", "cache", "sources"]:
@@ -84,6 +112,7 @@ def source(work: Path, program: Program, is_fixed: bool = False) -> Path:
         if not is_fixed:
             take_back(made, program.left_out)
         for name, text in program.added.items():
+            (made / name).parent.mkdir(exist_ok=True)
             (made / name).write_text(text)
         tree.parent.mkdir(exist_ok=True)
         made.rename(tree)

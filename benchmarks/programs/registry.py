@@ -134,7 +134,7 @@ YAML_CONFIG = {
         "", YAML_VERSION_MAJOR=0, YAML_VERSION_MINOR=2, YAML_VERSION_PATCH=5, YAML_VERSION_STRING='"0.2.5"'
     )
 }
-YAJL_HEADERS = {"src/yajl/yajl_common.h": '#include "../api/yajl_common.h"\n'}
+YAJL_HEADERS = {"yajl/yajl_common.h": '#include "../src/api/yajl_common.h"\n'}
 
 
 def glib(name: str, files: str, flags: str, left_out: str) -> Program:
@@ -402,6 +402,6 @@ PARSERS = [
     Program("libyaml", "libyaml", "yaml", "src/*.c", "-Iinclude -DHAVE_CONFIG_H", "", added=YAML_CONFIG),
     Program("md4c", "md4c", "markdown", "src/*.c", "-Isrc", ""),
     Program("pugixml", "pugixml", "xml", "src/pugixml.cpp", "-Isrc -DPUGIXML_NO_XPATH -lstdc++", ""),
-    Program("yajl", "yajl", "json", "src/yajl.c src/yajl_[!v]*.c", "-Isrc", "", added=YAJL_HEADERS),
+    Program("yajl", "yajl", "json", "src/yajl.c src/yajl_[!v]*.c", "-I. -Isrc", "", added=YAJL_HEADERS),
 ]
 PROGRAMS = {program.name: program for program in COMMANDS + LIBRARIES + READERS + SET_ASIDE + LARGE_INPUTS + PARSERS}

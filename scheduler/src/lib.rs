@@ -11,7 +11,7 @@ mod sampler;
 mod shares;
 mod yields;
 
-pub use purse::{Account, Purse};
+pub use purse::{Account, Outlook, Purse};
 pub use queue::{GUARD_INIT_PRIORITY, MAX_PRIORITY, Schedule, Scheduler, Ticket, Tier};
 pub use sampler::{Level, Sampler};
 pub use shares::{Activity, Cap, Ledger, Shares};

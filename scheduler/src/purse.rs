@@ -4,6 +4,8 @@ use crate::yields::{Yield, share};
 
 /// Growth's percentage when its yield equals that of the rest of the search, and its least and greatest.
 const SHARE: (u64, u64, u64) = (25, 5, 50);
+/// Its least percentage while a promising prediction waits. That run has a yield to come, which no past one shows.
+const PROMISING_SHARE: u64 = 25;
 /// A finding of growth counts as this many of the search's finds, most of which are only new edges.
 const FINDING_WEIGHT: f64 = 6.0;
 /// The microseconds that each account starts with. That is enough to wrap a 16-bit count.
@@ -20,6 +22,15 @@ pub enum Account {
     Climbing,
 }
 
+/// What can be hoped of the prediction that waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outlook {
+    /// Its guard sizes or indexes memory, and nothing speaks against it.
+    Promising,
+    /// Any other.
+    Ordinary,
+}
+
 /// The work that growth has earned and not spent.
 pub struct Purse {
     balances: [i64; 2],
@@ -34,19 +45,20 @@ impl Default for Purse {
 }
 
 impl Purse {
-    /// The work that growth earns while the rest of the search does `work`.
-    pub fn income(&self, work: u64) -> u64 {
+    /// The work that growth earns while the rest of the search does `work`, with a share of at least `least` percent.
+    fn income(&self, work: u64, least: u64) -> u64 {
         let percent =
-            share(SHARE.0, FINDING_WEIGHT * self.own.rate(), self.search.rate()).clamp(SHARE.1, SHARE.2);
+            share(SHARE.0, FINDING_WEIGHT * self.own.rate(), self.search.rate()).clamp(least, SHARE.2);
         (u128::from(work) * u128::from(percent) / u128::from(100 - percent)).try_into().unwrap_or(u64::MAX)
     }
 
-    /// Notes that each of this many `workers` has done `work` and made `finds`. If a prediction `is_waiting`, half of the
-    /// income goes to that. So does all that exploring has no use for.
-    pub fn earn(&mut self, work: u64, finds: u64, workers: usize, is_waiting: bool) {
+    /// Notes that each of this many `workers` has done `work` and made `finds`. If a prediction is `waiting`, half of the
+    /// usual income goes to that. So does all that exploring has no use for.
+    pub fn earn(&mut self, work: u64, finds: u64, workers: usize, waiting: Option<Outlook>) {
         self.search.add(work, finds);
-        let income = self.income(work * workers as u64) as i64;
-        let for_exploring = (income >> u32::from(is_waiting)).min(MOST[0] - self.balances[0]);
+        let least = if waiting == Some(Outlook::Promising) { PROMISING_SHARE } else { SHARE.1 };
+        let [usual, income] = [SHARE.1, least].map(|least| self.income(work * workers as u64, least) as i64);
+        let for_exploring = (usual >> u32::from(waiting.is_some())).min(MOST[0] - self.balances[0]);
         self.balances =
             [self.balances[0] + for_exploring, MOST[1].min(self.balances[1] + income - for_exploring)];
     }
@@ -58,7 +70,7 @@ impl Purse {
 
     /// The highest price that climbing could pay if the rest of the search did this much more `work`.
     pub fn reach(&self, work: u64) -> u64 {
-        self.income(work).saturating_add_signed(self.balances[1]).saturating_mul(2)
+        self.income(work, PROMISING_SHARE).saturating_add_signed(self.balances[1]).saturating_mul(2)
     }
 
     /// Charges `account` with `weight` times the `work` that has brought these `findings`.
@@ -79,7 +91,7 @@ mod tests {
             let is_due = purse.affords(Account::Exploring, 0);
             match is_due {
                 true => purse.spend(Account::Exploring, 100_000, 1, 0),
-                false => purse.earn(100_000, finds / 10, 1, false),
+                false => purse.earn(100_000, finds / 10, 1, None),
             }
             (spent, all) = (spent + u64::from(is_due) * 100_000, all + 100_000);
         }
@@ -95,7 +107,17 @@ mod tests {
     fn a_large_run_is_saved_up_for() {
         let mut purse = Purse::default();
         assert!(!purse.affords(Account::Climbing, 10_000_000));
-        (0..100).for_each(|_| purse.earn(100_000, 0, 1, true));
+        (0..100).for_each(|_| purse.earn(100_000, 0, 1, Some(Outlook::Ordinary)));
         assert!(purse.affords(Account::Climbing, 10_000_000));
+    }
+
+    #[test]
+    fn only_a_promising_run_is_soon_paid_for_while_the_search_finds_much() {
+        let is_paid = [Outlook::Promising, Outlook::Ordinary].map(|outlook| {
+            let mut purse = Purse::default();
+            (0..200).for_each(|_| purse.earn(100_000, 50, 1, Some(outlook)));
+            purse.affords(Account::Climbing, 10_000_000)
+        });
+        assert_eq!(is_paid, [true, false]);
     }
 }

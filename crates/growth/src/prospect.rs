@@ -63,6 +63,8 @@ pub(crate) struct Prospect {
     is_quadratic: bool,
     /// The guard rises in steps, so its heights lie below any curve.
     is_stepped: bool,
+    /// Its last large run has spent much less fuel than its count called for.
+    pub(crate) was_cut_short: bool,
     /// The last height was far from the curve.
     has_surprised: bool,
     /// The site of each comparison that is predicted to turn, and the count for that.
@@ -77,6 +79,15 @@ fn is_quadratic(before: Cost, after: Cost) -> bool {
     let has_soared =
         |before: u64, after: u64, least: u64| after > least && after as f64 > before as f64 * factor;
     has_soared(before.fuel, after.fuel, TELLING_FUEL) || has_soared(before.work, after.work, QUICK)
+}
+
+/// By what factor a value that has stepped from `lower` to `top` rises, up to its first step at or above `limit`.
+fn rise_in_steps(lower: f64, top: f64, limit: f64) -> f64 {
+    // A step such as `2 * size + 256` only seems to have a ratio above 2.
+    let (seeming, round) = (top / lower, (8.0 * top / lower).round() / 8.0);
+    let ratio = if round > 1.0 && (seeming / round - 1.0).abs() < 0.02 { round } else { seeming };
+    let offset = (top - ratio * lower) / (ratio - 1.0);
+    ratio.powf((((limit + offset) / (top + offset)).ln() / ratio.ln() - 1e-12).ceil())
 }
 
 impl Prospect {
@@ -106,6 +117,7 @@ impl Prospect {
             cost: last,
             is_quadratic: is_quadratic(before, last),
             is_stepped: false,
+            was_cut_short: false,
             has_surprised: false,
             turns: Vec::new(),
             companions: Vec::new(),
@@ -177,15 +189,31 @@ impl Prospect {
         self.turns.iter().filter(move |(_, turn)| counts.contains(turn)).map(|&(site, _)| site)
     }
 
+    /// The guards that its recipe is predicted to fire by its count. Their counts have margins too.
+    pub(crate) fn due(&self) -> impl Iterator<Item = Key> {
+        let own = self.plan.recipe.count;
+        self.companions.iter().filter(move |it| it.1 <= own + own / SHARED_MARGIN).map(|it| it.0)
+    }
+
+    /// Whether a guard that is no longer open is to fire at about its count. The two are likely to share one variable, and
+    /// this guard cannot fire once that has wrapped.
+    pub(crate) fn follows_error(&self, is_open: impl Fn(Key) -> bool) -> bool {
+        let own = self.plan.recipe.count;
+        self.companions
+            .iter()
+            .any(|&(key, count)| count.abs_diff(own) <= own / SHARED_MARGIN && !is_open(key))
+    }
+
     /// Trims the recipe, and learns all that small runs can tell of the way. `None` if the prediction does not hold.
     pub(crate) fn prepared(&self, bench: &mut dyn Bench, largest: u64) -> Result<Option<Prospect>> {
         let (key, mut plan) = (self.key, self.plan.clone());
         let (count, height) = self.points[(self.points.len() - 1).min(1)];
         let least = height - (height - self.points[0].1) / 4;
         if !plan.recipe.is_fixed() {
-            let keeps = |recipe: &Recipe| {
+            let mut keeps = |recipe: &Recipe| {
                 Ok(bench.gauge(&self.plan.with(recipe.at(count)), false)?.height(key) >= Some(least))
             };
+            shrinking::pin(&mut plan.recipe, &mut keeps)?;
             shrinking::trim(&mut plan.recipe, keeps)?;
         }
         // A fixed recipe's ladder starts at its count.
@@ -236,11 +264,10 @@ impl Prospect {
                 _ => edge = middle,
             }
         }
-        let ratio = top as f64 / lower as f64;
-        let steps = ((self.limit as f64 / top as f64).ln() / ratio.ln() - 1e-9).ceil();
+        let rise = rise_in_steps(lower as f64, top as f64, self.limit as f64);
         // The bytes that stand once may fill a part of the buffer.
         let others = self.plan.recipe.at(1).size() / self.plan.recipe.unit().max(1);
-        let count = (edge + others) as f64 * ratio.powf(steps) * (1.0 + STEP_SEARCH.1);
+        let count = (edge + others) as f64 * rise * (1.0 + STEP_SEARCH.1);
         self.plan.recipe.count = (count as u64).min(self.plan.recipe.most_count(LARGEST));
         self.is_stepped = true;
         Ok(())
@@ -263,6 +290,8 @@ impl Prospect {
         }
         let terms = Large { gauged: (!is_last).then_some(self.key), work, memory: self.memory_at(count) };
         let reading = bench.run_large(&plan, terms)?;
+        let usual_fuel = self.cost.fuel as f64 * count as f64 / self.cost.count as f64;
+        self.was_cut_short = self.cost.fuel >= TELLING_FUEL && (reading.fuel as f64) < 0.9 * usual_fuel;
         match reading.outcome {
             Outcome::Postponed => {}
             Outcome::NoMemory => self.state = State::NoMemory,

@@ -21,6 +21,8 @@ const MODEST_SIZE: u64 = 16 << 20;
 const HUGE_WEIGHT: u64 = 4;
 /// The same, on top of that, for a guard that sizes no memory. Every parser has a counter of lines.
 const HARMLESS_WEIGHT: u64 = 8;
+/// The same for a run that ends at a known error.
+const FOLLOWER_WEIGHT: u64 = 8;
 /// The same for each large run that should have fired the guard. Its further runs are also charged that much more.
 const SETBACK_WEIGHT: u64 = 4;
 /// The same for a run in which a comparison is to turn first: one that no run has passed yet, and one that has ended a run.
@@ -41,7 +43,7 @@ const FIRST_FUEL: u64 = 256;
 pub struct Tally {
     /// The large runs that have tested a prediction.
     pub tested: u64,
-    /// Those in which the guard fired.
+    /// Those in which a guard has fired that was predicted to, by that count of that recipe.
     pub confirmed: u64,
 }
 
@@ -54,6 +56,8 @@ pub struct Climb {
     pub price: u64,
     /// How many times its work it is to be charged.
     pub weight: u64,
+    /// Its guard sizes or indexes memory, and no run has spoken against it.
+    pub is_promising: bool,
 }
 
 /// All predictions.
@@ -172,13 +176,19 @@ impl Prospects {
                 State::Climbing if is_possible => it.work_at(next).saturating_mul(doubt),
                 _ => return None,
             };
+            let follows_error = size > MODEST_SIZE && it.follows_error(&is_open);
+            let is_promising = it.sizes_memory && !follows_error && doubt <= DOUBTED_WEIGHTS[0];
             let weights = [
                 (size > MODEST_SIZE, HUGE_WEIGHT),
                 (size > MODEST_SIZE && !it.sizes_memory, HARMLESS_WEIGHT),
+                (follows_error, FOLLOWER_WEIGHT),
                 (it.state == State::Fresh, FRESH_WEIGHT),
             ];
             let weight = weights.iter().filter(|it| it.0).fold(doubt, |product, it| product * it.1);
-            Some((work.saturating_mul(weight), Climb { aim: Some((key, index)), price, weight: doubt }))
+            Some((
+                work.saturating_mul(weight),
+                Climb { aim: Some((key, index)), price, weight: doubt, is_promising },
+            ))
         };
         let all = self
             .by_guard
@@ -188,6 +198,7 @@ impl Prospects {
             aim: None,
             price: CRAMPED_WORK,
             weight: 1,
+            is_promising: false,
         });
         all.chain(cramped.map(|climb| (CRAMPED_WORK, climb))).min_by_key(|it| it.0).map(|it| it.1)
     }
@@ -213,15 +224,18 @@ impl Prospects {
         }
         let (turns, reached) =
             (Vec::from_iter(prospect.turns_until(prospect.next_count())), prospect.reached());
-        if let Some(tested) = prospect.climb(bench)? {
+        let due = Vec::from_iter(prospect.due().chain([key]).filter(|&key| bench.is_open(key)));
+        let tested = prospect.climb(bench)?;
+        let has_fired = due.iter().any(|&key| !bench.is_open(key));
+        if let Some(tested) = tested {
             tested.into_iter().for_each(|key| *self.setbacks.entry(key).or_default() += 1);
             self.tally.tested += 1;
-            self.tally.confirmed += u64::from(!bench.is_open(key));
+            self.tally.confirmed += u64::from(has_fired);
         }
         // A comparison that one run has passed is no limit, whatever has ended another.
         if !bench.is_open(key) || prospect.state == State::Climbing && prospect.reached() > reached {
             self.is_limit.extend(turns.into_iter().map(|site| (site, false)));
-        } else if prospect.state == State::Refuted {
+        } else if prospect.state == State::Refuted && prospect.was_cut_short {
             turns.into_iter().for_each(|site| _ = self.is_limit.entry(site).or_insert(true));
         }
         Ok(())

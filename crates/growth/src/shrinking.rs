@@ -45,6 +45,26 @@ pub fn trim(recipe: &mut Recipe, mut keeps: impl FnMut(&Recipe) -> Result<bool>)
     Ok(())
 }
 
+/// Has each growing piece of `recipe` stand once, as long as another grows and it `keeps` what is wanted.
+pub fn pin(recipe: &mut Recipe, mut keeps: impl FnMut(&Recipe) -> Result<bool>) -> Result<()> {
+    for index in (0..recipe.pieces.len()).rev() {
+        let (alone, mut pinned) =
+            (Recipe { pieces: vec![recipe.pieces[index].clone()], count: 1 }, recipe.clone());
+        pinned.pieces[index] = Piece::Once(alone.bytes());
+        if !alone.is_fixed() && !pinned.is_fixed() && keeps(&pinned)? {
+            *recipe = pinned;
+        }
+    }
+    recipe.pieces.dedup_by(|next, piece| match (piece, next) {
+        (Piece::Once(bytes), Piece::Once(more)) => {
+            bytes.append(more);
+            true
+        }
+        _ => false,
+    });
+    Ok(())
+}
+
 /// Cuts blocks out of the repeats of `recipe`, from halves down to single bytes, while it `keeps` what is wanted.
 pub fn trim_repeats(recipe: &mut Recipe, mut keeps: impl FnMut(&Recipe) -> Result<bool>) -> Result<()> {
     for index in 0..recipe.pieces.len() {
@@ -89,6 +109,14 @@ pub fn lower_count(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_pieces_that_matter_go_on_growing() {
+        let pieces = [Piece::Repeat("a".into()), Piece::Once("-".into()), Piece::Repeat("b".into())];
+        let mut recipe = Recipe { pieces: pieces.into(), count: 3 };
+        pin(&mut recipe, |recipe| Ok(recipe.bytes().ends_with(b"bbb"))).unwrap();
+        assert_eq!(recipe.pieces, [Piece::Once("a-".into()), Piece::Repeat("b".into())]);
+    }
 
     #[test]
     fn a_repeat_keeps_only_the_bytes_that_count() {

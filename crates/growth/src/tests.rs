@@ -106,6 +106,16 @@ fn a_buffer_that_doubles_is_grown_to_the_edge_of_its_last_step() {
 }
 
 #[test]
+fn a_buffer_that_doubles_and_adds_is_grown_past_the_step_that_falls_just_short() {
+    let program: Program = |bytes| {
+        let mut rooms = std::iter::successors(Some(0), |room| Some(2 * room + 256));
+        (bytes.len(), rooms.find(|&room| room > bytes.len() as i128))
+    };
+    let least = LIMIT as u64 - 256;
+    assert!((least..least * 11 / 10).contains(&witness(b"word", program).size()));
+}
+
+#[test]
 fn brackets_grow_together() {
     let nesting = |bytes: &[u8]| {
         let depth = bytes.iter().take_while(|&&byte| byte == b'(').count();

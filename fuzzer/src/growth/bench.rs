@@ -169,6 +169,7 @@ impl ProgramBench<'_> {
             shrinking::lower_count(&mut recipe, u64::BITS, &mut keeps)?;
         }
         if recipe.size() > LONGEST_PLAIN_WITNESS {
+            shrinking::pin(&mut recipe, &mut keeps)?;
             shrinking::trim_repeats(&mut recipe, &mut keeps)?;
             shrinking::trim(&mut recipe, keeps)?;
         }

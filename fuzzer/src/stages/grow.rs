@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::Result;
 use brink_campaign::{FindingId, Obstacle};
 use brink_growth::{Climb, Plan};
-use brink_scheduler::{Account, Activity, Purse};
+use brink_scheduler::{Account, Activity, Outlook, Purse};
 
 use super::Stage;
 use crate::corpus::EntryId;
@@ -143,7 +143,7 @@ impl Stage for GrowStage<'_> {
             work,
             now.discoveries - before.discoveries,
             self.state.options.workers,
-            climb.is_some(),
+            climb.map(|climb| if climb.is_promising { Outlook::Promising } else { Outlook::Ordinary }),
         );
         self.earned_at = now;
         match climb.filter(|climb| {

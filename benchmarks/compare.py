@@ -16,9 +16,12 @@ from benchmarks.programs.seeds import seeds
 EXPERIMENTS = HERE / "experiments"
 
 
-def prepare(work: Path, name: str) -> Any:
-    """Makes the seeds of each target, and each build that the file names as bin/VARIANT/. Gives the experiment."""
-    text = (EXPERIMENTS / f"{name}.toml").read_text()
+def text_of(name: str) -> str:
+    return (EXPERIMENTS / f"{name}.toml").read_text()
+
+
+def prepare(work: Path, text: str) -> Any:
+    """Makes the seeds of each target, and each build that `text` names as bin/VARIANT/. Gives the experiment."""
     experiment = tomllib.loads(text)
     for target in experiment["target"]:
         seeds(work, PROGRAMS[target["name"]])
@@ -37,14 +40,14 @@ def compare(work: Path, name: str, text: str = "") -> Path:
     for part in ["afl", "bin", "build", "honggfuzz", "seeds", "sets"]:
         if not (runs / part).is_symlink():
             (runs / part).symlink_to(work / part)
-    (runs / f"{name}.toml").write_text(text or (EXPERIMENTS / f"{name}.toml").read_text())
+    (runs / f"{name}.toml").write_text(text or text_of(name))
     if subprocess.run([BRINK, "compare", f"{name}.toml", "-o", name], cwd=runs, check=False).returncode:
         raise SystemExit(f"the experiment {name} did not end, so nothing is stored; run this step again to resume it")
     return runs / name
 
 
 def race(work: Path, name: str) -> None:
-    experiment, out = prepare(work, name), compare(work, name)
+    experiment, out = prepare(work, text_of(name)), compare(work, name)
     budget = f"{experiment['trials']} x {experiment['time']}"
     results.record(name, results.totals(out), budget)
     if any("bugs" in target for target in experiment["target"]):
@@ -53,7 +56,7 @@ def race(work: Path, name: str) -> None:
 
 def witnesses(work: Path) -> None:
     for name in ["held_out", "tuning"]:
-        known_bugs.check_witnesses(work, tomllib.loads((EXPERIMENTS / f"{name}.toml").read_text()))
+        known_bugs.check_witnesses(work, tomllib.loads(text_of(name)))
 
 
 def held_out(work: Path) -> None:
@@ -74,7 +77,7 @@ def long(work: Path) -> None:
 
 def solvers(work: Path) -> None:
     """Fuzzes each program briefly, freezes a sample of its predicates, and gives those to every solver."""
-    for program in (PROGRAMS[target["name"]] for target in prepare(work, "solvers")["target"]):
+    for program in (PROGRAMS[target["name"]] for target in prepare(work, text_of("solvers"))["target"]):
         out, frozen = work / "out" / program.name, work / "sets" / program.name
         if not (frozen / "set.json").exists():
             options = ["-i", seeds(work, program), "-o", fresh(out), "-s", 1, "-E", 20_000, "-m", 256]

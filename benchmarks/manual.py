@@ -9,7 +9,13 @@ from benchmarks.results import RESULTS, Row
 
 MANUAL = HERE.parent / "docs" / "benchmarks.md"
 TABLE = re.compile(r"(?s)(<!-- (\w+) ([\w-]+) -->\n).*?(<!-- end -->)")
-TOOLS = {"brink": "Brink", "no-guards": "No guard solving", "afl": "AFL++", "libfuzzer": "libFuzzer"}
+TOOLS = {
+    "brink": "Brink",
+    "no-guards": "No guard solving",
+    "no-growth": "No growth",
+    "afl": "AFL++",
+    "libfuzzer": "libFuzzer",
+}
 MEASURES = {"lines": "Lines", "wraps": "Wraps", "crashes": "Crashes", "edges": "Edges", "speed": "Runs per second"}
 
 

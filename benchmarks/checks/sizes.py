@@ -15,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import BRINK, DATA, fresh, main, report, share, table
-from benchmarks.compare import EXPERIMENTS, compare
+from benchmarks.compare import compare, prepare, text_of
 from benchmarks.programs.builds import build
 from benchmarks.programs.registry import PARSERS, PROGRAMS, Program
 from benchmarks.programs.seeds import seeds
-from benchmarks.results import Row, record, sheet
+from benchmarks.results import Row, record, sheet, totals
 
 SECONDS = int(os.environ.get("BRINK_SECONDS", "600"))
 CHOSEN = os.environ.get("BRINK_PROGRAMS", "").split()
@@ -229,7 +229,7 @@ def parsers(work: Path) -> None:
 
 def experiment(work: Path) -> str:
     """The text of experiments/sizes.toml, with the time and the targets. Makes the builds and seeds that it names."""
-    lines = [f'time = "{SECONDS}s"', (EXPERIMENTS / "sizes.toml").read_text()]
+    lines = [f'time = "{SECONDS}s"', text_of("sizes")]
     for name, bugs in by_program(BUGS).items():
         seeds(work, PROGRAMS[name])
         for variant in ["afl", "brink", "cmplog", "judge", "libfuzzer"]:
@@ -264,5 +264,14 @@ def peers(work: Path) -> None:
         print(f"{title}: {share(sum(row[peer] != '-' for row in rows), len(rows))}")
 
 
+def cost(work: Path) -> None:
+    """Brink with and without growth, on the known bugs that need no large input."""
+    text = text_of("held_out").partition("[[configuration]]")[0]
+    for name, option in {"brink": "", "no-growth": "--largest 0"}.items():
+        text += f'[[configuration]]\nname = "{name}"\noptions = "--checks integer -m 1024 {option}"\n'
+    plan = prepare(work, text)
+    record("sizes-cost", totals(compare(work, "sizes-cost", text)), f"{plan['trials']} x {plan['time']}")
+
+
 if __name__ == "__main__":
-    main(__doc__, [witnesses, tuning, held_out, peers, parsers])
+    main(__doc__, [witnesses, tuning, held_out, peers, parsers, cost])

@@ -5,7 +5,7 @@ use brink_protocol::Type;
 use brink_protocol::prototype::{Prototype, Shape, Signature, Takes};
 use brink_solver::{Field, Form};
 
-use crate::c::{COEFFICIENTS, Place};
+use crate::c::{COEFFICIENTS, Place, string_literal};
 use crate::length::Length;
 use crate::range::{self, Range};
 
@@ -13,6 +13,8 @@ use crate::range::{self, Range};
 const GREATEST_COUNT: i128 = 8;
 /// How many elements of such an array are searched. A stride may lead on to further ones, which are zero.
 const SEARCHED_ELEMENTS: u32 = 10;
+/// The same two for strings and other arrays of bytes, whose count may also be 0.
+const SEARCHED_BYTES: u32 = 48;
 /// The most numbers in one call.
 const MOST_SLOTS: usize = 2048;
 
@@ -48,8 +50,20 @@ pub(crate) struct Call {
     pub(crate) signature: Signature,
     pub(crate) slots: Vec<Slot>,
     pub(crate) callbacks: Vec<Callback>,
-    /// The call's arguments as a user would write them, with `{}` for each slot. Pointers to results are left out.
-    pattern: Vec<String>,
+    /// The call's arguments. Pointers to results are left out.
+    shown: Vec<Shown>,
+}
+
+/// How a user would write an argument.
+enum Shown {
+    /// As this text, with `{}` for each slot from this one on.
+    Pattern(usize, String),
+    /// As a string of these slots.
+    Text(std::ops::Range<usize>),
+}
+
+fn is_byte(shape: &Shape) -> bool {
+    matches!(shape, Shape::Number(ty) if ty.bits == 8)
 }
 
 /// `signature` with the `lengths` that the user has stated.
@@ -74,7 +88,7 @@ fn with_lengths(mut signature: Signature, lengths: &[Length]) -> Signature {
 impl Call {
     /// Lays out the input for a function, or says why there is nothing to fuzz.
     pub(crate) fn new(
-        Prototype { symbol, name, signature }: Prototype,
+        Prototype { symbol, name, signature, .. }: Prototype,
         given: &Preconditions,
     ) -> Result<Call, String> {
         let signature = with_lengths(signature?, &given.lengths);
@@ -89,7 +103,7 @@ impl Call {
             signature: signature.clone(),
             slots: Vec::new(),
             callbacks: Vec::new(),
-            pattern: Vec::new(),
+            shown: Vec::new(),
         };
         for (index, parameter) in signature.parameters.iter().enumerate() {
             let (place, first) =
@@ -104,15 +118,26 @@ impl Call {
                     place,
                     &Shape::Array(
                         element.clone().into(),
-                        if is_open { len.max(SEARCHED_ELEMENTS) } else { len },
+                        match is_open {
+                            true => {
+                                len.max(if is_byte(element) { SEARCHED_BYTES } else { SEARCHED_ELEMENTS })
+                            }
+                            false => len,
+                        },
                     ),
                 ),
             };
-            call.pattern.push(pattern);
+            call.shown.push(match &parameter.takes {
+                Takes::Pointer { element, is_open: true, .. } if is_byte(element) => {
+                    Shown::Text(first..call.slots.len())
+                }
+                _ => Shown::Pattern(first, pattern),
+            });
             let is_count = parameter.counts && call.has_open_array();
+            let counts =
+                if call.open_arrays().all(is_byte) { 0..=SEARCHED_BYTES.into() } else { 1..=GREATEST_COUNT };
             for Slot { place, ty, argument } in &mut call.slots[first..] {
-                let within =
-                    if is_count { 1..=GREATEST_COUNT } else { range::of_type(*ty, given.non_finite) };
+                let within = if is_count { counts.clone() } else { range::of_type(*ty, given.non_finite) };
                 let own = given
                     .ranges
                     .iter()
@@ -120,7 +145,7 @@ impl Call {
                 argument.range = own.fold(within, |within, range| range.narrow(*ty, within));
                 if argument.range.is_empty() {
                     let limit = if is_count {
-                        format!(", and from 1 to {GREATEST_COUNT} as a count of elements")
+                        format!(", and from {} to {} as a count of elements", counts.start(), counts.end())
                     } else {
                         String::new()
                     };
@@ -167,12 +192,24 @@ impl Call {
         format!("{{{}}}", inner.join(", "))
     }
 
+    /// The slots of each string.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = std::ops::Range<usize>> + Clone {
+        self.shown
+            .iter()
+            .filter_map(|shown| if let Shown::Text(slots) = shown { Some(slots.clone()) } else { None })
+    }
+
     /// Whether the function may go further in an array than the harness can know.
     pub(crate) fn has_open_array(&self) -> bool {
-        self.signature
-            .parameters
-            .iter()
-            .any(|parameter| matches!(parameter.takes, Takes::Pointer { is_open: true, .. }))
+        self.open_arrays().next().is_some()
+    }
+
+    /// The element of each such array.
+    fn open_arrays(&self) -> impl Iterator<Item = &Shape> {
+        self.signature.parameters.iter().filter_map(|parameter| match &parameter.takes {
+            Takes::Pointer { element, is_open: true, .. } => Some(element),
+            _ => None,
+        })
     }
 
     pub(crate) fn arguments(&self) -> Vec<Argument> {
@@ -195,10 +232,18 @@ impl Call {
 
     /// The call as a user would write it, without the pointers to its results.
     pub(crate) fn show(&self, input: &[u8]) -> String {
-        let (pattern, mut values) = (self.pattern.join(", "), self.values(input, Type::show));
-        let filled = pattern
-            .split("{}")
-            .map(|text| text.to_owned() + &values.next().map(|(_, value)| value).unwrap_or_default());
-        format!("{}({})", self.name, String::from_iter(filled))
+        let show = |shown: &Shown| match shown {
+            Shown::Pattern(first, pattern) => {
+                let mut values = self.values(input, Type::show).skip(*first).map(|(_, value)| value);
+                let texts = pattern.split("{}").map(String::from);
+                texts.reduce(|all, text| all + &values.next().unwrap_or_default() + &text).unwrap_or_default()
+            }
+            Shown::Text(slots) => {
+                let bytes =
+                    self.slots[slots.clone()].iter().filter_map(|slot| input.get(slot.argument.field.start));
+                string_literal(&Vec::from_iter(bytes.copied()))
+            }
+        };
+        format!("{}({})", self.name, Vec::from_iter(self.shown.iter().map(show)).join(", "))
     }
 }

@@ -5,6 +5,7 @@
 mod c;
 mod call;
 mod describing;
+mod handles;
 mod harness;
 mod length;
 mod range;
@@ -31,6 +32,7 @@ pub use length::Length;
 pub use range::Range;
 
 use call::Call;
+use handles::Constructors;
 
 /// Which functions to fuzz, and how.
 pub struct Plan {
@@ -86,6 +88,7 @@ pub fn fuzz(plan: &Plan, interrupt: &AtomicBool, observer: &(dyn Fn(&str, &Outco
     });
     let globs = GlobSet::new(globs.collect::<Result<Vec<_>>>()?)?;
     let mut chosen = prototypes(&plan.link)?;
+    let constructors = Constructors::of(chosen.values());
     let example = chosen.values().next().map(|prototype| prototype.name.clone()).unwrap_or_default();
     chosen.retain(|symbol, prototype| {
         (globs.is_match(symbol) || globs.is_match(&prototype.name)) && !plan.setup.contains(symbol)
@@ -117,7 +120,10 @@ pub fn fuzz(plan: &Plan, interrupt: &AtomicBool, observer: &(dyn Fn(&str, &Outco
 
     let workers = rayon::ThreadPoolBuilder::new().num_threads(plan.jobs).build()?;
     let work = |prototype: &Prototype| {
-        let outcome = match Call::new(prototype.clone(), &plan.preconditions) {
+        let outcome = match constructors
+            .admit(prototype)
+            .and_then(|()| Call::new(prototype.clone(), &plan.preconditions))
+        {
             Err(reason) => Outcome::Skipped(reason),
             Ok(call) => {
                 fuzz_one(plan, &call, interrupt).map(Box::new).map_or_else(Outcome::Failed, Outcome::Fuzzed)

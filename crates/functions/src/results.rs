@@ -15,14 +15,19 @@ pub(crate) struct Results {
     pub(crate) format: String,
     /// Each number of the format.
     pub(crate) numbers: Vec<(Place, Type)>,
+    /// The format starts with whether the result is a null pointer.
+    is_pointer: bool,
 }
 
 impl Results {
     pub(crate) fn of(call: &Call) -> Results {
         let mut results = Results::default();
         let place = Place { code: "result".into(), name: "result".into() };
-        let mut parts =
-            vec![call.signature.result.as_ref().map_or("nothing".into(), |shape| results.add(&place, shape))];
+        let mut parts = vec![match &call.signature.result {
+            None => "nothing".into(),
+            Some(Shape::Context) => "%s".into(),
+            Some(shape) => results.add(&place, shape),
+        }];
         for (index, parameter) in call.signature.parameters.iter().enumerate() {
             let place = Place { code: format!("a{index}"), name: parameter.name.clone() };
             let format = match &parameter.takes {
@@ -36,7 +41,11 @@ impl Results {
             };
             parts.push(format!("{} = {format}", parameter.name));
         }
-        Results { format: parts.join(", "), ..results }
+        Results {
+            format: parts.join(", "),
+            is_pointer: call.signature.result == Some(Shape::Context),
+            ..results
+        }
     }
 
     /// Adds the numbers of a value of `shape` at `place`, and gives their format.
@@ -54,7 +63,10 @@ impl Results {
 
     /// The arguments of `printf` that follow the format.
     pub(crate) fn arguments(&self) -> String {
-        self.numbers.iter().map(|(place, ty)| format!(", ({}){}", conversion(*ty).1, place.code)).collect()
+        let numbers =
+            self.numbers.iter().map(|(place, ty)| format!(", ({}){}", conversion(*ty).1, place.code));
+        let pointer = self.is_pointer.then(|| r#", result ? "a pointer" : "NULL""#.to_owned());
+        pointer.into_iter().chain(numbers).collect()
     }
 
     /// The floats whose accuracy is judged. A library's estimate of its own error is not meant to have any.

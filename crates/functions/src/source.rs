@@ -12,6 +12,7 @@ use brink_protocol::{Kind, Type};
 use crate::Plan;
 use crate::c::{COEFFICIENTS, c_type, declaration, literal};
 use crate::call::{Call, Callback, Slot};
+use crate::range::of_type;
 use crate::results::Results;
 
 /// Given `-describe=MS`, a harness that is run by hand prints what the function returns, or gives up after that long.
@@ -146,7 +147,10 @@ fn filling(slot: &Slot) -> String {
     if ty.bits == 1 {
         code = format!("  if (data[{}] > 1) return 0;\n{code}", field.start);
     }
-    if !ty.is_float() || *range.end() <= Float::infinity(ty) {
+    // A check that cannot fail would still be a branch for the solver.
+    let may_fail =
+        if ty.is_float() { *range.end() <= Float::infinity(ty) } else { *range != of_type(ty, false) };
+    if may_fail {
         code += &format!(
             "  if (!({place} >= {} && {place} <= {})) return 0;\n",
             end(*range.start()),

@@ -132,8 +132,30 @@ impl Moved<'_> {
     }
 }
 
+/// The numbers that are moved. A string's bytes are none.
 fn slots(call: &Call) -> impl Iterator<Item = &Slot> + Clone {
-    call.slots.iter().take(MOST_SLOTS)
+    let numbers =
+        call.slots.iter().enumerate().filter(|(index, _)| !call.texts().any(|text| text.contains(index)));
+    numbers.map(|(_, slot)| slot).take(MOST_SLOTS)
+}
+
+/// Cuts each string in `input` as short as it can be, and makes a letter of each byte that need be no other.
+fn shorten_texts(call: &Call, input: &mut Vec<u8>, fails: Fails<'_>) -> Result<()> {
+    for text in call.texts() {
+        let (slots, mut attempt) = (&call.slots[text], |slots: &[Slot], byte: u8| {
+            let mut other = input.clone();
+            slots.iter().for_each(|slot| slot.argument.field.write(&mut other, byte.into()));
+            let is_kept = other == *input || fails(&other)?;
+            is_kept.then(|| *input = other);
+            anyhow::Ok(is_kept)
+        });
+        let mut len = 0;
+        while !attempt(&slots[len..], 0)? {
+            len += 1;
+        }
+        slots[..len].chunks(1).try_for_each(|slot| attempt(slot, b'a').map(drop))?;
+    }
+    Ok(())
 }
 
 /// Makes the arguments in `input` more ordinary, while the call `fails`.
@@ -151,7 +173,7 @@ pub(crate) fn moderate(call: &Call, input: &mut Vec<u8>, fails: Fails<'_>) -> Re
             break;
         }
     }
-    Ok(())
+    shorten_texts(call, input, fails)
 }
 
 /// How far the arguments in `input` are from ordinary ones.
@@ -186,12 +208,14 @@ mod tests {
             name: name.into(),
             takes: Takes::Value(Shape::Number(ty)),
             counts: false,
+            type_names: Vec::new(),
         };
         let parameters = vec![parameter("n", Type::int(true, 32)), parameter("x", Type::float(64))];
         let prototype = Prototype {
             symbol: "f".into(),
             name: "f".into(),
             signature: Ok(Signature { parameters, result: None }),
+            constructs: Vec::new(),
         };
         let call = Call::new(prototype, &Default::default()).unwrap();
         let fails = &mut |input: &[u8]| {

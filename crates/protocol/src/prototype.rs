@@ -17,6 +17,8 @@ pub struct Prototype {
     pub name: String,
     /// How to call it, or why a harness cannot.
     pub signature: Result<Signature, String>,
+    /// The names of the types to which it hands out pointers without being given one.
+    pub constructs: Vec<String>,
 }
 
 /// A signature made of numbers and pointers to them.
@@ -37,6 +39,8 @@ pub struct Parameter {
     pub takes: Takes,
     /// It is an integer that may tell how far the function goes in an array.
     pub counts: bool,
+    /// For a pointer, the names of its type and of any structure that it points to.
+    pub type_names: Vec<String>,
 }
 
 /// A type that is made of numbers.
@@ -57,7 +61,7 @@ pub enum Shape {
         /// The types of its parameters.
         parameters: Vec<Option<Type>>,
     },
-    /// The `void *` that goes with a callback.
+    /// The `void *` that goes with a callback, or any pointer that a function returns.
     Context,
 }
 

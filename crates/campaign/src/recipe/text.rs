@@ -64,7 +64,10 @@ impl Recipe {
             return Ok(None);
         }
         let text = bytes[MARK.len()..].to_str().context(r"it is not UTF-8; write each other byte as \xNN")?;
-        let (mut lines, mut recipe) = (text.lines().flat_map(|line| line.split('\r')).map(str::trim), Recipe { pieces: Vec::new(), count: 1 });
+        let (mut lines, mut recipe) = (
+            text.lines().flat_map(|line| line.split('\r')).map(str::trim),
+            Recipe { pieces: Vec::new(), count: 1 },
+        );
         ensure!(lines.next() == Some(FORMAT), "its first line is not `{MARK}{FORMAT}`; use a newer Brink");
         for (line, number) in lines.zip(2..).filter(|(line, _)| !line.is_empty()) {
             recipe.parse_line(line).with_context(|| format!("line {number} is wrong"))?;

@@ -63,6 +63,41 @@ fn a_stated_length_holds_for_an_array_that_goes_to_another_file() {
 }
 
 #[test]
+fn strings_and_buffers_are_searched_and_a_result_may_be_a_pointer() {
+    let source = "double lib_word(const char *text) { return text[0] == 'k' && strlen(text) > 11 ? 1.0 / (text[11] - '=') : 0; } // finds: float-divide-by-zero
+        double lib_tail(const unsigned char *data, size_t len) { return len == 20 ? 1.0 / (data[len - 1] - 200) : 0; } // finds: float-divide-by-zero
+        double *lib_name(int n) { static double last; last = 1 / (n * 0.5 - 99); return &last; } // finds: float-divide-by-zero";
+    let report = assert_finds("lib.c", source, "--match 'lib_*'").ok("brink report out");
+    for shown in [r#"lib_word("kaaaaaaaaaa=")"#, r#"a\310", 20)"#, "lib_name(198)\n  returned: a pointer"] {
+        assert!(report.contains(shown), "{shown}\n{report}");
+    }
+}
+
+#[test]
+fn no_value_is_made_up_that_the_library_or_the_system_constructs() {
+    let source = "typedef int *stream; struct ring { int len, items[4]; }; typedef struct { int size; } pool; struct pair { int a, b; };
+        stream lib_open(int n) { return (stream)stdin; }
+        int lib_peek(stream s) { return 1.0 / *s; }
+        int lib_close(int *file) { return fclose((FILE *)file); }
+        void lib_drop(double *row) { free(row); }
+        struct ring *lib_ring(void) { return calloc(1, sizeof(struct ring)); }
+        int lib_last(const struct ring *ring) { return ring->items[ring->len]; }
+        int lib_pool(pool **made) { *made = malloc(sizeof(pool)); return (*made)->size = 1; }
+        double lib_share(pool *pool) { return 1.0 / pool->size; }
+        struct pair *lib_swap(struct pair *pair) { pair->b = 1.0 / (pair->a - 55) > 0; return pair; } // finds: float-divide-by-zero";
+    let said = assert_finds("lib.c", source, "--match 'lib_*'")
+        .run("brink function -o out -E 1 --match 'lib_*' -- lib.o")
+        .err;
+    for reason in [
+        "lib_last: skipped, because `ring` is a handle, which lib_ring makes",
+        "only the system can make",
+        "`brink project`",
+    ] {
+        assert!(said.contains(reason), "{reason}\n{said}");
+    }
+}
+
+#[test]
 fn a_callback_is_a_polynomial_whose_coefficients_are_searched() {
     let source = "typedef struct { double (*function)(double, void *); void *parameters; } closure;
         double lib_step(const closure *f) { return 1 / (f->function(2, f->parameters) - 51.5); } // finds: float-divide-by-zero";

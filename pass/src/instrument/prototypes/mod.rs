@@ -29,9 +29,18 @@ pub(super) fn read(module: &Module<'_>) -> Vec<Prototype> {
             symbol: symbol.into(),
             name: names_of(symbol).name,
             signature: signature(function, &mut sources),
+            constructs: constructed(&DebugType::of_function(function).unwrap_or_default()),
         }
     };
     ir::definitions(module).into_iter().filter(is_external).map(prototype).collect()
+}
+
+/// What a function constructs, by the `types` of its result and parameters. It may hand that out through a pointer.
+fn constructed(types: &[Option<DebugType<'_>>]) -> Vec<String> {
+    let [result, parameters @ ..] = types else { return Vec::new() };
+    let given = Vec::from_iter(parameters.iter().flat_map(|&ty| shapes::pointer_names(ty)));
+    let handed_out = parameters.iter().filter_map(|&ty| shapes::target(ty)).chain([*result]);
+    handed_out.flat_map(shapes::pointer_names).filter(|name| !given.contains(name)).collect()
 }
 
 /// The source's parameters, each with its name and its position in the IR. A small structure has several there.
@@ -55,17 +64,20 @@ fn signature(function: FunctionValue<'_>, sources: &mut Sources) -> Result<Signa
     } else if types.len() - 1 != values.len() {
         return Err("it takes an empty structure, or a number of an unusual type".into());
     }
+    let returns_pointer = shapes::target(types[0]).is_some();
     let result = shapes::plain(types[0])
         .0
-        .map(|ty| shapes::of(Some(ty)))
+        .map(|ty| if returns_pointer { Ok(Shape::Context) } else { shapes::of(Some(ty)) })
         .transpose()
         .map_err(|why| format!("its result {why}"))?;
     let is_constructed = |shape: &Shape| {
         node.attribute(1, "sret").is_some() && shapes::layout(shape)[0] <= LARGEST_IN_REGISTERS
     };
-    if result.as_ref().is_some_and(|it| {
-        is_constructed(it) || shapes::has(it, |it| matches!(it, Shape::Callback { .. } | Shape::Context))
-    }) {
+    if !returns_pointer
+        && result.as_ref().is_some_and(|it| {
+            is_constructed(it) || shapes::has(it, |it| matches!(it, Shape::Callback { .. } | Shape::Context))
+        })
+    {
         return Err("its result is no number, nor a plain structure of numbers".into());
     }
     let has_floats = values.iter().any(|(.., value)| value.float_bits().is_some());
@@ -92,7 +104,12 @@ fn signature(function: FunctionValue<'_>, sources: &mut Sources) -> Result<Signa
             matches!(takes, Ok(Takes::Value(Shape::Number(ty))) if !ty.is_float() && ty.bits > 1);
         let is_enumeration = shapes::plain(ty).0.is_some_and(|ty| ty.tag() == shapes::ENUMERATION);
         let takes = takes.map_err(|why| format!("`{name}` {why}"))?;
-        Ok(Parameter { name, takes, counts: is_integer && !is_enumeration && usage::counts(value) })
+        Ok(Parameter {
+            name,
+            takes,
+            counts: is_integer && !is_enumeration && usage::counts(value),
+            type_names: shapes::pointer_names(ty),
+        })
     };
     let parameters: Vec<_> = values.iter().enumerate().map(parameter).collect::<Result<_, String>>()?;
     let has = |test| {
@@ -116,6 +133,9 @@ fn pointer(
     has_floats: bool,
 ) -> Result<Takes, &'static str> {
     let (element, is_const, usage) = (shapes::of(target)?, shapes::plain(target).1, Usage::of(value));
+    if usage.is_handle {
+        return Err("only the system can make, such as a stream or a block of the heap");
+    }
     let len = declared_len.unwrap_or(usage.extent.div_ceil(shapes::layout(&element)[0]).max(1));
     if !(1..=LONGEST_ARRAY).contains(&len) {
         return Err("is too long an array");

@@ -29,10 +29,14 @@ const BIT_FIELD: i32 = 1 << 19;
 const LARGEST: u64 = 4096;
 const UNUSUAL: &str = "is no number, nor a structure of numbers";
 
+fn is_alias(ty: DebugType<'_>) -> bool {
+    matches!(ty.tag(), TYPEDEF | CONST | VOLATILE | RESTRICT)
+}
+
 /// `ty` without its typedefs and qualifiers, and whether one of those was `const`. `None` is `void`.
 pub(super) fn plain(mut ty: Option<DebugType<'_>>) -> (Option<DebugType<'_>>, bool) {
     let mut is_const = false;
-    while let Some(outer) = ty.filter(|ty| matches!(ty.tag(), TYPEDEF | CONST | VOLATILE | RESTRICT)) {
+    while let Some(outer) = ty.filter(|&ty| is_alias(ty)) {
         (ty, is_const) = (outer.base(), is_const || outer.tag() == CONST);
     }
     (ty, is_const)
@@ -151,4 +155,17 @@ pub(super) fn has(shape: &Shape, test: fn(&Shape) -> bool) -> bool {
 
 pub(super) fn is_function(ty: Option<DebugType<'_>>) -> bool {
     plain(ty).0.is_some_and(|ty| ty.tag() == FUNCTION)
+}
+
+/// The names of the pointer type `ty`, and of any structure that it points to. A pointer to characters has none.
+pub(super) fn pointer_names(ty: Option<DebugType<'_>>) -> Vec<String> {
+    let Some(target) = target(ty).filter(|&it| number(it).is_none_or(|number| number.bits > 8)) else {
+        return Vec::new();
+    };
+    let is_structure = plain(target).0.is_some_and(|ty| matches!(ty.tag(), STRUCTURE | CLASS));
+    let layers = |ty| {
+        std::iter::successors(ty, |ty: &DebugType| is_alias(*ty).then(|| ty.base())?).map(DebugType::name)
+    };
+    let names = layers(ty).chain(layers(target.filter(|_| is_structure)));
+    names.filter(|name| !name.is_empty()).map(String::from).collect()
 }

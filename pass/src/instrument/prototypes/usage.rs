@@ -10,6 +10,24 @@ fn inner<'c>(call: Node<'c>, argument: Node<'c>) -> Option<Node<'c>> {
     callee.get_nth_param(call.arguments().iter().position(|&it| it == argument)? as u32).map(Node::of)
 }
 
+/// The argument of `call` that must be a stream, a folder, a mapping or a block of the heap.
+fn handle_of(call: Node<'_>) -> Option<Node<'_>> {
+    let name = call.callee_name()?;
+    let position = match name.trim_end_matches("_unlocked").trim_end_matches("64") {
+        "free" | "realloc" | "reallocarray" | "munmap" | "readdir" | "closedir" | "fclose" | "pclose"
+        | "fflush" | "fseek" | "fseeko" | "ftell" | "ftello" | "rewind" | "feof" | "ferror" | "clearerr"
+        | "fileno" | "fgetc" | "getc" | "fprintf" | "vfprintf" | "fscanf" | "__isoc99_fscanf" | "setvbuf" => {
+            0
+        }
+        "fputc" | "putc" | "fputs" | "ungetc" => 1,
+        "fgets" | "getline" => 2,
+        "fread" | "fwrite" => 3,
+        _ if name.starts_with("_ZdlPv") || name.starts_with("_ZdaPv") => 0,
+        _ => return None,
+    };
+    call.arguments().get(position).copied()
+}
+
 /// What is done with a pointer.
 #[derive(Default)]
 pub(super) struct Usage {
@@ -23,6 +41,8 @@ pub(super) struct Usage {
     pub(super) reads_first: bool,
     /// The pointer is passed to a function that is defined elsewhere, or stored.
     pub(super) escapes: bool,
+    /// The pointer is passed to the system as something that only the system makes.
+    pub(super) is_handle: bool,
 }
 
 impl Usage {
@@ -54,6 +74,7 @@ impl Usage {
                     }
                     _ => {
                         let inner = inner(user, address);
+                        usage.is_handle |= handle_of(user) == Some(address);
                         usage.escapes |=
                             inner.is_none() && (user.is_real_call() || user.has(Opcode::LLVMStore));
                         open.extend(inner.map(|inner| (inner, offset)));

@@ -86,6 +86,11 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
             brink_report::counted(fuzzed + skipped + failed, "function")
         ));
     }
+    if skipped > 0 {
+        tell(
+            "A function that needs a handle can be reached through the project's tests, with `brink project`",
+        );
+    }
     done?;
     tell(&format!("See the findings with: brink report {}", plan.campaign.out.display()));
     Ok(false)

@@ -21,7 +21,7 @@ use crate::confinement::Refusal;
 use crate::executor::Executor;
 use crate::fault::Fault;
 use crate::interface::{Execute, Follow, Observe, Replay};
-use crate::large::{Large, LargeTerms, longest_time, may_have_lacked};
+use crate::large::{Delivery, Large, LargeTerms, longest_time, may_have_lacked};
 use crate::observation::{Ending, Excused, LargeRun, Replayed, Shortage};
 use crate::pretence::Pretence;
 use crate::program::{GuardId, SiteId};
@@ -38,6 +38,8 @@ pub struct Replayer {
     twin: Option<Result<Twin>>,
     /// Started when a run first crashes or hangs after a refusal.
     pretence: Option<Pretence>,
+    /// The replay of a recipe is stopped at this time.
+    pub deadline: Option<Instant>,
 }
 
 impl Replayer {
@@ -45,7 +47,15 @@ impl Replayer {
     /// If the target `is_shown`, its standard error is passed on.
     pub fn start(target: Arc<Target>, checks: Checks, is_shown: bool) -> Result<Replayer> {
         let executor = Executor::start_for(target, checks, Purpose::Replay { is_shown })?;
-        Ok(Replayer { executor, checks, is_shown, access: AccessWatch::new(), twin: None, pretence: None })
+        Ok(Replayer {
+            executor,
+            checks,
+            is_shown,
+            access: AccessWatch::new(),
+            twin: None,
+            pretence: None,
+            deadline: None,
+        })
     }
 
     /// Why accuracy was to be checked and has not been, if that is so.
@@ -106,6 +116,40 @@ impl Replayer {
         self.executor.rearm_fired();
         let site = self.executor.server.memory.control.last_site.get();
         Ok((Some(site).filter(|&site| site < program.site_count()), ran?.ending))
+    }
+
+    /// One large run, and whether the program has left a link to its input unread.
+    fn deliver(
+        &self,
+        head: &[u8],
+        recipe: &Recipe,
+        terms: LargeTerms,
+        delivery: Delivery,
+    ) -> Result<(LargeRun, bool)> {
+        let (target, input) =
+            match Large::prepare(&self.executor.server.target, head, recipe, terms, delivery)? {
+                Ok((target, input)) => (Arc::new(target), input),
+                Err(ending) => return Ok((LargeRun::unstarted(ending), false)),
+            };
+        let start = Instant::now();
+        let (mut own, start_up) = (
+            Replayer::start(target.clone(), self.checks, self.is_shown && delivery != Delivery::Link)?,
+            start.elapsed(),
+        );
+        own.executor.gauge_sites(terms.gauged.as_slice(), true);
+        own.executor.server.memory.control.gauges_sparsely.set(1);
+        let (mut replayed, fuel, lacked_memory) = own.run(&input, terms.fuel)?;
+        let memory = recipe.size() + target.large.as_ref().map_or(0, |large| large.peak.load(Relaxed));
+        if lacked_memory && may_have_lacked(target.setup.limits, memory) {
+            replayed.faults.retain(|fault| fault.firing.is_some());
+            replayed.ending = Ending::Starved(Shortage::Memory);
+        }
+        replayed.faults.retain(|fault| fault.kind != Kind::Hang && !fault.is_out_of_memory);
+        replayed.note_size(recipe.size());
+        let is_unread = !replayed.has_read_input
+            && matches!(replayed.ending, Ending::Finished | Ending::Signalled(_))
+            && target.large_input().is_some_and(|large| !large.is_stdin);
+        Ok((LargeRun { replayed, ranges: own.executor.ranges(), fuel, start_up, memory }, is_unread))
     }
 
     /// Runs `input` as it is. Also gives the fuel that the run has spent, and whether it has lacked memory.
@@ -173,29 +217,18 @@ impl Replay for Replayer {
             return Ok(self.run(input, fuel)?.0);
         };
         let time = longest_time(recipe.size()).max(self.executor.server.target.setup.limits.time);
+        let time = self.deadline.map_or(time, |end| time.min(end.saturating_duration_since(Instant::now())));
         let terms = LargeTerms { time, fuel, gauged: None, expected_memory: None, waits: true };
         Ok(self.run_large(layout.head(input), &recipe, terms)?.replayed)
     }
 
     fn run_large(&mut self, head: &[u8], recipe: &Recipe, terms: LargeTerms) -> Result<LargeRun> {
-        let (target, input) = match Large::prepare(&self.executor.server.target, head, recipe, terms)? {
-            Ok((target, input)) => (Arc::new(target), input),
-            Err(ending) => return Ok(LargeRun::unstarted(ending)),
-        };
-        let start = Instant::now();
-        let (mut own, start_up) =
-            (Replayer::start(target.clone(), self.checks, self.is_shown)?, start.elapsed());
-        own.executor.gauge_sites(terms.gauged.as_slice(), true);
-        own.executor.server.memory.control.gauges_sparsely.set(1);
-        let (mut replayed, fuel, lacked_memory) = own.run(&input, terms.fuel)?;
-        let memory = recipe.size() + target.large.as_ref().map_or(0, |large| large.peak.load(Relaxed));
-        if lacked_memory && may_have_lacked(target.setup.limits, memory) {
-            replayed.faults.retain(|fault| fault.firing.is_some());
-            replayed.ending = Ending::Starved(Shortage::Memory);
+        let (run, is_unread) = self.deliver(head, recipe, terms, Delivery::Usual)?;
+        // The program may have refused the size, or the link. A short input by the same way tells which.
+        if is_unread && self.deliver(head, &recipe.at(1), terms, Delivery::Link)?.1 {
+            return Ok(self.deliver(head, recipe, terms, Delivery::File)?.0);
         }
-        replayed.faults.retain(|fault| fault.kind != Kind::Hang && !fault.is_out_of_memory);
-        replayed.note_size(recipe.size());
-        Ok(LargeRun { replayed, ranges: own.executor.ranges(), fuel, start_up, memory })
+        Ok(run)
     }
 
     fn stack_at(&mut self, input: &[u8], GuardId { site, kind }: GuardId) -> Result<Vec<Place>> {

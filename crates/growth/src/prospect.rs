@@ -92,12 +92,18 @@ fn rise_in_steps(lower: f64, top: f64, limit: f64) -> f64 {
 
 impl Prospect {
     /// What the `ladder` of `plan` predicts for the guard `key`, if its recipe can get there.
-    pub(crate) fn of(
-        plan: &Plan,
-        ladder: &Ladder,
-        (key, limit): (Key, i128),
-        route: u64,
-    ) -> Option<Prospect> {
+    pub(crate) fn of(plan: &Plan, ladder: &Ladder, guard: (Key, i128), route: u64) -> Option<Prospect> {
+        Prospect::through(plan, ladder, guard, route).filter(Prospect::is_steady)
+    }
+
+    /// The same for two runs at large counts. It needs no more small ones.
+    pub(crate) fn of_large(plan: &Plan, ladder: &Ladder, guard: (Key, i128)) -> Option<Prospect> {
+        let (prospect, (_, last)) = (Prospect::through(plan, ladder, guard, 0)?, ladder.0.last()?);
+        let cost = Cost { work: last.work, memory: last.memory, ..prospect.cost };
+        Some(Prospect { state: State::Climbing, cost, is_quadratic: false, ..prospect })
+    }
+
+    fn through(plan: &Plan, ladder: &Ladder, (key, limit): (Key, i128), route: u64) -> Option<Prospect> {
         let [.., before, last] = Vec::from_iter(ladder.0.iter().map(|(count, reading)| Cost {
             count: *count,
             work: reading.work / GAUGING_SLOWDOWN,
@@ -122,7 +128,7 @@ impl Prospect {
             turns: Vec::new(),
             companions: Vec::new(),
         };
-        prospect.is_steady().then(|| prospect.predict())?.map(|()| prospect)
+        prospect.predict().map(|()| prospect)
     }
 
     /// Whether its heights rise as a size does, and not by chance. Just two of them count only for a guard that short inputs do

@@ -9,7 +9,7 @@ use brink_campaign::{Obstacle, Prediction};
 use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use crate::bench::{Bench, Key, Large, Outcome, Plan};
+use crate::bench::{Bench, Key, Large, Level, Outcome, Plan};
 use crate::ladder::Ladder;
 use crate::prospect::{Prospect, State};
 
@@ -118,6 +118,27 @@ impl Prospects {
             self.offer(prospect);
         }
         Ok(ladder.0.iter().map(|(_, reading)| reading.work).sum())
+    }
+
+    /// Keeps what large runs at about the count of `plan` predict for the guard `key`. A program may treat small counts
+    /// otherwise.
+    pub fn assess_large(&mut self, bench: &mut dyn Bench, plan: &Plan, key: Key) -> Result<()> {
+        let (own, terms, mut runs) =
+            (plan.recipe.count, Large { gauged: Some(key), work: 0, memory: 0 }, Vec::new());
+        for count in [own, own - own / 4] {
+            let reading = bench.run_large(&plan.at(count), terms)?;
+            let level = reading.levels.iter().find(|level| level.key == key);
+            // A 64-bit guard that is this far is out of any recipe's reach.
+            let is_near = |level: &&Level| level.limit.saturating_sub(level.height.abs()) < 1 << 50;
+            if level.filter(is_near).is_none() || !bench.is_open(key) {
+                return Ok(());
+            }
+            runs.insert(0, (count, reading));
+        }
+        let ladder = Ladder(runs);
+        let rising = ladder.rising().into_iter().filter(|guard| guard.0 == key);
+        rising.filter_map(|guard| Prospect::of_large(plan, &ladder, guard)).for_each(|it| self.offer(it));
+        Ok(())
     }
 
     /// Takes up the input of `plan`, whose run has been stopped for its time. Its guards may still have been rising.

@@ -89,15 +89,27 @@ pub fn trim_repeats(recipe: &mut Recipe, mut keeps: impl FnMut(&Recipe) -> Resul
     Ok(())
 }
 
-/// Lowers the count of `recipe` by bisection while it `keeps` what is wanted, in at most this many `tries`.
+/// Lowers the count of `recipe` while it `keeps` what is wanted, by at most this many `tries` at doubling and as many at
+/// bisection.
 pub fn lower_count(
     recipe: &mut Recipe,
     tries: u32,
     mut keeps: impl FnMut(&Recipe) -> Result<bool>,
 ) -> Result<()> {
-    let mut too_few = 0;
+    if recipe.is_fixed() {
+        return Ok(());
+    }
+    // An error may come and go as a product wraps, so bisection alone could stop at a far later count.
+    let (mut too_few, most) = (0, recipe.count);
+    for count in (1..most.ilog2().min(tries)).rev().map(|shift| most >> shift) {
+        if keeps(&recipe.at(count))? {
+            recipe.count = count;
+            break;
+        }
+        too_few = count;
+    }
     for _ in 0..tries {
-        if recipe.count - too_few <= 1 || recipe.is_fixed() {
+        if recipe.count - too_few <= 1 {
             break;
         }
         let middle = too_few.midpoint(recipe.count);
@@ -109,6 +121,13 @@ pub fn lower_count(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_first_of_several_failing_stretches_is_found() {
+        let mut recipe = Recipe { pieces: vec![Piece::Repeat(b"x".into())], count: 5_000_000 };
+        lower_count(&mut recipe, 64, |recipe| Ok(((recipe.count * 4096) as i32) < 0)).unwrap();
+        assert_eq!(recipe.count, 524_288);
+    }
 
     #[test]
     fn only_the_pieces_that_matter_go_on_growing() {

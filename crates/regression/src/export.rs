@@ -21,6 +21,8 @@ const MOST_PROBED: usize = 2048;
 pub struct Exported {
     /// The input's length, which for a recipe is that of what it stands for.
     pub len: u64,
+    /// It is stored as a recipe.
+    pub is_recipe: bool,
     /// Whether today's build still shows the finding on it. If not, the input could not be minimised.
     pub occurs: bool,
 }
@@ -192,7 +194,7 @@ pub fn export(
             if expected.set(&case.name(), expects && occurs) {
                 expected.save()?;
             }
-            observer(&case, Exported { len: input.size(), occurs })?;
+            observer(&case, Exported { len: input.size(), is_recipe: input.recipe().is_some(), occurs })?;
         }
     }
     Ok(())

@@ -37,15 +37,29 @@ fn prediction_text(Prediction { size: bytes, obstacle, recipe }: &Prediction) ->
     format!("; predicted to fire on {}, which {why}: {recipe}", size(*bytes))
 }
 
-/// What growth could not try for lack of memory, if anything.
-pub(crate) fn untried(campaign: &Campaign) -> Option<String> {
+fn predicted_sizes(campaign: &Campaign, obstacle: Obstacle) -> Vec<u64> {
     let open = states(campaign, &campaign.guards).into_iter().filter(|(_, state)| *state != 0);
     let predictions = open.filter_map(|(guard, _)| guard.prediction.as_ref());
-    let sizes = Vec::from_iter(predictions.filter(|it| it.obstacle == Obstacle::Memory).map(|it| it.size));
+    predictions.filter(|it| it.obstacle == obstacle).map(|it| it.size).collect()
+}
+
+/// What growth could not try for lack of memory, if anything.
+pub(crate) fn untried(campaign: &Campaign) -> Option<String> {
+    let sizes = predicted_sizes(campaign, Obstacle::Memory);
     Some(format!(
         "not tried for lack of memory: {}, from an input of {} on. See them with `brink sites`, and resume with more memory",
         counted(sizes.len(), "predicted overflow"),
         size(*sizes.iter().min()?)
+    ))
+}
+
+/// The line that tells of the predictions which only wait for their runs, if there are any.
+pub(crate) fn waiting(campaign: &Campaign) -> Option<String> {
+    let sizes = predicted_sizes(campaign, Obstacle::Time);
+    let (count, least) = (counted(sizes.len(), "overflow"), *sizes.iter().min()?);
+    Some(format!(
+        "{count} predicted and not yet tried, from {} on; see `brink sites`, and resume for longer",
+        size(least)
     ))
 }
 

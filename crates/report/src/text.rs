@@ -154,8 +154,13 @@ pub fn text(review: &Review, scope: &Scope, out: &mut dyn Write) -> io::Result<(
         }
     }
     wording::caveats(review).iter().try_for_each(|caveat| writeln!(out, "warning: {caveat}"))?;
-    [reach::share(review.campaign), Some(wording::totals(review)), wording::news(review)]
-        .iter()
-        .flatten()
-        .try_for_each(|line| writeln!(out, "{line}"))
+    [
+        crate::guards::waiting(review.campaign),
+        reach::share(review.campaign),
+        Some(wording::totals(review)),
+        wording::news(review),
+    ]
+    .iter()
+    .flatten()
+    .try_for_each(|line| writeln!(out, "{line}"))
 }

@@ -3,14 +3,19 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_campaign::{Finding, FindingId, Input, Obstacle, Setup};
+use brink_campaign::{Finding, Input, Obstacle, Setup};
 use brink_executor::{Fault, GuardId, Launch, Shortage, Target, findings_of, joined};
-use brink_growth::{Bench, Plan, Prospects};
+use brink_growth::{Bench, Key, Large, Plan, Prospects};
 use brink_identity::{Doubt, Judge, Verdict, plain_name};
+use brink_protocol::Kind;
 use rustc_hash::FxHashSet;
 
 use super::{Halted, Instruments, ProgramBench, most_time};
 use crate::options::DEFAULT_LARGEST;
+
+/// Ever higher counts are tried, whatever is predicted, up to this many bytes and until a run takes this many microseconds.
+const MOST_SWEPT: u64 = 64 << 20;
+const LONGEST_SWEPT: u64 = 500_000;
 
 /// What other counts of the recipe `input` make of `finding`, with the input that shows it. `None` if none gives it, up to
 /// the default of `--largest`, or if the input is no recipe.
@@ -34,12 +39,20 @@ pub fn regrow(
     });
     let guards = sites
         .flat_map(|site| setup.checks.at(program.site(site)).iter().map(move |kind| GuardId { site, kind }));
-    let errors = guards.flat_map(|guard| findings_of(&[Fault::at_guard(guard, [0; 3], &program)], setup));
     let mut is_same = |error: Finding| {
         let error = judge.quote(error);
         judge.is_same(finding, &error).then_some(error)
     };
-    let wanted = FxHashSet::<FindingId>::from_iter(errors.filter_map(&mut is_same).map(|error| error.id()));
+    let (own, others): (Vec<_>, Vec<_>) = guards.partition(|&guard| {
+        findings_of(&[Fault::at_guard(guard, [0; 3], &program)], setup)
+            .into_iter()
+            .any(|it| is_same(it).is_some())
+    });
+    // These errors do not come nearer themselves. An overflow beside them does, and then causes them.
+    let is_consequence = matches!(finding.kind, Kind::NegativeSize | Kind::PointerOverflow | Kind::Crash);
+    let sought = own.iter().chain(others.iter().filter(|_| is_consequence));
+    let wanted = FxHashSet::from_iter(sought.map(|&guard| program.finding_id(guard)));
+    let own = Vec::from_iter(own.into_iter().map(|GuardId { site, kind }| Key { site, kind }));
 
     let mut bench = ProgramBench {
         instruments: &mut instruments,
@@ -56,33 +69,47 @@ pub fn regrow(
     let largest = DEFAULT_LARGEST.max(recipe.size());
     let (mut prospects, most_work) =
         (Prospects::default().resumed(largest), |size| most_time(size).as_micros() as u64);
+    let plan = Plan { head: layout.head(&small).into(), parent: 0, recipe: recipe.clone() };
+    let mut occurrence = |bench: &mut ProgramBench| {
+        bench.found.drain(..).find_map(|found| {
+            let error = findings_of(&found.faults, setup).into_iter().find_map(&mut is_same)?;
+            Some((Verdict::Occurs(error.into()), layout.split(&found.input)))
+        })
+    };
+    let (mut unassessed, most) = (own.clone(), recipe.most_count(MOST_SWEPT).min(MOST_SWEPT));
+    // Doubling would give a product that wraps the same low bits each time.
+    let raise = |&count: &u64| count.checked_add(count / 2 + 1).filter(|&it| it <= most && recipe.unit() > 0);
+    let mut swept = std::iter::successors(raise(&recipe.count), raise);
     let mut grow = || {
-        prospects.assess(
-            &mut bench,
-            &Plan { head: layout.head(&small).into(), parent: 0, recipe: recipe.clone() },
-        )?;
-        while bench.found.is_empty()
-            && let Some(climb) = prospects.next_climb(|key| bench.is_open(key), most_work)
-        {
-            prospects.climb(&mut bench, climb)?;
+        prospects.assess(&mut bench, &plan)?;
+        loop {
+            if let Some(found) = occurrence(&mut bench) {
+                return Ok(Some(found));
+            } else if let Some(climb) = prospects.next_climb(|key| bench.is_open(key), most_work) {
+                prospects.climb(&mut bench, climb)?;
+            } else if let Some(key) = unassessed.pop() {
+                prospects.assess_large(&mut bench, &plan, key)?;
+            } else if let Some(count) = swept.next() {
+                let run = bench.run_large(&plan.at(count), Large { gauged: None, work: 0, memory: 0 })?;
+                if run.work > LONGEST_SWEPT {
+                    swept.by_ref().for_each(drop);
+                }
+            } else {
+                return anyhow::Ok(None);
+            }
         }
-        anyhow::Ok(())
     };
     let doubt = match grow() {
+        Ok(None) => None,
         Err(error) if error.is::<Halted>() => Some(Doubt::NoRun(error.to_string())),
-        grown => grown.map(|()| None)?,
+        found => return found,
     };
-    for found in &bench.found {
-        if let Some(error) = findings_of(&found.faults, setup).into_iter().find_map(&mut is_same) {
-            return Ok(Some((Verdict::Occurs(error.into()), layout.split(&found.input))));
-        }
-    }
     let shortage = |obstacle| match obstacle {
         Obstacle::Largest => None,
         Obstacle::Memory => Some(Shortage::Memory),
         Obstacle::Time | Obstacle::Comparison => Some(Shortage::Time),
     };
-    let untested =
-        prospects.predictions().into_iter().find_map(|(_, prediction)| shortage(prediction.obstacle));
+    let mut predictions = prospects.predictions().into_iter().filter(|(key, _)| own.contains(key));
+    let untested = predictions.find_map(|(_, prediction)| shortage(prediction.obstacle));
     Ok(doubt.or(untested.map(Doubt::Starved)).map(|doubt| (Verdict::NotShown(doubt), input.clone())))
 }

@@ -11,7 +11,7 @@
 use std::fmt;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use bstr::{ByteSlice, ByteVec};
+use bstr::ByteSlice;
 
 use super::{LARGEST, Notation, Number, Piece, Recipe};
 
@@ -23,7 +23,22 @@ const LONGEST_SHOWN: usize = 60;
 
 fn parse_bytes(text: &str) -> Result<Vec<u8>> {
     let inner = text.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-    inner.map(Vec::unescape_bytes).context("its bytes must stand between double quotes")
+    let (mut rest, mut bytes) = (inner.context("its bytes must stand between double quotes")?, Vec::new());
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        let (byte, len) = match *escape.as_bytes() {
+            [b'n', ..] => (b'\n', 1),
+            [b'r', ..] => (b'\r', 1),
+            [b't', ..] => (b'\t', 1),
+            [itself @ (b'\\' | b'"' | b'\''), ..] => (itself, 1),
+            [b'x', high, low, ..] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => {
+                (u8::from_str_radix(&escape[1..3], 16)?, 3)
+            }
+            _ => bail!(r"`\{escape:.3}` is no escape; use \n, \r, \t, \\ or \xNN"),
+        };
+        bytes.extend(plain.bytes().chain([byte]));
+        rest = &escape[len..];
+    }
+    Ok([&bytes, rest.as_bytes()].concat())
 }
 
 fn parse_count(text: &str) -> Result<u64> {
@@ -38,7 +53,9 @@ fn parse_number(text: &str) -> Result<Number> {
         Notation::NAMED.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).with_context(
             || format!("`{name:.40}` is none of {}", Notation::NAMED.map(|(name, _)| name).join(", ")),
         )?;
-    Ok(Number { notation, first: parse_count(first)?, step: parse_count(step)? })
+    let number = Number { notation, first: parse_count(first)?, step: parse_count(step)? };
+    ensure!(number.first <= notation.most(), "{first} does not fit in {name}; use a wider notation");
+    Ok(number)
 }
 
 /// `bytes` between quotes, in ASCII. The quotes are the first and last of their line, so those within need no escape.
@@ -60,7 +77,9 @@ impl Recipe {
     /// The recipe whose text is `bytes`, or `None` if they are an input themselves.
     pub fn parse(bytes: &[u8]) -> Result<Option<Recipe>> {
         let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii_start();
-        if !bytes.get(..MARK.len()).is_some_and(|start| start.eq_ignore_ascii_case(MARK.as_bytes())) {
+        let has_mark =
+            bytes.get(..MARK.len()).is_some_and(|start| start.eq_ignore_ascii_case(MARK.as_bytes()));
+        if !has_mark || !bytes.get(MARK.len()).is_some_and(u8::is_ascii_digit) {
             return Ok(None);
         }
         let text = bytes[MARK.len()..].to_str().context(r"it is not UTF-8; write each other byte as \xNN")?;
@@ -83,6 +102,10 @@ impl Recipe {
     fn parse_line(&mut self, line: &str) -> Result<()> {
         let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
         match (&*word.to_lowercase(), rest.trim()) {
+            ("count", _) if self.count != 1 => {
+                bail!("a recipe has one count, for all its repeats; remove this one")
+            }
+            ("repeat", "\"\"") => bail!("a repeat needs at least one byte"),
             ("count", rest) => self.count = parse_count(rest)?,
             ("once", rest) => self.pieces.push(Piece::Once(parse_bytes(rest)?)),
             ("repeat", rest) => self.pieces.push(Piece::Repeat(parse_bytes(rest)?)),
@@ -150,7 +173,7 @@ mod tests {
         for recipe in [sample(), Recipe { pieces, count: 3 }, Recipe::fixed(b"")] {
             assert_eq!(Recipe::parse(&recipe.text()).unwrap(), Some(recipe));
         }
-        assert_eq!(Recipe::parse(b"brink").unwrap(), None);
+        assert_eq!(Recipe::parse(b"Brink recipe book").unwrap(), None);
     }
 
     #[test]
@@ -166,6 +189,11 @@ mod tests {
             ("1\n\nrepeat a", "line 3 is wrong: its bytes must stand"),
             ("1\ncount 0\nrepeat \"a\"", "from 1 to 1099511627776"),
             ("1\ncount 300\nnumber u8 1 +1", "from 1 to 255"),
+            ("1\nnumber u16be 70000 +0", "70000 does not fit in u16be"),
+            ("1\ncount 2\ncount 3", "line 3 is wrong: a recipe has one count"),
+            ("1\nrepeat \"\"", "at least one byte"),
+            ("1\nonce \"\\x4\"", "`\\x4` is no escape"),
+            ("1\nonce \"\\x+f\"", "is no escape"),
             ("1\nnumber u24 1 +1", "none of decimal"),
         ] {
             let error = Recipe::parse(format!("{MARK}{text}").as_bytes()).unwrap_err();

@@ -71,11 +71,41 @@ fn a_large_witness_is_a_recipe_that_replays_expands_exports_and_fails_a_moved_li
 }
 
 #[test]
+fn no_edit_passes_that_only_moves_an_error_away_from_the_small_counts() {
+    let source =
+        "int main(void) { int count = 0; for (int c; (c = getchar_unlocked()) != EOF;) count += c == ',';
+      EDIT; printf(\"%p\", malloc(count * 4096)); }";
+    let sandbox = program("-O2 -DEDIT=", source, "a,b");
+    sandbox.ok("brink fuzz -i seed -o out -s 1 -E 1000 --largest 1M -- ./a");
+    assert_eq!(sandbox.found(), ["2 negative-size", "2 signed-overflow"]);
+    for (edit, gone) in [
+        ("count -= 300000", 0),
+        ("if (count > 300000) count -= 300000", 0),
+        ("if (count > 500000 && count < 3000000) return 1", 0),
+        ("count /= 16", 0),
+        ("if (count > 500000) return 1", 2),
+    ] {
+        let said =
+            sandbox.run(&format!("brink-cc -w -O2 '-DEDIT={edit}' a.c -o a; brink check out -E 20")).out;
+        assert_eq!(said.matches(": gone").count(), gone, "{edit}\n{said}");
+    }
+}
+
+#[test]
+fn a_program_that_resolves_links_gets_an_ordinary_file() {
+    let source = ESCAPES.replace("fopen(argv[1]", "fopen(realpath(argv[1], 0) ?: \"/dev/null\"");
+    let sandbox = program(USUAL, &source, "brink recipe 1\ncount 22000000\nrepeat \"%\"");
+    assert_eq!(sandbox.replay("--checks signed-overflow seed -- ./a @@")[0].0, 6);
+}
+
+#[test]
 fn a_prediction_is_no_finding_and_a_resume_goes_on_with_it() {
     let sandbox = program(USUAL, ESCAPES, "a%b\n");
     sandbox.ok("brink fuzz -i seed -o out -s 1 -E 1500 --checks signed-overflow --largest 1M -- ./a");
     let sites = sandbox.ok("brink sites out");
     assert!(sandbox.found().is_empty() && sites.contains("on 21.7 MB, which is beyond --largest"), "{sites}");
+    sandbox.ok("brink fuzz -o out -s 1 -E 1 --checks signed-overflow -- ./a");
+    assert!(sandbox.ok("brink report out").contains("predicted and not yet tried, from 21.7 MB on"));
     assert!(size(&grow(&sandbox, "-E 8000", "./a", "signed-overflow")) > 1 << 24);
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use brink_campaign::{Limits, Recipe};
-use brink_protocol::shared::MAX_INPUT;
+use brink_protocol::shared::{LARGE_INPUT_FD, MAX_INPUT};
 use nix::fcntl::{Flock, FlockArg};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
@@ -20,6 +20,7 @@ use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
 use crate::interface::Cancel;
 use crate::observation::{Ending, Shortage};
 use crate::program::SiteId;
+use crate::scratch::Scratch;
 use crate::target::Target;
 
 /// While this is set, each large run of this process ends at once, as [`Ending::Cancelled`].
@@ -33,6 +34,7 @@ const LEAST_SLEEP: Duration = Duration::from_millis(500);
 const RESERVE: (u64, u64) = (4, 128 << 20);
 /// The holder of the lock on this file makes the machine's one large run. Any user can open it, and nothing is left behind.
 const TURN_FILE: &str = "/proc/meminfo";
+const FILE_NAME: &str = "brink-input";
 
 /// The time after which the replay of a recipe for `size` bytes is given up. A search allows half as much.
 pub fn longest_time(size: u64) -> Duration {
@@ -56,12 +58,36 @@ pub struct LargeTerms {
     pub waits: bool,
 }
 
+/// How an input gets to a program that opens it by a path.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Delivery {
+    /// As any input does, or by a link if it is too long for that.
+    Usual,
+    /// By a symbolic link to a file in memory, which has no name and so is never left behind.
+    Link,
+    /// As an ordinary file, for a program that refuses that link.
+    File,
+}
+
 /// An input that is too long for the shared memory, as a file in memory.
 pub(crate) struct LargeInput {
     pub(crate) file: File,
+    /// The folder that has it, if it is an ordinary file.
+    folder: Option<Scratch>,
     pub(crate) len: u64,
     /// The program reads it as its standard input, and not by a path.
     pub(crate) is_stdin: bool,
+}
+
+impl LargeInput {
+    /// Puts it at `path`, in the place of the usual input.
+    pub(crate) fn put_at(&self, path: &Path) -> io::Result<()> {
+        fs::remove_file(path)?;
+        match &self.folder {
+            Some(folder) => fs::hard_link(folder.path().join(FILE_NAME), path),
+            None => std::os::unix::fs::symlink(format!("/proc/self/fd/{LARGE_INPUT_FD}"), path),
+        }
+    }
 }
 
 /// One large run, from before its input is made.
@@ -131,6 +157,7 @@ impl Large {
         head: &[u8],
         recipe: &Recipe,
         terms: LargeTerms,
+        delivery: Delivery,
     ) -> Result<Result<(Target, Vec<u8>), Ending>> {
         let ends_with = if terms.expected_memory.is_some() { Cancel::Search } else { Cancel::All };
         let mut file =
@@ -166,11 +193,15 @@ impl Large {
             _turn: turn,
         };
         let mut joined = head.to_vec();
-        if size <= (MAX_INPUT - target.layout().longest_head()) as u64 {
+        if delivery == Delivery::Usual && size <= (MAX_INPUT - target.layout().longest_head()) as u64 {
             recipe.write_to(&mut joined)?;
         } else {
-            let (file, start) =
-                (File::from(memfd_create("brink-input", MFdFlags::MFD_CLOEXEC)?), Instant::now());
+            let (folder, start) =
+                ((delivery == Delivery::File).then(Scratch::in_memory).transpose()?, Instant::now());
+            let file = match &folder {
+                Some(folder) => File::create_new(folder.path().join(FILE_NAME))?,
+                None => memfd_create(FILE_NAME, MFdFlags::MFD_CLOEXEC)?.into(),
+            };
             let stop = &|| large.must_end(target, start, 0, 0);
             let mut filling = Filling { file: &file, stop, next_look: start, ending: None };
             if recipe.write_to(&mut filling).is_err() {
@@ -178,12 +209,16 @@ impl Large {
             }
             let has_path =
                 target.layout().scene(head).get().map_or(target.takes_input_path(), |it| it.name.is_some());
-            large.input =
-                Some(LargeInput { file, len: size, is_stdin: !has_path && !target.setup.feed.socket });
+            large.input = Some(LargeInput {
+                file,
+                folder,
+                len: size,
+                is_stdin: !has_path && !target.setup.feed.socket,
+            });
         }
         let memory = terms.expected_memory.map_or(0, |_| (room - size).div_ceil(1 << 20));
         // The watch ends the run long before this time would.
-        let limits = Limits { time: terms.time * 2, memory };
+        let limits = Limits { time: terms.time * 2 + LEAST_SLEEP, memory };
         Ok(Ok((target.for_large_run(large, limits)?, joined)))
     }
 

@@ -3,9 +3,9 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use brink_campaign::SceneId;
-use brink_protocol::shared::{LARGE_INPUT_FD, MAX_BATCH, MAX_INPUT};
+use brink_protocol::shared::{MAX_BATCH, MAX_INPUT};
 
 use super::Server;
 use crate::layout::usual_scene;
@@ -43,9 +43,8 @@ impl Server {
         let (slots, bytes) = (layout.slots(input), layout.bytes(input));
         self.memory.inputs.get_mut(slots.len()).copy_from_slice(slots);
         self.input.write(bytes)?;
-        if self.target.large_input().is_some_and(|large| !large.is_stdin) {
-            std::fs::remove_file(&self.input.path)?;
-            std::os::unix::fs::symlink(format!("/proc/self/fd/{LARGE_INPUT_FD}"), &self.input.path)?;
+        if let Some(large) = self.target.large_input().filter(|large| !large.is_stdin) {
+            large.put_at(&self.input.path).context("cannot lay out a large input; make room in /dev/shm")?;
         }
         self.memory.control.head_len.set((input.len() - bytes.len()) as u32);
         self.memory.control.input_file.set(self.input.identity);

@@ -102,7 +102,14 @@ impl Minimizer<'_> {
             );
         }
         let mut replayer = Replayer::start(target, self.setup.checks, false)?;
+        replayer.deadline = budget.time.map(|time| Instant::now() + time);
         let Replayed { mut faults, ending, .. } = replayer.replay(&joined(&setup, &small), u64::MAX)?;
+        let is_late = replayer.deadline.is_some_and(|end| end < Instant::now()) && small.recipe().is_some();
+        ensure!(
+            !is_late && ending != Ending::Cancelled,
+            "cannot minimise {}: its run has been cut short; give it more --time",
+            input.display()
+        );
         if let (Ending::Starved(shortage), []) = (ending, &faults[..]) {
             anyhow::bail!("cannot minimise {}: {}", input.display(), shortage.explanation());
         }

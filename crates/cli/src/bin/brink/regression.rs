@@ -311,10 +311,10 @@ pub(crate) fn export(arguments: ExportArguments) -> Result<Flagged> {
     let budget = Budget { execs, time: Some(time), interrupt: &interrupt };
     brink_regression::export(&cases, &known, &destination, &today, &budget, &mut |case, exported| {
         added += 1;
-        let note = if exported.occurs {
-            ""
-        } else {
-            "; not minimised, since today's build does not show the finding"
+        let note = match (exported.occurs, exported.is_recipe) {
+            (false, _) => "; not minimised, since today's build does not show the finding",
+            (true, true) => "; a recipe, which other tools need through `brink expand`",
+            (true, false) => "",
         };
         let line =
             format!("{}: {}{note}", output.join(&case.input).display(), brink_report::size(exported.len));

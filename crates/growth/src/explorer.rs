@@ -266,7 +266,9 @@ impl Explorer {
             if lost.len() < lost_before || !shape.has_span() {
                 work += self.note_news(bench, &lead, &reading)?;
             }
-            let hot = lead.hot_edges(&reading);
+            // A break also moves a loop's count, by ending it early. That must not pass for a repeat that drives the loop.
+            let has_risen = |edge| (edge, reading.hits(edge) > baseline.hits(edge));
+            let hot = Vec::from_iter(lead.hot_edges(&reading).into_iter().map(has_risen));
             let is_worth_mending = match shape.has_span() {
                 true => {
                     (1..lost_before).contains(&lost.len())

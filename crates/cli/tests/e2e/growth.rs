@@ -143,7 +143,7 @@ fn rows_that_must_match_grow_together_and_the_count_is_the_least() {
         if (heads < 1 || cells('=') != heads) return 2;
         while (heads--) columns++;
         printf(\"%p\", calloc(columns, 1)); }";
-    let sandbox = program("-O2", source, "h;h;\n=;=;\n");
+    let sandbox = program("-O2", source, "h;h;h;\n=;=;=;\n");
     let finding = grow(&sandbox, "-E 3000", "./a", "unsigned-overflow");
     assert_eq!((size(&finding), text(&finding["verdict"])), (4 * 65536 + 2, "likely-harmful"));
     sandbox.ok(&format!(

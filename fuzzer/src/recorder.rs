@@ -68,9 +68,9 @@ impl Recorder<'_> {
                 fuel,
                 depth: 0,
             });
-            let (is_new, is_wanted) = Some(self.store.lock())
-                .map(|it| (it.get(id).is_none(), it.wants(&finding)))
-                .unwrap_or_default();
+            let store = self.store.lock();
+let (is_new, is_wanted) = (store.get(id).is_none(), store.wants(&finding));
+drop(store);
             match is_wanted.then(|| self.dated(finding, on_seed)) {
                 Some(finding) if self.store.change(|store| store.confirm(&finding, &input))? => {
                     self.instance.lock().show_to_afl(&finding, &input)?;

@@ -6,6 +6,8 @@ use crate::yields::{Yield, share};
 const SHARE: (u64, u64, u64) = (25, 5, 50);
 /// Its least percentage while a promising prediction waits. That run has a yield to come, which no past one shows.
 const PROMISING_SHARE: u64 = 25;
+/// That percentage halves each time that this many large runs in a row have refuted their predictions.
+const MISSES_PER_HALVING: u64 = 2;
 /// A finding of growth counts as this many of the search's finds, most of which are only new edges.
 const FINDING_WEIGHT: f64 = 6.0;
 /// The microseconds that each account starts with. That is enough to wrap a 16-bit count.
@@ -36,15 +38,26 @@ pub struct Purse {
     balances: [i64; 2],
     own: Yield,
     search: Yield,
+/// The large runs that have found nothing, since the last that did.
+misses: u64,
 }
 
 impl Default for Purse {
     fn default() -> Purse {
-        Purse { balances: START, own: Yield::default(), search: Yield::default() }
+        Purse { balances: START, own: Yield::default(), search: Yield::default(), misses: 0 }
     }
 }
 
 impl Purse {
+fn promising_share(&self) -> u64 {
+(PROMISING_SHARE >> (self.misses / MISSES_PER_HALVING).min(8)).max(SHARE.1)
+}
+
+/// Notes a large run that has tested a prediction, and whether that `has_held`.
+pub fn note_test(&mut self, has_held: bool) {
+self.misses = if has_held { 0 } else { self.misses + 1 };
+}
+
     /// The work that growth earns while the rest of the search does `work`, with a share of at least `least` percent.
     fn income(&self, work: u64, least: u64) -> u64 {
         let percent =
@@ -56,7 +69,7 @@ impl Purse {
     /// usual income goes to that. So does all that exploring has no use for.
     pub fn earn(&mut self, work: u64, finds: u64, workers: usize, waiting: Option<Outlook>) {
         self.search.add(work, finds);
-        let least = if waiting == Some(Outlook::Promising) { PROMISING_SHARE } else { SHARE.1 };
+        let least = if waiting == Some(Outlook::Promising) { self.promising_share() } else { SHARE.1 };
         let [usual, income] = [SHARE.1, least].map(|least| self.income(work * workers as u64, least) as i64);
         let for_exploring = (usual >> u32::from(waiting.is_some())).min(MOST[0] - self.balances[0]);
         self.balances =
@@ -101,6 +114,16 @@ mod tests {
     #[test]
     fn the_share_follows_the_yields() {
         assert!(percent(50) == 5 && percent(0) == 50, "{} {}", percent(50), percent(0));
+    }
+
+    #[test]
+    fn promises_count_for_less_after_misses_and_fully_again_after_a_hit() {
+        let mut purse = Purse::default();
+        let shares = [false, false, false, false, false, false, true].map(|has_held| {
+            purse.note_test(has_held);
+            purse.promising_share()
+        });
+        assert_eq!(shares, [25, 12, 12, 6, 6, 5, 25]);
     }
 
     #[test]

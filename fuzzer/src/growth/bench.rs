@@ -77,8 +77,8 @@ pub(crate) struct ProgramBench<'a> {
     pub(crate) is_repeatable: bool,
     /// The microseconds that its runs have taken by that estimate.
     pub(crate) estimated_work: u64,
-    /// Its last large run has been put off.
-    pub(crate) was_postponed: bool,
+    /// What has last kept one of its large runs from coming to an end.
+    pub(crate) shortage: Option<Shortage>,
     pub(crate) found: Vec<Found>,
 }
 
@@ -232,7 +232,9 @@ impl Bench for ProgramBench<'_> {
             memory,
             ..self.reading(&ranges, replayed.ending, plan)
         };
-        self.was_postponed = reading.outcome == Outcome::Postponed;
+        if let Ending::Starved(shortage) = replayed.ending {
+self.shortage = Some(shortage);
+}
         // A number alone may have made the error, and then needs no recipe.
         if size <= LONGEST_PLAIN_WITNESS && replayed.faults.iter().any(|fault| self.is_news(fault.id())) {
             let plain = self.replay(plan, AMPLE_FUEL)?;

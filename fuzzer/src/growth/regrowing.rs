@@ -63,7 +63,7 @@ pub fn regrow(
         is_search: false,
         is_repeatable: false,
         estimated_work: 0,
-        was_postponed: false,
+        shortage: None,
         found: Vec::new(),
     };
     let largest = DEFAULT_LARGEST.max(recipe.size());
@@ -111,5 +111,5 @@ pub fn regrow(
     };
     let mut predictions = prospects.predictions().into_iter().filter(|(key, _)| own.contains(key));
     let untested = predictions.find_map(|(_, prediction)| shortage(prediction.obstacle));
-    Ok(doubt.or(untested.map(Doubt::Starved)).map(|doubt| (Verdict::NotShown(doubt), input.clone())))
+    Ok(doubt.or(untested.or(bench.shortage).map(Doubt::Starved)).map(|doubt| (Verdict::NotShown(doubt), input.clone())))
 }

@@ -20,6 +20,7 @@ use crate::tools::Tools;
 use crate::tuning::{
     AMPLE_FUEL, GROWTH_INTERVAL, GROWTH_SAVE_INTERVAL, LARGE_RUN_RETRY, LONGEST_GROWN_ENTRY,
 };
+use brink_executor::Shortage;
 
 pub(crate) enum Task {
     /// Takes up an entry.
@@ -169,11 +170,12 @@ impl Stage for GrowStage<'_> {
             is_search: true,
             is_repeatable: options.execs.is_some(),
             estimated_work: 0,
-            was_postponed: false,
+            shortage: None,
             found: Vec::new(),
         };
         let Knowledge { explorer, prospects } = &mut self.knowledge;
-        let done = match task {
+        let before = prospects.tally;
+let done = match task {
             Task::Add(id) => {
                 let entry = state.queue().get(*id);
                 explorer.add(
@@ -187,7 +189,10 @@ impl Stage for GrowStage<'_> {
             Task::Explore => explorer.explore(&mut bench, prospects),
             Task::Climb(climb) => options.pause.excusing(|| prospects.climb(&mut bench, *climb)),
         };
-        let mut findings = 0;
+        if prospects.tally.tested > before.tested {
+self.purse.note_test(prospects.tally.confirmed > before.confirmed);
+}
+let mut findings = 0;
         for Found { faults, input, parent } in &bench.found {
             let sighting =
                 Sighting { input, parent: *parent, fuel: AMPLE_FUEL, on_seed: false, asked_for: false };
@@ -202,7 +207,7 @@ impl Stage for GrowStage<'_> {
         };
         self.purse.spend(account, work, weight, findings);
         self.is_eager = true;
-        if bench.was_postponed {
+        if bench.shortage == Some(Shortage::Turn) {
             self.next_climb_at = self.earned_at.total + LARGE_RUN_RETRY;
         }
         if self.published_at.elapsed() > GROWTH_SAVE_INTERVAL {

@@ -53,6 +53,7 @@ mod suspects;
 mod tables;
 mod taint;
 mod target_profile;
+mod test_calls;
 mod text;
 mod tools;
 mod trials;
@@ -74,6 +75,7 @@ pub use mutators::numeric::Argument;
 pub use options::{Options, Part};
 pub use pause::Pause;
 pub use solvers::{SolverChoice, SolverCommand, digest_of_command};
+pub use test_calls::arguments_of;
 pub use tuning::TWIN_SLOWDOWN;
 
 use crate::events::Notifier;

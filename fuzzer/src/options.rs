@@ -176,7 +176,7 @@ impl Options {
         let scene = self.setup.feed.own_folder.then(|| self.layout().scene(input).get())??;
         let name = scene.name.as_deref().unwrap_or_default();
         let role = name.rsplit_once('.').map_or(name, |(_, extension)| extension);
-        scene.files.is_some().then(|| crate::corpus::hash(role.as_bytes()) as u32)
+        (scene.files.is_some() || scene.calls.is_some()).then(|| crate::corpus::hash(role.as_bytes()) as u32)
     }
 
     /// Whether the joined `input` is short enough.

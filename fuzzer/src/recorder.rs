@@ -69,8 +69,8 @@ impl Recorder<'_> {
                 depth: 0,
             });
             let store = self.store.lock();
-let (is_new, is_wanted) = (store.get(id).is_none(), store.wants(&finding));
-drop(store);
+            let (is_new, is_wanted) = (store.get(id).is_none(), store.wants(&finding));
+            drop(store);
             match is_wanted.then(|| self.dated(finding, on_seed)) {
                 Some(finding) if self.store.change(|store| store.confirm(&finding, &input))? => {
                     self.instance.lock().show_to_afl(&finding, &input)?;

@@ -119,7 +119,17 @@ impl<'s> Solving<'s> {
             return arguments.iter().map(|argument| argument.field).collect();
         }
         let note_floats = |floats: &[Field]| self.floats.lock().add_fields(floats);
-        fields::known((trace, index), attempt, program, self.options.layout(), rng, note_floats)
+        let mut known =
+            fields::known((trace, index), attempt, program, self.options.layout(), rng, note_floats);
+        if self.options.setup.feed.calls {
+            let head_len = self.options.layout().head(trace.input()).len();
+            known.retain(|field| field.start >= head_len);
+            known.splice(
+                ..0,
+                crate::arguments_of(trace.input(), &self.options.setup).into_iter().map(|it| it.field),
+            );
+        }
+        known
     }
 
     /// Has the solver work on the last of the conditions, from `parent`.

@@ -23,5 +23,5 @@ mod transform;
 mod x86_64;
 
 pub use driver::{Language, run};
-pub use instrument::{Exemptions, Requested, Rules};
+pub use instrument::{Exemptions, Requested, Rules, TestSources};
 pub use transform::{Settings, emitting_options, instrument, language_options};

@@ -25,6 +25,7 @@ fn compile(name: &str, folder: &Path) -> (PathBuf, Settings) {
     let settings = Settings {
         rules,
         exemptions,
+        test_sources: Default::default(),
         requested,
         pipeline,
         keeps_debug_info: false,

@@ -11,7 +11,7 @@ use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 
-use crate::instrument::{self, Exemptions, Requested, Rules};
+use crate::instrument::{self, Exemptions, Requested, Rules, TestSources};
 use crate::lower::{self, Machine};
 use crate::{ir, runtimes};
 
@@ -21,6 +21,8 @@ pub struct Settings {
     pub rules: Rules,
     /// The code that gets no guards.
     pub exemptions: Exemptions,
+    /// The sources whose calls can be searched.
+    pub test_sources: TestSources,
     /// The checks of UBSan's that the user has asked for.
     pub requested: Requested,
     /// The passes that optimise the fast program, as for `opt -passes`, or `None` if clang is to run them later.
@@ -96,7 +98,7 @@ pub(crate) fn split<'c>(
     hash: u64,
     settings: &Settings,
 ) -> Result<(Option<Module<'c>>, ModuleTable)> {
-    let mut marked = instrument::mark(module, machine, settings.rules, &settings.exemptions, hash)?;
+    let mut marked = instrument::mark(module, machine, settings, hash)?;
     marked.table.origin.clone_from(&settings.origin);
     settings.requested.apply(&mut marked.table);
     verify(module)?;

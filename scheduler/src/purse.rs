@@ -38,8 +38,8 @@ pub struct Purse {
     balances: [i64; 2],
     own: Yield,
     search: Yield,
-/// The large runs that have found nothing, since the last that did.
-misses: u64,
+    /// The large runs that have found nothing, since the last that did.
+    misses: u64,
 }
 
 impl Default for Purse {
@@ -49,14 +49,14 @@ impl Default for Purse {
 }
 
 impl Purse {
-fn promising_share(&self) -> u64 {
-(PROMISING_SHARE >> (self.misses / MISSES_PER_HALVING).min(8)).max(SHARE.1)
-}
+    fn promising_share(&self) -> u64 {
+        (PROMISING_SHARE >> (self.misses / MISSES_PER_HALVING).min(8)).max(SHARE.1)
+    }
 
-/// Notes a large run that has tested a prediction, and whether that `has_held`.
-pub fn note_test(&mut self, has_held: bool) {
-self.misses = if has_held { 0 } else { self.misses + 1 };
-}
+    /// Notes a large run that has tested a prediction, and whether that `has_held`.
+    pub fn note_test(&mut self, has_held: bool) {
+        self.misses = if has_held { 0 } else { self.misses + 1 };
+    }
 
     /// The work that growth earns while the rest of the search does `work`, with a share of at least `least` percent.
     fn income(&self, work: u64, least: u64) -> u64 {

@@ -80,9 +80,14 @@ pub(crate) fn colour_at(offset: usize) -> Label {
 
 /// The colours of the four bytes at `offset` in the input's head, such as a value of `rand`.
 pub(crate) fn colour_of_number(offset: usize) -> Label {
+    colour_of_head(offset..offset + 4)
+}
+
+/// The colours of the bytes at `span` in the input's head.
+pub(crate) fn colour_of_head(span: core::ops::Range<usize>) -> Label {
     link::shared().map_or(0, |shared| {
         shared.control.input_reads.set(1);
-        shared.colours.get(offset + 4).iter().skip(offset).fold(0, |all, one| all | one)
+        shared.colours.get(span.end).iter().skip(span.start).fold(0, |all, one| all | one)
     })
 }
 

@@ -43,6 +43,14 @@ impl Variant for Twin {
         input::paint(text.as_mut_ptr().cast(), shared.setting_colours.get(text.len()));
     }
 
+    fn tell_number([start, end]: [u32; 2]) {
+        labels::returning((), input::colour_of_head(start as usize..end as usize));
+    }
+
+    fn pass_on_hooked_value() {
+        labels::returning((), labels::of_argument(2));
+    }
+
     fn tell_length() {
         labels::returning((), input::length_label());
     }

@@ -1,4 +1,4 @@
-//! The call of a function that is fuzzed with no harness.
+//! The call of a function that is fuzzed with no harness, or through a test.
 
 use serde::{Deserialize, Serialize};
 
@@ -40,4 +40,27 @@ impl Symptom {
             _ => Symptom::Finite,
         }
     }
+}
+
+/// The test that makes a finding's call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TestOrigin {
+    /// The test's function.
+    pub name: String,
+    /// The file of the call, as the compiler was given it.
+    pub file: String,
+    /// Its line.
+    pub line: u32,
+    /// The test's other calls that have other arguments than their own, each with its line.
+    pub changed_calls: Vec<String>,
+}
+
+/// `bytes` as a C string, without the zeros at their end. An octal escape cannot run on into the next character.
+pub fn string_literal(bytes: &[u8]) -> String {
+    let len = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let escape = |&byte: &u8| match byte {
+        b' '..=b'~' | b'\n' | b'\t' | b'\r' => byte.escape_ascii().to_string(),
+        _ => format!("\\{byte:03o}"),
+    };
+    format!("\"{}\"", String::from_iter(bytes[..len].iter().map(escape)))
 }

@@ -186,9 +186,12 @@ pub struct Finding {
     /// For a float exception that was not the run's first, the id of that.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub follows: Option<FindingId>,
-    /// For a function fuzzed with no harness, the call.
+    /// For a function fuzzed with no harness or through a test, the call.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub call: Option<String>,
+    /// The test that makes the call, if it is one that a test makes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<crate::TestOrigin>,
     /// What that call returned, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub returned: Option<String>,
@@ -254,11 +257,13 @@ impl Finding {
             && self.flow.as_ref().is_some_and(|flow| flow.sinks.iter().all(is_mute))
     }
 
-    /// How much its evidence tells of harm. Of two witnesses, the one with more is shown.
+    /// How much its evidence tells of harm. Of two witnesses, the one with more is shown. One that a file or
+    /// an option gives tells more than any that a call in a test does.
     pub fn severity(&self) -> impl Ord + use<> {
         let flow = self.flow.as_ref();
         let is_whole = flow.is_some_and(|flow| !flow.cut_short);
         (
+            !self.setup.feed.calls,
             self.signal.is_some(),
             self.inaccuracy.as_ref().map(Inaccuracy::severity),
             self.lossless_shift().is_none(),

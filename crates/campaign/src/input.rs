@@ -124,6 +124,12 @@ impl Input {
         Ok(input)
     }
 
+    /// Reads the input at `path` for a report. A link could put any file of the reader's into one that is then passed on.
+    pub fn read_unlinked(path: &Path) -> Option<Input> {
+        let has_link = path.is_symlink() || InputPart::ALL.iter().any(|part| part.path(path).is_symlink());
+        if has_link { None } else { Input::read(path).ok() }
+    }
+
     /// The path and the bytes of each file for its parts, if the input is stored at `path`. They are to be written first, so
     /// that the input is never seen without them. An archive that is there already is left out.
     pub(crate) fn part_files(&self, path: &Path) -> Vec<(PathBuf, Vec<u8>)> {

@@ -4,10 +4,12 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use brink_protocol::calls::MAX_NUMBERS;
 use brink_protocol::clock::{Clock, MOST_UPTIME};
 use brink_protocol::shared::{MAX_WORD_LEN, MAX_WORDS, RAND_VALUES};
 
 use crate::files::INPUT;
+use crate::test_calls::{NUMBER_LEN, numbers_in};
 use crate::{Scene, SceneId, words};
 
 /// A part of an input. Its contents are bytes.
@@ -19,6 +21,8 @@ pub enum InputPart {
     Clock,
     /// The [`SceneId`].
     Scene,
+    /// The numbers that a test passes to its [library](crate::test_calls), in eight bytes each from the least significant.
+    Arguments,
     /// The [words](words::pack) after the program's name. `@@` stands for the input's file.
     Args,
     /// The variables that are set beside Brink's own, likewise.
@@ -27,8 +31,14 @@ pub enum InputPart {
 
 impl InputPart {
     /// All parts, in the order in which they stand in a joined input.
-    pub const ALL: [InputPart; 5] =
-        [InputPart::Rand, InputPart::Clock, InputPart::Scene, InputPart::Args, InputPart::Env];
+    pub const ALL: [InputPart; 6] = [
+        InputPart::Rand,
+        InputPart::Clock,
+        InputPart::Scene,
+        InputPart::Arguments,
+        InputPart::Args,
+        InputPart::Env,
+    ];
 
     /// Its name among a campaign's files.
     pub fn name(self) -> &'static str {
@@ -36,6 +46,7 @@ impl InputPart {
             InputPart::Rand => "rand",
             InputPart::Clock => "clock",
             InputPart::Scene => "scene",
+            InputPart::Arguments => "arguments",
             InputPart::Args => "args",
             InputPart::Env => "env",
         }
@@ -47,6 +58,7 @@ impl InputPart {
             InputPart::Rand => "values of rand()",
             InputPart::Clock => "clock",
             InputPart::Scene => "list of files",
+            InputPart::Arguments => "arguments of calls",
             InputPart::Args => "command line",
             InputPart::Env => "variables",
         }
@@ -63,6 +75,7 @@ impl InputPart {
             InputPart::Rand => size_of::<u32>() * RAND_VALUES,
             InputPart::Clock => Clock::LEN,
             InputPart::Scene => SceneId::LEN,
+            InputPart::Arguments => NUMBER_LEN * MAX_NUMBERS,
             InputPart::Args | InputPart::Env => MAX_WORDS * (MAX_WORD_LEN + 64),
         }
     }
@@ -74,6 +87,10 @@ impl InputPart {
                 let mut values = rand_values(contents);
                 values.truncate(values.iter().rposition(|&value| value != 0).map_or(0, |last| last + 1));
                 rand_contents(&values)
+            }
+            InputPart::Arguments => {
+                let len = contents.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+                contents[..len.next_multiple_of(NUMBER_LEN).min(contents.len())].into()
             }
             InputPart::Clock => Clock::from_bytes(contents).to_bytes().into(),
             InputPart::Scene | InputPart::Args | InputPart::Env => contents.into(),
@@ -99,6 +116,7 @@ impl InputPart {
                 format!("wall {wall}\nuptime {uptime}\nnanoseconds {nanoseconds}\nstep {step}\n")
             }
             InputPart::Scene => SceneId::of(contents).get().unwrap_or_default().text(),
+            InputPart::Arguments => numbers_in(contents).map(|bits| format!("{bits}\n")).collect(),
             InputPart::Args | InputPart::Env => words::text(contents),
         }
     }
@@ -107,7 +125,13 @@ impl InputPart {
     pub(crate) fn parse(self, text: &str, folder: &Path) -> Result<Vec<u8>> {
         let text = text.trim_start_matches('\u{feff}');
         Ok(match self {
-            InputPart::Rand => rand_contents(&parse_rand(text)?),
+            InputPart::Rand => {
+                let values = parse_numbers(text, i32::MAX as u64, RAND_VALUES)?;
+                rand_contents(&Vec::from_iter(values.into_iter().map(|value| value as u32)))
+            }
+            InputPart::Arguments => {
+                parse_numbers(text, u64::MAX, MAX_NUMBERS)?.into_iter().flat_map(u64::to_le_bytes).collect()
+            }
             InputPart::Clock => parse_clock(text)?.to_bytes().into(),
             InputPart::Scene => Scene::parse(text, folder)?.register().contents(),
             InputPart::Args => words::pack(words::parse(text)?),
@@ -153,16 +177,16 @@ pub(crate) fn rand_contents(values: &[u32]) -> Vec<u8> {
     values.iter().flat_map(|value| value.to_le_bytes()).collect()
 }
 
-fn parse_rand(text: &str) -> Result<Vec<u32>> {
+/// Up to `most` numbers, one on each line, none of which is above `greatest`.
+fn parse_numbers(text: &str, greatest: u64, most: usize) -> Result<Vec<u64>> {
     let lines = text.lines().map(str::trim).zip(1..);
     let parse = |(line, number): (&str, u32)| {
-        let value = line.parse().ok().filter(|&value| value <= i32::MAX as u32);
-        value.ok_or_else(|| {
-            anyhow!("line {number} is no number from 0 to {}; write one on each line", i32::MAX)
-        })
+        let value = line.parse().ok().filter(|&value| value <= greatest);
+        value
+            .ok_or_else(|| anyhow!("line {number} is no number from 0 to {greatest}; write one on each line"))
     };
     let values = lines.filter(|(line, _)| !line.is_empty()).map(parse).collect::<Result<Vec<_>>>()?;
-    ensure!(values.len() <= RAND_VALUES, "it has more than {RAND_VALUES} values; remove the last ones");
+    ensure!(values.len() <= most, "it has more than {most} values; remove the last ones");
     Ok(values)
 }
 

@@ -29,6 +29,12 @@ pub(crate) fn target_of(instance: &str) -> &str {
     instance.split(TARGET_END).next().unwrap_or(instance)
 }
 
+/// Whether the source at `path` is a test's in the project whose folder is `top`. Folders above the project do not count.
+pub fn is_test_beneath(path: &str, top: &Path) -> bool {
+    let within = top.ancestors().find_map(|above| Path::new(path).strip_prefix(above).ok());
+    within.and_then(Path::to_str).is_some_and(brink_protocol::test_code::is_test_path)
+}
+
 /// Whether `out` holds a campaign on a project.
 pub fn is_in(out: &Path) -> bool {
     out.join(FOLDER).is_dir()

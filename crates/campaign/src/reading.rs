@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 
+use crate::Input;
 use crate::files::{self, INPUT, MANIFEST, REPRODUCER, SEARCH, STATS, Version, read_or_note, read_required};
 use crate::migration::{self, Migrated};
 use crate::{Build, Finding, FindingId, FunctionSet, GoneNote, Guards, SearchState, Stats, project};
@@ -90,6 +91,15 @@ pub struct Campaign {
     pub functions: Option<FunctionSet>,
 }
 
+/// Gives `finding`, which a call in a test has shown, the call that its `input` makes.
+fn note_call(finding: &mut Finding, input: &Path) {
+    let Some(input) = Input::read_unlinked(input) else { return };
+    if let Some(calls) = input.scene().as_ref().and_then(|scene| scene.calls.as_ref()) {
+        let (call, test) = calls.blame(&input, &finding.setup.ranges, &finding.stack);
+        (finding.call, finding.test) = (call, Some(test));
+    }
+}
+
 /// Makes one of all the `findings` that have one id, and puts them in source order.
 fn join(mut findings: Vec<StoredFinding>) -> Vec<StoredFinding> {
     findings.sort_by(|StoredFinding { finding: a, .. }, StoredFinding { finding: b, .. }| {
@@ -170,6 +180,9 @@ impl Campaign {
                 }
                 let input = folder.strip_prefix(out).unwrap_or(&folder).join(INPUT);
                 let reproducer = finding.call.is_some().then(|| input.with_file_name(REPRODUCER));
+                if finding.setup.feed.calls {
+                    note_call(&mut finding, &folder.join(INPUT));
+                }
                 findings.push(StoredFinding { finding, input, reproducer });
             }
             campaign.lost_descriptions += campaign.damage.len() - before;

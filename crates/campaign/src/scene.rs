@@ -10,6 +10,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
+use crate::test_calls::TestCalls;
+
 /// The time that every file in an archive has, so that equal files give an equal archive.
 const ARCHIVE_TIME: u64 = 1_700_000_000;
 
@@ -104,6 +106,9 @@ pub struct Scene {
     /// For each path that the program has built in, the file that it gets instead.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub redirects: BTreeMap<String, String>,
+    /// The test whose calls the input changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub calls: Option<TestCalls>,
 }
 
 /// The hash of a scene.
@@ -152,6 +157,7 @@ impl Scene {
         let mut scene: Scene = serde_json::from_str(text).context("it is damaged; restore it")?;
         let mut paths = scene.name.iter().chain(&scene.stdin).chain(scene.redirects.values());
         ensure!(paths.all(|path| is_inner(path)), "it names a file outside the run's folder; restore it");
+        ensure!(scene.calls.iter().all(TestCalls::is_valid), "its calls are damaged; restore it");
         scene.files.iter_mut().try_for_each(|archive| archive.load(folder))?;
         Ok(scene)
     }

@@ -9,7 +9,7 @@ use brink_protocol::Checks;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::words::Word;
-use crate::{Input, InputPart};
+use crate::{Input, InputPart, Range};
 
 /// How a target is run. A finding keeps its own copy, since a campaign may resume with other options.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +32,9 @@ pub struct Setup {
     /// The folders that a project's tests have added to `LD_LIBRARY_PATH`. They may be relative to the command's folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub libraries: Vec<PathBuf>,
+    /// The values that the arguments of calls in tests may have.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub ranges: Vec<Range>,
 }
 
 impl Setup {
@@ -45,6 +48,7 @@ impl Setup {
             feed,
             accuracy_threshold: None,
             libraries: Vec::new(),
+            ranges: Vec::new(),
         }
     }
 
@@ -94,6 +98,9 @@ pub struct Feed {
     /// The program runs in the folder of that scene.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub own_folder: bool,
+    /// The input chooses what a test passes to its library.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub calls: bool,
 }
 
 impl Feed {
@@ -102,6 +109,7 @@ impl Feed {
             InputPart::Rand => &mut self.rand,
             InputPart::Clock => &mut self.clock,
             InputPart::Scene => &mut self.scene,
+            InputPart::Arguments => &mut self.calls,
             InputPart::Args => &mut self.args,
             InputPart::Env => &mut self.env,
         }

@@ -103,6 +103,16 @@ pub(crate) fn faults(
         fault.move_to(last_loop, program);
         fault.stack = stack_of_loop(&fault.place, &fault.stack);
     }
-    faults.push(fault);
+    if !server.target.setup.feed.calls || is_librarys(server, &fault) {
+        faults.push(fault);
+    }
     faults
+}
+
+/// Whether the crash or hang `fault` of a test is its library's. A failed assertion is a precondition.
+fn is_librarys(server: &Server, fault: &Fault) -> bool {
+    server.memory.calls.is_library_to_blame.get() != 0
+        && !server.program.is_test_source(&fault.place.path)
+        && !fault.is_out_of_memory
+        && !fault.last_words.iter().any(|line| line.contains("Assertion"))
 }

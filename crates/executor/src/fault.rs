@@ -171,6 +171,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
             follows: faults[..index].iter().find(|it| is_float(fault) && is_float(it)).map(Fault::id),
             call: None,
+            test: None,
             returned: None,
             failing_ranges: Vec::new(),
             extremity: None,

@@ -44,7 +44,7 @@ pub fn joined(setup: &Setup, input: &Input) -> Vec<u8> {
     let mut missing = Input::default();
     for part in setup.feed.parts().filter(|part| !input.parts.contains_key(part)) {
         let usual = match part {
-            InputPart::Rand | InputPart::Env => Vec::new(),
+            InputPart::Rand | InputPart::Arguments | InputPart::Env => Vec::new(),
             InputPart::Clock => Clock::USUAL.to_bytes().into(),
             InputPart::Scene => usual_scene(setup).register().contents(),
             InputPart::Args => words::pack(setup.words()),

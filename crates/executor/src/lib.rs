@@ -4,6 +4,7 @@
 //! [`Twin`]. The fuzzer sees them only through the traits of [`Launch`], so that a mock can stand in for them.
 
 mod barriers;
+mod calls;
 mod checkout;
 mod colouring;
 mod command;
@@ -44,6 +45,7 @@ mod twin;
 mod unpacking;
 
 pub use barriers::Barriers;
+pub use calls::Hooked;
 pub use confinement::{Means, Refusal, Rights, confine_peer, untold_refusals};
 pub use cores::{Core, bind_family};
 pub use executor::Executor;

@@ -32,6 +32,7 @@ impl Memory {
         memory.control.horizon.set(u8::MAX);
         memory.control.head_len.set(layout.longest_head() as u32);
         memory.control.clock_end.set(layout.slot(InputPart::Clock).end as u32);
+        memory.calls.are_searched.set(layout.feed().calls.into());
         memory.control.has_rand.set(layout.feed().rand.into());
         memory.control.has_settings.set(layout.feed().has_settings().into());
         Ok(memory)

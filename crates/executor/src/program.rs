@@ -1,6 +1,6 @@
 //! All the sites of a program and its libraries, under one numbering.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
@@ -13,6 +13,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::checkout::{self, Move};
 use crate::image::Image;
+use brink_campaign::Setup;
+use brink_campaign::project::is_test_beneath;
 
 /// A site's program-wide number. A number holds for one [`Target`](crate::Target), not from one start to the next.
 pub type SiteId = u32;
@@ -38,6 +40,8 @@ pub struct Program {
     edges: usize,
     /// The checkouts that modules have come from, through a cache.
     pub(crate) moves: Vec<Move>,
+    /// If the calls of tests are searched, the project's folder. The tests' own code then has no guards.
+    tests_beneath: Option<PathBuf>,
 }
 
 impl Default for Program {
@@ -56,6 +60,7 @@ impl Default for Program {
             modules: vec![(Arc::new(libraries), Placement::default())],
             edges: 0,
             moves: Vec::new(),
+            tests_beneath: None,
         }
     }
 }
@@ -85,6 +90,24 @@ impl Program {
         program.add(tables, image).map(|()| program)
     }
 
+    /// A program with no modules yet, for a target that is run as `setup` says.
+    pub(crate) fn for_setup(setup: &Setup) -> Program {
+        Program { tests_beneath: setup.feed.calls.then(|| setup.start.folder.clone()), ..Program::default() }
+    }
+
+    /// Whether the file at `index` of `table` belongs to a test whose calls are searched.
+    pub fn is_test_file(&self, table: &ModuleTable, index: u32) -> bool {
+        let Some(top) = &self.tests_beneath else { return false };
+        table.test_code.files.contains(&index) || is_test_beneath(&table.files[index as usize].path, top)
+    }
+
+    /// The same for the file at `path`.
+    pub(crate) fn is_test_source(&self, path: &str) -> bool {
+        self.modules().any(|table| {
+            (0..).zip(&table.files).any(|(index, file)| file.path == path && self.is_test_file(table, index))
+        })
+    }
+
     /// Adds those of the `tables` of `image` that are new.
     pub(crate) fn add(&mut self, tables: Vec<ModuleTable>, image: &Path) -> Result<()> {
         let mut known: FxHashSet<_> = self.modules.iter().map(|(table, _)| table.hash).collect();
@@ -97,6 +120,13 @@ impl Program {
             }
             let moved = checkout::settle(&mut table, image).filter(|moved| !self.moves.contains(moved));
             self.moves.extend(moved);
+            let is_test =
+                Vec::from_iter((0..table.files.len() as u32).map(|file| self.is_test_file(&table, file)));
+            table
+                .sites
+                .iter_mut()
+                .filter(|site| is_test[site.file as usize])
+                .for_each(|site| site.kinds = Kinds::NONE);
             let (first_site, first_counter) = (self.owners.len() as u32, (CONTEXT_BYTES + self.edges) as u32);
             self.edges += table.edges as usize;
             self.owners.resize(self.owners.len() + table.sites.len(), self.modules.len() as u32);

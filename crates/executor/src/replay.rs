@@ -163,8 +163,9 @@ impl Replayer {
         self.access.start(path.as_ref().unwrap_or(&usual.path), large.unwrap_or(&usual.file));
         let stop = self.executor.run(0)?;
         let server = &self.executor.server;
-        let has_read_input =
-            server.is_harness() || self.access.has_seen_read(large.unwrap_or(&server.input.file));
+        let has_read_input = server.is_harness()
+            || server.memory.calls.has_met_choice.get() != 0
+            || self.access.has_seen_read(large.unwrap_or(&server.input.file));
         let lacked_memory = server.has_lacked_memory();
         let has_survivors = server.memory.control.has_survivors.get() != 0;
         self.executor.rearm_fired();

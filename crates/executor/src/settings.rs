@@ -15,6 +15,8 @@ pub(crate) struct Surroundings {
     pub(crate) given: Vec<OsString>,
     /// The words of a run whose input has none.
     pub(crate) usual: Vec<OsString>,
+    /// The variables that a run has beside those of its input.
+    pub(crate) variables: Vec<OsString>,
     /// What `@@` stands for.
     pub(crate) placeholder: Vec<u8>,
     /// The paths that the program has built in, each followed by the one that it gets instead.
@@ -79,6 +81,7 @@ impl Rendered {
             self.text.push(0);
             counts.words += 1;
         }
+        counts.variables = self.add(&around.variables);
         for variable in layout.words(input, InputPart::Env) {
             let value_len =
                 words::name_and_value(&input[variable.clone()]).map_or(0, |(_, value)| value.len());

@@ -69,7 +69,8 @@ impl Target {
         if feed.args {
             words::check(&setup.words()).context("cannot search this command line")?;
         }
-        let program = Program::of_tables(image.tables()?, &path)?;
+        let mut program = Program::for_setup(setup);
+        program.add(image.tables()?, &path)?;
         let known = Arc::new(Mutex::new(Known { program: Arc::new(program), images: Vec::new() }));
         let emulation = (feed != Feed::default()).then(emulation_library).transpose();
         let emulation = emulation.context("cannot make a file in memory; raise `ulimit -f`")?;

@@ -82,16 +82,6 @@ pub(crate) fn literal(ty: Type, raw: u128) -> String {
     }
 }
 
-/// `bytes` as a C string, without the zeros at their end. An octal escape cannot run on into the next character.
-pub(crate) fn string_literal(bytes: &[u8]) -> String {
-    let len = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-    let escape = |&byte: &u8| match byte {
-        b' '..=b'~' | b'\n' | b'\t' | b'\r' => byte.escape_ascii().to_string(),
-        _ => format!("\\{byte:03o}"),
-    };
-    format!("\"{}\"", String::from_iter(bytes[..len].iter().map(escape)))
-}
-
 pub(crate) fn c_type(ty: Type) -> &'static str {
     match (ty.is_float(), ty.is_signed(), ty.bits) {
         (true, _, 32) => "float",

@@ -1,13 +1,13 @@
 //! How an input becomes the arguments of a call: each number in turn, as it lies in memory.
 
+use brink_campaign::{Range, numbers_of, string_literal};
 use brink_fuzzer::Argument;
 use brink_protocol::Type;
 use brink_protocol::prototype::{Prototype, Shape, Signature, Takes};
-use brink_solver::{Field, Form};
+use brink_solver::Field;
 
-use crate::c::{COEFFICIENTS, Place, string_literal};
+use crate::c::{COEFFICIENTS, Place};
 use crate::length::Length;
-use crate::range::{self, Range};
 
 /// An integer that tells how far a function goes in an array is at most this.
 const GREATEST_COUNT: i128 = 8;
@@ -137,7 +137,7 @@ impl Call {
             let counts =
                 if call.open_arrays().all(is_byte) { 0..=SEARCHED_BYTES.into() } else { 1..=GREATEST_COUNT };
             for Slot { place, ty, argument } in &mut call.slots[first..] {
-                let within = if is_count { counts.clone() } else { range::of_type(*ty, given.non_finite) };
+                let within = if is_count { counts.clone() } else { numbers_of(*ty, given.non_finite) };
                 let own = given
                     .ranges
                     .iter()
@@ -165,12 +165,7 @@ impl Call {
         let inner = match shape {
             _ if self.slots.len() > MOST_SLOTS => return String::new(),
             &Shape::Number(ty) => {
-                let form = if ty.is_float() {
-                    Form::Float { big_endian: false }
-                } else {
-                    Form::Int { big_endian: false, signed: ty.is_signed() }
-                };
-                let field = Field { start: self.input_len(), len: usize::from(ty.bits).div_ceil(8), form };
+                let field = Field::of_type(ty, self.input_len());
                 self.slots.push(Slot { place, ty, argument: Argument { field, range: 0..=0 } });
                 return "{}".into();
             }

@@ -107,7 +107,9 @@ impl Describer<'_> {
             if old.inaccuracy.as_ref().is_none_or(Inaccuracy::is_unstable) && is_as_severe(input)? {
                 witness::moderate(call, input, is_as_severe)?;
                 finding.failing_ranges =
-                    witness::failing_ranges(call, input, &mut |input| self.fails(input, &old, symptom))?;
+                    witness::failing_ranges(witness::slots(call), input, &mut |input| {
+                        self.fails(input, &old, symptom)
+                    })?;
             }
             finding.extremity = Some(witness::extremity(call, input));
         }

@@ -7,8 +7,8 @@ mod call;
 mod describing;
 mod handles;
 mod harness;
+mod in_tests;
 mod length;
-mod range;
 mod results;
 mod source;
 mod witness;
@@ -28,8 +28,8 @@ use rayon::prelude::*;
 
 pub use call::Preconditions;
 pub use harness::relink;
+pub use in_tests::{describe_calls, dismiss_calls};
 pub use length::Length;
-pub use range::Range;
 
 use call::Call;
 use handles::Constructors;

@@ -3,7 +3,7 @@
 //! Neither includes a header of the library's. The function is declared under another name, so that no
 //! standard header can contradict it.
 
-use brink_campaign::Finding;
+use brink_campaign::{Finding, numbers_of};
 use brink_protocol::float::Float;
 use brink_protocol::prototype::{Parameter, Shape, Takes};
 use brink_protocol::symbols::OUTCOME_PREFIX;
@@ -12,7 +12,6 @@ use brink_protocol::{Kind, Type};
 use crate::Plan;
 use crate::c::{COEFFICIENTS, c_type, declaration, literal};
 use crate::call::{Call, Callback, Slot};
-use crate::range::of_type;
 use crate::results::Results;
 
 /// Given `-describe=MS`, a harness that is run by hand prints what the function returns, or gives up after that long.
@@ -149,7 +148,7 @@ fn filling(slot: &Slot) -> String {
     }
     // A check that cannot fail would still be a branch for the solver.
     let may_fail =
-        if ty.is_float() { *range.end() <= Float::infinity(ty) } else { *range != of_type(ty, false) };
+        if ty.is_float() { *range.end() <= Float::infinity(ty) } else { *range != numbers_of(ty, false) };
     if may_fail {
         code += &format!(
             "  if (!({place} >= {} && {place} <= {})) return 0;\n",

@@ -6,7 +6,7 @@ use brink_protocol::float::Float;
 
 use crate::call::{Call, Slot};
 
-/// A bisection stops after this many halvings, which over all doubles gives about three digits.
+/// The bisection of a float stops after this many halvings, which over all doubles gives about three digits.
 const HALVINGS: usize = 22;
 /// Before that, steps of these powers of a half of the whole way are tried.
 const STRIDES: [u32; 8] = [60, 40, 24, 16, 12, 9, 6, 3];
@@ -97,7 +97,7 @@ impl Moved<'_> {
             }
             failing = start + stride;
         }
-        for _ in 0..HALVINGS {
+        for _ in 0..if self.slot.ty.is_float() { HALVINGS } else { usize::MAX } {
             let middle = failing.midpoint(aim);
             if middle == failing || middle == aim {
                 break;
@@ -132,8 +132,18 @@ impl Moved<'_> {
     }
 }
 
+/// Moves the number of `slot` in `input` as near to `usual` as it can be while the call `fails`.
+pub(crate) fn approach_usual(slot: &Slot, usual: i128, input: &mut Vec<u8>, fails: Fails<'_>) -> Result<()> {
+    let (field, range) = (slot.argument.field, &slot.argument.range);
+    let (mut moved, aim) = (Moved { slot, input, fails }, usual.clamp(*range.start(), *range.end()));
+    let nearest = moved.approach(field.read(input), aim)?;
+    let shorter = moved.first_failing(slot.roundings(nearest).filter(|_| slot.ty.is_float()))?;
+    field.write(input, shorter.unwrap_or(nearest));
+    Ok(())
+}
+
 /// The numbers that are moved. A string's bytes are none.
-fn slots(call: &Call) -> impl Iterator<Item = &Slot> + Clone {
+pub(crate) fn slots(call: &Call) -> impl Iterator<Item = &Slot> + Clone {
     let numbers =
         call.slots.iter().enumerate().filter(|(index, _)| !call.texts().any(|text| text.contains(index)));
     numbers.map(|(_, slot)| slot).take(MOST_SLOTS)
@@ -181,8 +191,12 @@ pub(crate) fn extremity(call: &Call, input: &[u8]) -> u32 {
     slots(call).map(|slot| slot.extremity(slot.argument.field.read(input))).sum()
 }
 
-/// For each argument, the range around its value in `input` over which the call `fails`.
-pub(crate) fn failing_ranges(call: &Call, input: &[u8], fails: Fails<'_>) -> Result<Vec<FailingRange>> {
+/// For each of `slots`, the range around its value in `input` over which the call `fails`.
+pub(crate) fn failing_ranges<'a>(
+    slots: impl Iterator<Item = &'a Slot>,
+    input: &[u8],
+    fails: Fails<'_>,
+) -> Result<Vec<FailingRange>> {
     let is_finite =
         |slot: &Slot| !slot.ty.is_float() || Float::new(slot.ty, slot.argument.field.raw(input)).is_finite();
     let range = |slot: &Slot| {
@@ -192,7 +206,7 @@ pub(crate) fn failing_ranges(call: &Call, input: &[u8], fails: Fails<'_>) -> Res
         let to = moved.end(number, most.min(*slot.argument.range.end()))?;
         Ok(FailingRange { argument: slot.place.name.clone(), from: slot.show(from), to: slot.show(to) })
     };
-    slots(call).filter(|slot| is_finite(slot)).map(range).collect()
+    slots.filter(|slot| is_finite(slot)).map(range).collect()
 }
 
 #[cfg(test)]
@@ -224,7 +238,7 @@ mod tests {
         let mut input = [&n.to_le_bytes()[..], &x.to_le_bytes()].concat();
         moderate(&call, &mut input, fails).unwrap();
         assert!(fails(&input).unwrap());
-        let ranges = failing_ranges(&call, &input, fails).unwrap();
+        let ranges = failing_ranges(slots(&call), &input, fails).unwrap();
         let ranges = ranges.iter().map(|it| format!(" {}={}..{}", it.argument, it.from, it.to));
         call.show(&input) + &String::from_iter(ranges)
     }

@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod calls;
 mod guesses;
 mod plan;
 mod privacy;
@@ -21,9 +22,10 @@ use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result, ensure};
 use brink_campaign::project::{self, FOLDER};
-use brink_campaign::{InputPart, Limits, Setup, Start};
+use brink_campaign::{InputPart, Limits, Range, Setup, Start};
 use brink_fuzzer::{Event, Options, Progress, dictionary};
 use brink_libfuzzer::Companions;
+use rayon::prelude::*;
 
 use crate::plan::{Plan, Planned};
 
@@ -96,6 +98,12 @@ impl Project {
             "another fuzzer in {} has run the tests, and found no target; see its log",
             options.out.display()
         );
+        for Range { name, .. } in &options.setup.ranges {
+            ensure!(
+                plan.targets.iter().any(|target| target.parameters.contains(name)),
+                "no test passes an argument `{name}` that is searched; use the parameter's name in the function's definition"
+            );
+        }
         let companions = plan.targets.iter().map(|planned| Companions::of(&planned.program));
         let companions = companions.collect::<Result<Vec<_>>>()?;
         let targets =
@@ -115,7 +123,14 @@ impl Project {
 
     /// Searches until the budget is spent or `interrupt` is set. `observer` is told of all targets as of one campaign.
     pub fn fuzz(&self, interrupt: &AtomicBool, observer: &(dyn Fn(Event<'_>) + Sync)) -> Result<Progress> {
-        sharing::run(&self.options, &self.targets, interrupt, observer)
+        let calls = Vec::from_iter(self.targets.iter().filter(|target| target.setup.feed.calls));
+        calls.iter().try_for_each(|target| brink_functions::dismiss_calls(target, interrupt))?;
+        let searched = sharing::run(&self.options, &self.targets, interrupt, observer);
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(self.options.workers).build()?;
+        let described = pool.install(|| {
+            calls.par_iter().try_for_each(|target| brink_functions::describe_calls(target, interrupt))
+        });
+        searched.and_then(|progress| described.map(|()| progress))
     }
 }
 

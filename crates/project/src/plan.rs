@@ -1,6 +1,6 @@
 //! The targets that a project's tests have shown, as they are stored in the campaign's folder.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -25,6 +25,8 @@ pub(crate) enum Way {
     File,
     /// On standard input, or as a harness's argument.
     Bytes,
+    /// As the arguments that its tests pass to the library.
+    Calls,
 }
 
 /// One target.
@@ -36,6 +38,9 @@ pub(crate) struct Planned {
     pub(crate) way: Way,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) libraries: Vec<PathBuf>,
+    /// The names of the parameters whose arguments are searched.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) parameters: BTreeSet<String>,
 }
 
 impl Planned {
@@ -45,9 +50,11 @@ impl Planned {
             [self.program.clone().into()].into_iter().chain((self.way == Way::File).then(|| "@@".into()));
         let feed = match self.way {
             Way::Recorded => Feed { own_folder: true, ..whole.feed.with([InputPart::Scene]) },
+            Way::Calls => Feed { own_folder: true, scene: true, calls: true, ..Feed::default() },
             Way::File | Way::Bytes => Feed { args: false, env: false, ..whole.feed },
         };
-        Setup { feed, libraries: self.libraries.clone(), ..with_command(whole, words.collect()) }
+        let ranges = if self.way == Way::Calls { whole.ranges.clone() } else { Vec::new() };
+        Setup { feed, ranges, libraries: self.libraries.clone(), ..with_command(whole, words.collect()) }
     }
 }
 
@@ -113,9 +120,12 @@ impl Plan {
         self.targets.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
-    /// The name for the target `program`. That is its file's name, with a number if another target has that.
-    pub(crate) fn name_for(&self, program: &Path) -> String {
-        if let Some(known) = self.targets.iter().find(|target| target.program == program) {
+    /// The name for the target `program`, or with `is_for_calls` for the calls in its tests. That is its file's name, with a
+    /// number if another target has that.
+    pub(crate) fn name_for(&self, program: &Path, is_for_calls: bool) -> String {
+        let is_same =
+            |target: &&Planned| target.program == program && (target.way == Way::Calls) == is_for_calls;
+        if let Some(known) = self.targets.iter().find(is_same) {
             return known.name.clone();
         }
         let name = program.file_name().unwrap_or_default().to_string_lossy();
@@ -123,7 +133,10 @@ impl Plan {
             _ if c.is_ascii_alphanumeric() || c == '-' => c,
             _ => '_',
         }));
-        let stem = Vec::from_iter(plain.split('-').filter(|part| !part.is_empty())).join("-");
+        let stem = Vec::from_iter(
+            plain.split('-').filter(|part| !part.is_empty()).chain(is_for_calls.then_some("calls")),
+        )
+        .join("-");
         let mut names =
             (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}_{number}") });
         names

@@ -118,6 +118,24 @@ impl Chooser {
         Ok(())
     }
 
+    /// Keeps `input` as it is, if its run is quick and it `is_wanted` or takes a new edge. Gives whether it did.
+    pub(crate) fn consider_whole(&mut self, input: Input, is_wanted: bool) -> Result<bool> {
+        let has_room =
+            self.chosen.len() < MOST_SEEDS && self.wasted <= 2 * self.setup.limits.time * MOST_WASTED;
+        let edges = if has_room { self.edges(&input, false)? } else { None };
+        let Some(edges) =
+            edges.filter(|edges| is_wanted || edges.iter().any(|edge| !self.covered.contains(edge)))
+        else {
+            scene_of(&input)
+                .into_iter()
+                .filter(|scene| !self.scenes.contains(scene))
+                .for_each(SceneId::forget);
+            return Ok(false);
+        };
+        self.keep(input, edges);
+        Ok(true)
+    }
+
     fn keep(&mut self, input: Input, edges: Vec<usize>) {
         self.covered.extend(edges);
         self.scenes.extend(scene_of(&input));

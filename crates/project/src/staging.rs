@@ -16,6 +16,8 @@ use brink_executor::placeholder::names_input;
 
 use crate::privacy::masked;
 use crate::recording::Run;
+use brink_campaign::test_calls::TestCalls;
+use brink_protocol::calls::ARGUMENT_FILE;
 
 /// A scene has at most this many files, and this many bytes.
 const MOST_FILES: usize = 48;
@@ -158,8 +160,8 @@ pub(crate) struct Staged {
     files: BTreeMap<String, Vec<u8>>,
     folders: BTreeSet<String>,
     redirects: BTreeMap<String, String>,
-    /// The archive of all files, which serves each input of a run that has several.
-    shared: Option<Archive>,
+    /// The archive of all files and folders, if there are any.
+    all: Option<Archive>,
 }
 
 impl Staged {
@@ -199,19 +201,25 @@ impl Staged {
         );
         let [words, variables] =
             [words, variables].map(|texts| texts.iter().map(|text| masked(places.rewrite(text))).collect());
-        let shared = (files.len() > 1 || files.values().any(|bytes| bytes.len() > LARGE))
+        let all = (!files.is_empty() || !folders.is_empty())
             .then(|| Archive::of(&files, folders.iter().map(String::as_str)))
             .transpose()
             .ok()?;
-        Some(Staged { words, variables, order, files, folders, redirects: places.redirects, shared })
+        Some(Staged { words, variables, order, files, folders, redirects: places.redirects, all })
     }
 
     fn input(&self, place: &str) -> Input {
+        let has_others = self.files.len() > 1 || self.files.values().any(|bytes| bytes.len() > LARGE);
         let only_folders = || Archive::of(&BTreeMap::new(), self.folders.iter().map(String::as_str)).ok();
         let scene = Scene {
             name: (place != STDIN).then(|| place.into()),
             own_folder: true,
-            files: self.shared.clone().or_else(|| only_folders().filter(|_| !self.folders.is_empty())),
+            calls: None,
+            files: self
+                .all
+                .clone()
+                .filter(|_| has_others)
+                .or_else(|| only_folders().filter(|_| !self.folders.is_empty())),
             stdin: (place != STDIN && self.files.contains_key(STDIN)).then(|| STDIN.into()),
             redirects: self.redirects.clone(),
         };
@@ -222,6 +230,33 @@ impl Staged {
             (InputPart::Env, words::pack(&self.variables)),
         ];
         Input { bytes: self.files.get(place).cloned().unwrap_or_default(), parts: parts.into() }
+    }
+
+    /// The run as one test, none of whose calls are searched.
+    pub(crate) fn whole_program(&self) -> TestCalls {
+        TestCalls {
+            test: "main".into(),
+            words: self.words.clone(),
+            variables: self.variables.clone(),
+            ..TestCalls::default()
+        }
+    }
+
+    /// The input that has `test` pass its own arguments, with all the files of the run around it.
+    pub(crate) fn with_calls(&self, test: TestCalls) -> Input {
+        let (numbers, bytes) = (test.usual_numbers(), test.bytes().unwrap_or_default().1);
+        let scene = Scene {
+            name: Some(ARGUMENT_FILE.to_string_lossy().into()),
+            own_folder: true,
+            files: self.all.clone(),
+            stdin: self.files.contains_key(STDIN).then(|| STDIN.into()),
+            redirects: self.redirects.clone(),
+            calls: Some(test),
+        };
+        Input {
+            bytes,
+            parts: [(InputPart::Scene, scene.register().contents()), (InputPart::Arguments, numbers)].into(),
+        }
     }
 
     /// An input for each file that may be the searched one. Those that the words name come first, with standard input.

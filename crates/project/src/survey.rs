@@ -13,6 +13,7 @@ use brink_executor::Observe;
 use brink_fuzzer::Options;
 use walkdir::WalkDir;
 
+use crate::calls::{self, CallSurvey};
 use crate::guesses;
 use crate::plan::{self, Plan, Planned, Way};
 use crate::programs::{self, within};
@@ -24,6 +25,8 @@ use crate::staging::Staged;
 const MOST_NAMED: usize = 6;
 /// A harness tries this many of the files that the tests have read.
 const MOST_FILES: usize = 4096;
+/// The calls of this many of a program's runs become seeds. Some test runners start a process for each test.
+const MOST_TEST_RUNS: usize = 1024;
 
 /// Some of `paths`, for a message.
 fn some_of<'a>(top: &Path, paths: impl ExactSizeIterator<Item = &'a PathBuf>) -> String {
@@ -111,8 +114,37 @@ impl Surveyor<'_> {
             .map(Some)
     }
 
+    /// Stores the seeds that `chooser` has for `planned`, and gives its source files.
+    fn store(&self, planned: &Planned, chooser: &Chooser) -> Result<Option<Vec<PathBuf>>> {
+        plan::store_seeds(&self.options.out, &planned.name, &chooser.chosen)?;
+        let sources = chooser.executor.program().modules().flat_map(|module| &module.files);
+        Ok(Some(sources.map(|file| PathBuf::from(&file.path)).collect()))
+    }
+
+    /// As [`survey`](Self::survey), for the calls in the tests of `planned`.
+    fn survey_calls(&self, planned: &mut Planned, runs: &[&Run]) -> Result<Option<Vec<PathBuf>>> {
+        let (goes_on, top) = (|| !self.interrupt.load(Relaxed), &self.options.setup.start.folder);
+        // A program that cannot be started is named when its own target is left out.
+        let survey = CallSurvey::start(planned.setup(&self.options.setup), self.options.max_len);
+        let Some(mut survey) = survey.ok().filter(|it| calls::are_in(it.chooser.executor.program())) else {
+            return Ok(None);
+        };
+        let bare = [&Run::default()];
+        let runs = if runs.is_empty() { &bare[..] } else { runs };
+        for staged in
+            runs.iter().take_while(|_| goes_on()).filter_map(|run| Staged::of(run, top)).take(MOST_TEST_RUNS)
+        {
+            survey.add(&staged, goes_on)?;
+        }
+        planned.parameters = survey.parameters();
+        if planned.parameters.is_empty() { Ok(None) } else { self.store(planned, &survey.chooser) }
+    }
+
     /// Stores the seeds for `planned`. Gives its source files, or `None` if it is no target.
     fn survey(&self, planned: &mut Planned, runs: &[&Run]) -> Result<Option<Vec<PathBuf>>> {
+        if planned.way == Way::Calls {
+            return self.survey_calls(planned, runs);
+        }
         ensure!(planned.program.exists(), "the tests have removed it");
         let Some(mut chooser) = self.start(planned, runs)? else { return Ok(None) };
         let (goes_on, top) = (|| !self.interrupt.load(Relaxed), &self.options.setup.start.folder);
@@ -142,9 +174,7 @@ impl Surveyor<'_> {
                 chooser.consider(Offer { inputs: Input::read(path).into_iter(), time: None })?;
             }
         }
-        plan::store_seeds(&self.options.out, &planned.name, &chooser.chosen)?;
-        let sources = chooser.executor.program().modules().flat_map(|module| &module.files);
-        Ok(Some(sources.map(|file| PathBuf::from(&file.path)).collect()))
+        self.store(planned, &chooser)
     }
 }
 
@@ -170,14 +200,17 @@ pub(crate) fn make_plan(
         if runs.is_empty() && earlier.iter().any(|known| known.program == program) {
             continue;
         }
-        let planned = Planned {
-            name: plan.name_for(&program),
-            program,
-            way: Way::Bytes,
-            libraries: libraries_of(top, &[&runs[..], &Vec::from_iter(&recording.runs)].concat()),
-        };
-        plan.targets.push(planned.clone());
-        candidates.push((planned, runs));
+        let libraries = libraries_of(top, &[&runs[..], &Vec::from_iter(&recording.runs)].concat());
+        for way in [Way::Bytes, Way::Calls]
+            .into_iter()
+            .filter(|&way| way == Way::Bytes || !recording.runs.is_empty())
+        {
+            let (name, program) = (plan.name_for(&program, way == Way::Calls), program.clone());
+            let planned =
+                Planned { name, program, way, libraries: libraries.clone(), parameters: BTreeSet::new() };
+            plan.targets.push(planned.clone());
+            candidates.push((planned, runs));
+        }
     }
     plan.targets = earlier;
     let surveyor =
@@ -194,8 +227,21 @@ pub(crate) fn make_plan(
     let mut watched =
         BTreeSet::from_iter(tests.start.command.iter().map(PathBuf::from).filter(|path| path.is_file()));
     let mut untested = Vec::new();
+    let with_calls = BTreeSet::from_iter(
+        candidates.iter().filter(|(it, _)| !it.parameters.is_empty()).map(|(it, _)| it.program.clone()),
+    );
     for ((planned, runs), outcome) in candidates.into_iter().zip(outcomes) {
+        // A unit test that reads no file has no input but its calls.
+        let is_unit_test = planned.way != Way::Calls
+            && with_calls.contains(&planned.program)
+            && !runs.is_empty()
+            && runs.iter().all(|run| {
+                run.reads.is_empty()
+                    && run.stdin.is_none()
+                    && !run.words.iter().any(|word| word.iter().any(u8::is_ascii_digit))
+            });
         match outcome {
+            _ if is_unit_test => {}
             Ok(Some(sources)) => {
                 watched.extend(sources);
                 if runs.is_empty() && planned.way == Way::Recorded {

@@ -8,6 +8,7 @@
 #[cfg(feature = "table")]
 extern crate alloc;
 
+pub mod calls;
 #[cfg(feature = "table")]
 mod checks;
 pub mod clock;
@@ -33,6 +34,8 @@ pub mod symbols;
 #[cfg(feature = "table")]
 pub mod table;
 pub mod tape;
+#[cfg(feature = "table")]
+pub mod test_code;
 mod word;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
@@ -51,4 +54,4 @@ pub use word::Word;
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 9;
+pub const VERSION: u32 = 10;

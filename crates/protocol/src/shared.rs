@@ -12,6 +12,7 @@
 use core::cell::UnsafeCell;
 use core::sync::atomic::AtomicU32;
 
+use crate::calls::Calls;
 use crate::follow::FollowOptions;
 use crate::guard::gate::Gate;
 use crate::{Kinds, Operands};
@@ -179,6 +180,9 @@ impl Record {
     /// The [`Record::kind`] of a site's least and greatest [value](crate::guard::gauge::value) in the run, which are its
     /// operands. It has the context of the later of the two, and counts their changes as its occurrence.
     pub const RANGE: u8 = 0x46;
+    /// The [`Record::kind`] of a [hook](crate::calls::Hook), whose number is the context. The operands are the id, the value,
+    /// and the start and the end in [`Shared::colours`] of the bytes behind a pointer, in 64 bits each.
+    pub const HOOK: u8 = 0x47;
 }
 
 /// An error whose results the twin follows.
@@ -477,6 +481,8 @@ pub struct Shared {
     pub frames: [Slot<StackFrame>; MAX_FRAMES],
     /// The programs and libraries that were loaded when the target last listed them. The program is first.
     pub images: [Slot<LoadedImage>; MAX_IMAGES],
+    /// What a test is to pass to its library.
+    pub calls: Calls,
 }
 
 impl Shared {

@@ -14,6 +14,8 @@ pub const PROBE: &str = "__brink_probe";
 pub const REGISTER_TWIN: &str = "__brink_register_twin";
 /// As [`PROBE`] with the labels of the two operands after it, for every site that the twin executes.
 pub const TRACE: &str = "__brink_trace";
+/// `fn(hook: u32, id: u64, value: u64) -> u64`: a [hook](crate::calls::Hook) in a test, in both variants.
+pub const HOOK: &str = "__brink_hook";
 /// A thread-local `u32`: the hash of the calls that are under way.
 ///
 /// The name is no C identifier, because libtool writes C declarations for all such symbols of an object.

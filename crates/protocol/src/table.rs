@@ -6,6 +6,7 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::prototype::Prototype;
+use crate::test_code::{Interface, TestCode};
 use crate::{Class, Idiom, Kinds, Op};
 
 /// Everything known about one compiled source file.
@@ -35,6 +36,10 @@ pub struct ModuleTable {
     pub guards_before_reduction: u32,
     /// The module's external functions.
     pub prototypes: Vec<Prototype>,
+    /// The functions of the module that a test may call.
+    pub interfaces: Vec<Interface>,
+    /// The tests in it.
+    pub test_code: TestCode,
     /// What the module passes to parameters of other modules' functions: each source with its parameter. A source is a
     /// parameter of its own, or [`SIGNED`].
     pub arguments: Vec<[ParameterId; 2]>,
@@ -227,6 +232,13 @@ impl ModuleTable {
             && table.forks.iter().enumerate().all(|(at, it)| has_file(it.file) && is_before(it.behind, at))
             && table.calls.iter().all(|call| (call.caller as usize) < table.functions.len())
             && table.sites.iter().all(valid)
+            && table
+                .test_code
+                .calls
+                .iter()
+                .map(|call| &call.file)
+                .chain(&table.test_code.files)
+                .all(|&file| has_file(file))
             && table.functions.iter().all(|function| has_file(function.file))
             && table.omissions.iter().all(is_placed))
         .then_some(table)

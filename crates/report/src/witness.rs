@@ -43,20 +43,14 @@ fn rand_note(values: Vec<u32>) -> String {
 impl<'a> Witness<'a> {
     /// The witness of a finding, if it can be read.
     pub(crate) fn of(campaign: &'a Campaign, stored: &'a StoredFinding) -> Option<Witness<'a>> {
-        let path = campaign.folder.join(&stored.input);
-        // A link could put any file of the reader's into a report that is then passed on.
-        if path.is_symlink() || InputPart::ALL.iter().any(|part| part.path(&path).is_symlink()) {
-            return None;
-        }
-        Some(Witness {
-            setup: &stored.finding.setup,
-            stored,
-            out: &campaign.folder,
-            input: Input::read(&path).ok()?,
-        })
+        let input = Input::read_unlinked(&campaign.folder.join(&stored.input))?;
+        Some(Witness { setup: &stored.finding.setup, stored, out: &campaign.folder, input })
     }
 
     fn words(&self) -> Vec<String> {
+        if let Some(test) = &self.input.scene().unwrap_or_default().calls {
+            return test.words.clone();
+        }
         self.input
             .words(InputPart::Args)
             .unwrap_or(self.setup.words())
@@ -91,7 +85,7 @@ impl<'a> Witness<'a> {
             finding["recipe"] = recipe.to_string().into();
         }
         if let Some(scene) = self.input.scene() {
-            finding["scene"] = json!(*scene);
+            finding["scene"] = json!(Scene { calls: None, ..Scene::clone(&scene) });
             if let Some(archive) = self.archive(&scene) {
                 finding["scene"]["files"] = archive.to_string_lossy().into();
             }
@@ -132,14 +126,19 @@ impl<'a> Witness<'a> {
         let line =
             self.line(self.setup.start.program().as_ref(), &quoted(scene.name.as_deref().unwrap_or("@@")));
         let is_stdin = scene.name.is_none() && !line.contains("@@") && !self.input.bytes.is_empty();
-        self.setup.feed.has_settings().then(|| if is_stdin { line + " <input" } else { line })
+        (self.setup.feed.has_settings() && !self.setup.feed.calls)
+            .then(|| if is_stdin { line + " <input" } else { line })
     }
 
     /// A command that makes the same run without Brink, on a copy of the input. It is not confined.
     pub(crate) fn pasted(&self) -> Option<String> {
         let (Setup { start, feed, libraries, .. }, scene) =
             (self.setup, self.input.scene().unwrap_or_default());
-        if !feed.has_settings() || feed.socket || !scene.redirects.is_empty() || self.chosen_clock().is_some()
+        if !feed.has_settings()
+            || feed.calls
+            || feed.socket
+            || !scene.redirects.is_empty()
+            || self.chosen_clock().is_some()
         {
             return None;
         }
@@ -195,6 +194,7 @@ impl<'a> Witness<'a> {
         let scene = self.input.scene().unwrap_or_default();
         let replaced = scene.redirects.iter().find(|(_, name)| scene.name.as_ref() == Some(name));
         let file = match (replaced, &scene.name) {
+            _ if self.setup.feed.calls => None,
             (Some((path, _)), _) => Some(format!("the input stands in for {path}")),
             (None, Some(name)) if !self.words().iter().any(|word| word.contains("@@")) => {
                 Some(format!("the input is the file {name}"))

@@ -212,10 +212,15 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
         .collect()
 }
 
-/// For a function that is fuzzed with no harness, the call, its result and its ranges, each with a label.
+/// For a function that is fuzzed with no harness or through a test: the call, its test, its result and its ranges, each with a label.
 pub(crate) fn call_facts(finding: &Finding) -> Vec<(&'static str, String)> {
     let facts = [
         ("call", finding.call.clone()),
+        ("test", finding.test.as_ref().map(|test| format!("{} at {}:{}", test.name, test.file, test.line))),
+        (
+            "with",
+            finding.test.as_ref().map(|test| test.changed_calls.join("; ")).filter(|all| !all.is_empty()),
+        ),
         ("returned", finding.returned.clone()),
         ("fails for", failing_ranges(finding)),
     ];

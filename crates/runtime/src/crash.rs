@@ -59,6 +59,9 @@ extern "C" fn on_signal(signal: c_int, details: &siginfo_t, program: &mut Interr
         _ if unsafe { details.si_pid() } == sys::process_id() => Origin::Raised,
         _ => Origin::Sent,
     };
+    if origin != Origin::Sent && crate::calls::excuses(&shared.calls, signal) {
+        sys::exit(0);
+    }
     let is_hang = signal == HANG_SIGNAL && origin == Origin::Sent;
     // `abort` dies of its signal even after a handler has returned, and with no second call of this one.
     let may_be_abort = signal == SIGABRT && origin == Origin::Raised;

@@ -8,6 +8,7 @@
 
 pub mod afl;
 pub mod bytes;
+pub mod calls;
 pub mod clock;
 pub mod context;
 #[cfg(not(brink_twin))]
@@ -43,6 +44,10 @@ pub trait Variant {
 
     /// Called just before the program is told its input's length, with no argument to take a label from.
     fn tell_length() {}
+    /// Called just before a hook gives the number that lies at `span` in the input.
+    fn tell_number(_span: [u32; 2]) {}
+    /// Called at the start of a hook, which gives its value back unless it says otherwise.
+    fn pass_on_hooked_value() {}
     /// Called when the run's words and variables have been copied to `text`.
     fn offer_settings(_shared: &brink_protocol::shared::Shared, _text: &mut [u8]) {}
 }
@@ -64,6 +69,7 @@ macro_rules! harness_entry_points {
         unsafe extern "C" fn __brink_replace_words(
             argv: $crate::settings::Strings,
         ) -> $crate::settings::Strings {
+            $crate::server::start_at_main::<$variant>();
             // SAFETY: the emulation library passes the `argv` of `main`.
             unsafe { $crate::settings::replace_words(argv) }
         }
@@ -72,6 +78,11 @@ macro_rules! harness_entry_points {
         unsafe extern "C" fn __brink_redirect(path: *const core::ffi::c_char) -> *const core::ffi::c_char {
             // SAFETY: the emulation library passes a path that the program is about to open.
             unsafe { $crate::settings::redirect(path) }
+        }
+
+        #[unsafe(no_mangle)]
+        extern "C" fn __brink_hook(hook: u32, id: u64, value: u64) -> u64 {
+            $crate::calls::answer::<$variant>(hook, id, value)
         }
 
         #[unsafe(no_mangle)]

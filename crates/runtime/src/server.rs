@@ -48,9 +48,15 @@ extern "C" fn __brink_declare(traits: u32) {
 
 /// Starts the server from a constructor, unless the program will.
 pub fn start_before_main<V: Variant>() {
-    if link::attach()
-        .is_some_and(|shared| !has(Traits::DefersServer) || shared.control.forks_early.get() != 0)
-    {
+    let is_due = |shared: &Shared| !has(Traits::DefersServer) || shared.control.forks_early.get() != 0;
+    if link::attach().is_some_and(|shared| is_due(shared) && shared.calls.are_searched.get() == 0) {
+        start::<V>();
+    }
+}
+
+/// Starts the server of a program whose calls are searched. Its constructors may have registered hundreds of tests.
+pub fn start_at_main<V: Variant>() {
+    if link::attach().is_some_and(|shared| shared.calls.are_searched.get() != 0) {
         start::<V>();
     }
 }

@@ -111,6 +111,14 @@ pub(crate) fn open(path: &CStr) -> Option<c_int> {
     (fd >= 0).then_some(fd)
 }
 
+/// The length of the file that `fd` has just been opened on.
+pub(crate) fn len_of(fd: c_int) -> u64 {
+    // SAFETY: no memory is involved.
+    let [len, _] = [libc::SEEK_END, libc::SEEK_SET]
+        .map(|from| unsafe { retrying(libc::SYS_lseek, [fd as usize, 0, from as usize]) });
+    len.max(0) as u64
+}
+
 pub(crate) fn close(fd: c_int) {
     // SAFETY: no memory is involved.
     unsafe { syscall(libc::SYS_close, fd) };

@@ -65,6 +65,16 @@ pub(crate) fn encode(bytes: &mut [u8], big_endian: bool, raw: u128) {
 }
 
 impl Field {
+    /// The field of a number of type `ty` that lies at `start` as it would in memory.
+    pub fn of_type(ty: Type, start: usize) -> Field {
+        let form = if ty.is_float() {
+            Form::Float { big_endian: false }
+        } else {
+            Form::Int { big_endian: false, signed: ty.is_signed() }
+        };
+        Field { start, len: usize::from(ty.bits).div_ceil(8), form }
+    }
+
     /// The field's offsets.
     pub fn span(self) -> Range<usize> {
         self.start..self.start + self.len

@@ -17,6 +17,7 @@ mod verdict;
 
 pub use differences::{Compared, Comparison, Differences, Metric, Outcome};
 pub use groups::Group;
+pub use minimize::shrink::shrink;
 pub use minimize::{Budget, Minimizer, Shrunk, Size, shrink_keeping};
 pub use review::{Criteria, Fold, Review, Reviewed, VERDICTS, find_id};
 pub use suppressions::Suppressions;

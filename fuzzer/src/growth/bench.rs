@@ -233,8 +233,8 @@ impl Bench for ProgramBench<'_> {
             ..self.reading(&ranges, replayed.ending, plan)
         };
         if let Ending::Starved(shortage) = replayed.ending {
-self.shortage = Some(shortage);
-}
+            self.shortage = Some(shortage);
+        }
         // A number alone may have made the error, and then needs no recipe.
         if size <= LONGEST_PLAIN_WITNESS && replayed.faults.iter().any(|fault| self.is_news(fault.id())) {
             let plain = self.replay(plan, AMPLE_FUEL)?;

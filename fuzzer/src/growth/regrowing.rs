@@ -111,5 +111,7 @@ pub fn regrow(
     };
     let mut predictions = prospects.predictions().into_iter().filter(|(key, _)| own.contains(key));
     let untested = predictions.find_map(|(_, prediction)| shortage(prediction.obstacle));
-    Ok(doubt.or(untested.or(bench.shortage).map(Doubt::Starved)).map(|doubt| (Verdict::NotShown(doubt), input.clone())))
+    Ok(doubt
+        .or(untested.or(bench.shortage).map(Doubt::Starved))
+        .map(|doubt| (Verdict::NotShown(doubt), input.clone())))
 }

@@ -27,7 +27,8 @@ pub(crate) struct Havoc<'a> {
 impl Havoc<'_> {
     /// Changes `input`, mostly by whole tokens and records if it is taken `as_text`. Some changes splice in parts of `other`.
     pub(crate) fn mutate(&self, input: &mut Vec<u8>, other: &[u8], as_text: bool, rng: &mut Random) {
-        let has_parts = self.layout.feed().parts().any(|part| part != InputPart::Scene);
+        let has_parts =
+            self.layout.feed().parts().any(|part| !matches!(part, InputPart::Scene | InputPart::Arguments));
         let (changes_bytes, changes_parts) = match has_parts.then(|| rng.random_range(0..PART_CHOICES)) {
             Some(0 | 1) => (false, true),
             Some(2) => (true, true),

@@ -175,7 +175,7 @@ impl Stage for GrowStage<'_> {
         };
         let Knowledge { explorer, prospects } = &mut self.knowledge;
         let before = prospects.tally;
-let done = match task {
+        let done = match task {
             Task::Add(id) => {
                 let entry = state.queue().get(*id);
                 explorer.add(
@@ -190,9 +190,9 @@ let done = match task {
             Task::Climb(climb) => options.pause.excusing(|| prospects.climb(&mut bench, *climb)),
         };
         if prospects.tally.tested > before.tested {
-self.purse.note_test(prospects.tally.confirmed > before.confirmed);
-}
-let mut findings = 0;
+            self.purse.note_test(prospects.tally.confirmed > before.confirmed);
+        }
+        let mut findings = 0;
         for Found { faults, input, parent } in &bench.found {
             let sighting =
                 Sighting { input, parent: *parent, fuel: AMPLE_FUEL, on_seed: false, asked_for: false };

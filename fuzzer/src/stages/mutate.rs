@@ -20,6 +20,7 @@ use crate::predicates::Predicates;
 use crate::queue::Queue;
 use crate::runner::{Mutants, Runner};
 use crate::state::SharedState;
+use crate::test_calls;
 use crate::tools::Tools;
 use crate::tuning::{
     BATCHES_PER_SPLICE_SOURCE, FLOAT_ODDS, FUEL_PER_BATCH_STEP, HAVOC_FUEL_BOOSTS, HAVOC_RUNS, LEAST_BATCH,
@@ -116,6 +117,17 @@ impl<'s> MutateStage<'s> {
         }
     }
 
+    /// The numbers that a test passes on `input`, unless it is the turn of its string or buffer.
+    fn numbers_of_test(&self, input: &[u8], rng: &mut Random) -> Vec<Argument> {
+        let [bytes, text, numeric] = self.yields.each_ref().map(Yield::rate);
+        if test_calls::has_bytes(input, self.options.layout()) && !wins(1.0, numeric, bytes.max(text), rng) {
+            return Vec::new();
+        }
+        let mut numbers = test_calls::arguments_of(input, &self.options.setup);
+        numbers.retain(|number| !number.range.is_empty());
+        numbers
+    }
+
     /// The peak whose turn it is. One that has had its part of the work without rising seldom gets another, and more
     /// seldom still if it is slow.
     fn choose_peak(&self, runner: &Runner<'_>, rng: &mut Random) -> Option<(GuardId, Parent)> {
@@ -156,6 +168,9 @@ impl Stage for MutateStage<'_> {
         let mut fields = self.options.has(Part::Havoc).then(|| self.typed_fields(rng))?;
         let may_measure = !fields.is_empty() && runner.meter.allows(Activity::Measure);
         let (owner, parent) = self.choose(runner, may_measure, rng);
+        if self.options.setup.feed.calls {
+            fields = self.numbers_of_test(&parent.input, rng);
+        }
         fields.retain(|argument| argument.field.span().end <= parent.input.len());
         let is_text =
             self.options.has(Part::Words) && text::is_text(self.options.layout().bytes(&parent.input));

@@ -44,7 +44,7 @@ impl Session {
 
         // A precompiled header or module must agree with the code that uses it, and so must what is preprocessed apart.
         let plain = plain.with(afl::definitions());
-        let rules = settings::rules(job, self.reduces);
+        let rules = settings::rules(job, &self.own);
         let checks = instrument::clang_checks(rules);
         let checked =
             (plain.clone().with_list("-fsanitize-trap=", |name| !checks.split(',').any(|ours| ours == name)))
@@ -61,7 +61,7 @@ impl Session {
         let emitting = transform::emitting_options(rules, settings::keeps_debug_info(job));
         self.emit(front_end.without_pairs("-o").with(emitting).with([Path::new("-o"), &bitcode]))?;
 
-        let mut settings = settings::of(job, self.reduces)?;
+        let mut settings = settings::of(job, &self.own)?;
         let Some(first) = self.finish(&plain, index, &settings)? else { return Ok(()) };
         settings.has_twin = false;
         let (lacks, cause) = match self.finish(&plain, index, &settings)? {

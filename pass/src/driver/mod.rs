@@ -6,6 +6,7 @@ mod compile;
 mod isolation;
 mod job;
 mod link;
+mod own_options;
 mod plan;
 mod sections;
 mod settings;
@@ -22,11 +23,9 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use self::job::Job;
+use self::own_options::OwnOptions;
 use self::plan::Plan;
 use crate::toolchain;
-
-/// The one option of Brink's own. It keeps the guards that cannot fire, to measure what dropping them gains.
-const NO_REDUCTION: &str = "-fno-brink-reduction";
 
 /// Which of clang's two commands to stand in for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,15 +54,14 @@ struct Session {
     /// The command line, as the driver was asked about it.
     words: Vec<OsString>,
     plan: Plan,
-    /// Guards that cannot fire are to be dropped.
-    reduces: bool,
+    own: OwnOptions,
     scratch: TempDir,
 }
 
 /// Does what clang would do with `arguments`, and gives clang's exit status.
 pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<u8> {
     let clang = toolchain::clang(language == Language::Cxx);
-    let reduces = arguments.extract_if(.., |word| word == NO_REDUCTION).count() == 0;
+    let own = OwnOptions::take(&mut arguments)?;
     let scratch = tempfile::Builder::new().prefix("brink-cc-").tempdir();
     let scratch = scratch.context("cannot make a temporary folder; check TMPDIR")?;
     let (words, has) =
@@ -73,7 +71,7 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<u8> {
         return Err(Command::new(clang).args(words).exec()).with_context(|| format!("cannot run {clang}"));
     };
     plan.tell(has("-v") || has("--verbose"));
-    let session = Session { clang, words, plan, reduces, scratch };
+    let session = Session { clang, words, plan, own, scratch };
     let outcome = session.plan.jobs.iter().enumerate().try_for_each(|(index, job)| match job.emulation() {
         Some(_) => session.link(job),
         None if job.is_compiler() => session.compile(job, index),

@@ -6,6 +6,7 @@ use anyhow::Result;
 use brink_protocol::table::Origin;
 
 use super::job::Job;
+use super::own_options::OwnOptions;
 use crate::instrument::{Exemptions, Requested, Rules};
 use crate::transform::Settings;
 
@@ -47,7 +48,7 @@ fn requested(job: &Job) -> Requested {
     Requested { fatal: reported.iter().filter(is_fatal).cloned().collect(), reported }
 }
 
-pub(super) fn rules(job: &Job, reduces: bool) -> Rules {
+pub(super) fn rules(job: &Job, own: &OwnOptions) -> Rules {
     let cxx = job.language().starts_with("c++") || job.language() == "pcm";
     let [keeps_index_checks, keeps_pointer_checks] =
         ["array-bounds", "pointer-overflow"].map(|check| job.list("-fsanitize=").any(|asked| asked == check));
@@ -55,7 +56,7 @@ pub(super) fn rules(job: &Job, reduces: bool) -> Rules {
         cxx,
         wraps: job.has("-fwrapv"),
         optimised: level(job) != "O0",
-        reduces,
+        reduces: own.reduces,
         keeps_index_checks,
         keeps_pointer_checks,
     }
@@ -67,14 +68,15 @@ pub(super) fn keeps_debug_info(job: &Job) -> bool {
         .is_some_and(|kind| !kind.to_string_lossy().starts_with("line-"))
 }
 
-pub(super) fn of(job: &Job, reduces: bool) -> Result<Settings> {
+pub(super) fn of(job: &Job, own: &OwnOptions) -> Result<Settings> {
     let mut exemptions = Exemptions::default();
     job.values("-fsanitize-ignorelist=").try_for_each(|list| exemptions.read(Path::new(list)))?;
     let clang_optimises =
         job.options().any(|word| ADD_PASSES.split(' ').any(|option| word.starts_with(option)))
             || job.list("-fsanitize=").any(|name| PASS_SANITIZERS.contains(&name));
     Ok(Settings {
-        rules: rules(job, reduces),
+        rules: rules(job, own),
+        test_sources: own.test_sources.clone(),
         exemptions,
         requested: requested(job),
         pipeline: (!clang_optimises).then(|| format!("default<{}>", level(job))),

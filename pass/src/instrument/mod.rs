@@ -34,6 +34,7 @@ mod sizes;
 mod steps;
 mod summaries;
 mod tail_calls;
+mod test_code;
 mod unchecked;
 mod vectors;
 
@@ -51,9 +52,12 @@ pub use exemptions::Exemptions;
 pub use requested::Requested;
 pub(crate) use sites::Shape;
 pub(crate) use steps::STEP_MARKER;
+pub(crate) use test_code::HOOK_MARKER;
+pub use test_code::TestSources;
 
 use crate::ir::{self, Node};
 use crate::lower::Machine;
+use crate::transform::Settings;
 
 /// What the command line says about the source's rules.
 #[derive(Clone, Copy, Default)]
@@ -85,8 +89,7 @@ pub(crate) struct Marked {
 pub(crate) fn mark(
     module: &Module<'_>,
     machine: &Machine,
-    rules: Rules,
-    exemptions: &Exemptions,
+    &Settings { rules, ref exemptions, ref test_sources, .. }: &Settings,
     hash: u64,
 ) -> Result<Marked> {
     let mut sites = sites::Sites::new(module, hash)?;
@@ -108,6 +111,10 @@ pub(crate) fn mark(
     machine.run(module, "function(sroa<preserve-cfg>,break-crit-edges)")?;
 
     sites.table.prototypes = prototypes::read(module);
+    let test_code = test_code::TestCode::hook_arguments(&mut sites, test_sources)?;
+    let callable =
+        ir::definitions(module).into_iter().filter(|&it| test_code.may_call(it) && sites::is_users_code(it));
+    sites.table.interfaces = callable.filter_map(prototypes::interfaces::of).collect();
     let tail_calls = tail_calls::of(&functions, rules.optimised);
     let mut known = casts::Signs::default();
     guards.iter().flat_map(|(_, checks)| &checks.guards).for_each(|guard| known.learn(guard));
@@ -170,6 +177,7 @@ pub(crate) fn mark(
             .for_each(|call| call.forbid_merging());
     }
     guards.into_iter().flat_map(|(_, checks)| checks.guards).for_each(checks::Pending::remove);
+    test_code.hook_flow(&mut sites)?;
     Ok(sites.finish())
 }
 

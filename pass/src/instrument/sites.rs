@@ -304,7 +304,7 @@ pub(super) fn declare_marker<'c>(
 }
 
 /// `path` with its `.` and `..` resolved.
-fn normalised(path: &Path) -> PathBuf {
+pub(super) fn normalised(path: &Path) -> PathBuf {
     if path.components().any(|part| part == Component::ParentDir)
         && let Ok(real) = path.canonicalize()
     {

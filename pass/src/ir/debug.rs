@@ -75,6 +75,22 @@ impl<'c> DebugType<'c> {
         part(self.0, OWN_PARTS).map(DebugType)
     }
 
+    /// The name and the value of each enumerator of an enumeration. The C API tells them only by printing.
+    pub(crate) fn enumerators(self) -> Vec<(String, i64)> {
+        let read = |element: Node| {
+            let text = element.printed();
+            let (name, rest) = text.split_once("name: \"")?.1.split_once("\", value: ")?;
+            Some((name.to_owned(), rest.split([',', ')']).next()?.parse::<i128>().ok()? as i64))
+        };
+        part(self.0, OWN_PARTS + 1)
+            .map(parts)
+            .unwrap_or_default()
+            .into_iter()
+            .flatten()
+            .filter_map(read)
+            .collect()
+    }
+
     /// The data members and the base classes of a structure.
     pub(crate) fn members(self) -> Vec<DebugType<'c>> {
         const MEMBER_OR_BASE: [u16; 2] = [0x0d, 0x1c];

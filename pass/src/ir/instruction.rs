@@ -56,6 +56,17 @@ impl<'c> Node<'c> {
         }
     }
 
+    /// Moves this instruction to where `builder` stands.
+    pub(crate) fn move_to(self, builder: &Builder<'c>) {
+        assert!(self.opcode().is_some());
+        let name = self.name();
+        unsafe {
+            LLVMInstructionRemoveFromParent(self.0);
+            LLVMInsertIntoBuilder(builder.as_mut_ptr(), self.0);
+        }
+        self.rename(name);
+    }
+
     pub(crate) fn is_call(self) -> bool {
         self.has(Opcode::LLVMCall) || self.has(Opcode::LLVMInvoke)
     }

@@ -87,6 +87,15 @@ impl<'c> Node<'c> {
         stem
     }
 
+    fn printed(self) -> String {
+        unsafe {
+            let message = LLVMPrintValueToString(self.0);
+            let text = CStr::from_ptr(message).to_string_lossy().into_owned();
+            LLVMDisposeMessage(message);
+            text
+        }
+    }
+
     pub(crate) fn rename(self, name: &str) {
         unsafe { LLVMSetValueName2(self.0, name.as_ptr().cast(), name.len()) }
     }
@@ -250,6 +259,44 @@ impl<'c> Node<'c> {
         unsafe { (LLVMTypeIsSized(ty) != 0).then(|| target::LLVMABISizeOfType(user.data_layout(), ty)) }
     }
 
+    /// Whether this is a `getelementptr`, as an instruction or as a constant.
+    pub(crate) fn is_element_address(self) -> bool {
+        self.has(Opcode::LLVMGetElementPtr)
+            || self.is(LLVMIsAConstantExpr)
+                && unsafe { LLVMGetConstOpcode(self.0) } == Opcode::LLVMGetElementPtr
+    }
+
+    /// Whether this is a local or a global variable.
+    pub(crate) fn is_variable(self) -> bool {
+        self.has(Opcode::LLVMAlloca) || self.is(LLVMIsAGlobalVariable)
+    }
+
+    /// Whether this is a variable-length array, or the result of `alloca`.
+    pub(crate) fn is_sized_at_run_time(self) -> bool {
+        self.has(Opcode::LLVMAlloca) && self.operand(0).constant() != Some(1)
+    }
+
+    /// Whether this variable is an array. Clang gives one whose tail is all zeros a packed structure as its type.
+    pub(crate) fn is_array(self) -> bool {
+        assert!(self.is_variable());
+        unsafe {
+            let ty = if self.has(Opcode::LLVMAlloca) {
+                LLVMGetAllocatedType(self.0)
+            } else {
+                LLVMGlobalGetValueType(self.0)
+            };
+            match LLVMGetTypeKind(ty) {
+                LLVMTypeKind::LLVMArrayTypeKind => true,
+                LLVMTypeKind::LLVMStructTypeKind
+                    if LLVMIsLiteralStruct(ty) != 0 && LLVMIsPackedStruct(ty) != 0 =>
+                {
+                    true
+                }
+                _ => self.is_sized_at_run_time(),
+            }
+        }
+    }
+
     pub(crate) fn is_pointer(self) -> bool {
         self.type_kind() == LLVMTypeKind::LLVMPointerTypeKind
     }
@@ -295,8 +342,7 @@ impl<'c> Node<'c> {
             return Some(unsafe { LLVMConstIntGetZExtValue(self.0) }.into());
         }
         // The C API reads no more than 64 bits of a constant, except by printing it.
-        let printed = inkwell::values::AnyValue::print_to_string(&self.int()).to_string();
-        Some(printed.rsplit(' ').next()?.parse::<i128>().ok()? as u128 & u128::MAX >> (128 - bits))
+        Some(self.printed().rsplit(' ').next()?.parse::<i128>().ok()? as u128 & u128::MAX >> (128 - bits))
     }
 
     /// The value of a constant float, if an `f64` holds it exactly.

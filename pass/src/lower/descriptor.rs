@@ -159,7 +159,7 @@ impl<'m, 'c> Descriptor<'m, 'c> {
 }
 
 /// The bits of a number or pointer, as an integer of its own width.
-pub(super) fn bits_of<'c>(
+pub(crate) fn bits_of<'c>(
     builder: &Builder<'c>,
     module: &Module<'c>,
     value: BasicValueEnum<'c>,

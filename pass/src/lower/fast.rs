@@ -19,13 +19,13 @@ use brink_protocol::shared::mode;
 use brink_protocol::{Action, symbols};
 use inkwell::IntPredicate;
 use inkwell::builder::Builder;
-use inkwell::module::Module;
+use inkwell::module::{Linkage, Module};
 use inkwell::types::BasicMetadataTypeEnum;
 use inkwell::values::{BasicMetadataValueEnum, FunctionValue, IntValue, PointerValue};
 
 use super::descriptor::{Array, Descriptor, bits_of, store_operands};
 use super::{Machine, add_attribute, define, exempt_from_sanitizers, inline_test, int_type};
-use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER, Marked, STEP_MARKER, Shape};
+use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, HOOK_MARKER, LOOP_MARKER, Marked, STEP_MARKER, Shape};
 use crate::ir::Node;
 
 /// The callee saves nearly all integer registers, so a call that is not made costs the caller nothing.
@@ -51,6 +51,7 @@ pub(crate) fn lower(
         marker.users().collect::<Vec<_>>().into_iter().for_each(Node::erase);
         marker.erase_function();
     }
+    module.get_function(HOOK_MARKER).map(|marker| define_hook(module, marker)).transpose()?;
     if let Some(pipeline) = pipeline {
         machine.run(module, pipeline)?;
     }
@@ -63,6 +64,26 @@ pub(crate) fn lower(
     lowering.expand(LOOP_MARKER, |builder, marker| lowering.loop_head(builder, marker))?;
     lowering.expand(ENTRY_MARKER, |builder, marker| lowering.entry(builder, marker))?;
     machine.run(module, "always-inline,function(early-cse)")
+}
+
+/// Has the `marker` of a test's hooks ask the runtime, or give its value back in a program that has none.
+fn define_hook<'c>(module: &Module<'c>, marker: FunctionValue<'c>) -> Result<()> {
+    let hook = module.add_function(symbols::HOOK, marker.get_type(), Some(Linkage::ExternalWeak));
+    add_attribute(marker, "noinline", 0);
+    add_attribute(marker, "uwtable", 2);
+    let builder = define(marker);
+    let [linked, alone] = [(); 2].map(|()| module.get_context().append_basic_block(marker, ""));
+    builder.build_conditional_branch(
+        builder.build_is_not_null(hook.as_global_value().as_pointer_value(), "")?,
+        linked,
+        alone,
+    )?;
+    builder.position_at_end(linked);
+    let arguments = Vec::from_iter(marker.get_param_iter().map(BasicMetadataValueEnum::from));
+    builder.build_return(Some(&Node::of(builder.build_call(hook, &arguments, "")?).basic()))?;
+    builder.position_at_end(alone);
+    builder.build_return(Some(&parameter(marker, 2)))?;
+    Ok(())
 }
 
 fn parameter(function: FunctionValue<'_>, index: u32) -> IntValue<'_> {

@@ -22,6 +22,7 @@ use inkwell::module::{Linkage, Module};
 use inkwell::types::IntType;
 use inkwell::values::{BasicValue, BasicValueEnum, FunctionValue, IntValue};
 
+pub(crate) use descriptor::bits_of;
 pub(crate) use machine::Machine;
 
 use crate::ir::Node;

@@ -9,7 +9,7 @@ use inkwell::values::FunctionValue;
 use super::descriptor::{Descriptor, store_operands};
 use super::{Machine, add_attribute, constructors, define, models, steps, when_following};
 use crate::dfsan::{self, SUFFIX};
-use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER, Marked, STEP_MARKER};
+use crate::instrument::{EDGE_MARKER, ENTRY_MARKER, HOOK_MARKER, LOOP_MARKER, Marked, STEP_MARKER};
 use crate::ir::{self, Node, Opcode};
 
 /// Nearly all of a twin's time goes to its markers. `default<O1>` takes five times as long, and gains nothing.
@@ -32,6 +32,9 @@ pub(crate) fn lower(
         prepare(&builder, function)?;
     }
 
+    if let Some(marker) = module.get_function(HOOK_MARKER) {
+        Node::of(marker).rename(symbols::HOOK);
+    }
     // DFSan would rename the symbols in `.symver` lines.
     let assembly = ir::take_assembly(module);
     machine.run(module, "dfsan")?;

@@ -40,6 +40,15 @@ impl Server {
             self.show(layout.scene(input))?;
             self.settings.load(input, layout, &self.surroundings, &mut self.memory);
         }
+        if layout.feed().calls {
+            let (scene, whole_program) = (layout.scene(input).get().unwrap_or_default(), Default::default());
+            crate::calls::load(
+                scene.calls.as_ref().unwrap_or(&whole_program),
+                input,
+                &self.target,
+                &self.memory,
+            );
+        }
         let (slots, bytes) = (layout.slots(input), layout.bytes(input));
         self.memory.inputs.get_mut(slots.len()).copy_from_slice(slots);
         self.input.write(bytes)?;
@@ -62,6 +71,10 @@ impl Server {
         self.surroundings.redirect(&scene, &scenery.folder);
         let relative = scene.name.as_ref().filter(|_| self.target.setup.feed.own_folder);
         self.name_input(&relative.map_or(self.input.path.clone(), Into::into));
+        if let Some(test) = &scene.calls {
+            [self.surroundings.usual, self.surroundings.variables] =
+                [&test.words, &test.variables].map(|texts| texts.iter().map(Into::into).collect());
+        }
         Ok(())
     }
 

@@ -132,6 +132,10 @@ impl Server {
         control.has_restored.set(0);
         control.is_caught.set(0);
         control.has_survivors.set(0);
+        if self.target.setup.feed.calls {
+            self.memory.calls.has_met_choice.set(0);
+            self.memory.calls.is_library_to_blame.set(0);
+        }
         if self.purpose.is_replay() {
             self.errors.clear();
         }

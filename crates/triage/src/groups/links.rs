@@ -43,7 +43,7 @@ fn shape(finding: &Finding) -> Option<String> {
 
 /// For a function that is fuzzed with no harness, its name, the harness that tells overloads apart, and what its caller sees.
 fn symptom(finding: &Finding) -> Option<impl Eq + Hash> {
-    let name = finding.call.as_ref()?.split('(').next()?;
+    let name = finding.call.as_ref().filter(|_| finding.test.is_none())?.split('(').next()?;
     Some((name, &finding.setup.start.command, Symptom::of(finding.returned.as_deref())))
 }
 
@@ -205,7 +205,7 @@ impl<'r> Links<'r> {
     /// Links a finding to the errors of the same input field, and to those of one of its fields that it needs.
     fn link_by_bytes(&mut self, index: usize) {
         let finding = self.finding(index);
-        if finding.call.is_some() || self.is_common(index) || is_wrap_test(finding) {
+        if symptom(finding).is_some() || self.is_common(index) || is_wrap_test(finding) {
             return;
         }
         let is_guard = |links: &Self, other| {

@@ -20,7 +20,12 @@ pub(super) enum Evidence {
     /// The run has no memory left, the allocator finds its heap broken, or the place is unknown. The bug is elsewhere.
     RemoteCrash,
     Undefined,
+    /// Only a call in a test reaches it, so it may need an argument that no caller passes. It crashes or does harm.
+    HarmInCall,
+    /// The same, for other undefined behaviour.
+    UndefinedInCall,
     Unknown,
+    UnknownInCall,
     /// A [counter](is_mere_counter) that needs a huge input.
     Counter,
     /// A hang or a lack of memory that the run's options ask for.
@@ -56,6 +61,9 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
         _ if test_code::is_in_test(finding) => Evidence::InTest,
         _ if finding.asked_for => Evidence::AskedFor,
         _ if is_mere_counter(finding) => Evidence::Counter,
+        Verdict::Crash | Verdict::LikelyHarmful if finding.setup.feed.calls => Evidence::HarmInCall,
+        _ if finding.setup.feed.calls && finding.is_undefined() => Evidence::UndefinedInCall,
+        _ if finding.setup.feed.calls => Evidence::UnknownInCall,
         Verdict::Crash if finding.operation.is_some() => Evidence::ExplainedCrash,
         Verdict::Crash if is_remote => Evidence::RemoteCrash,
         Verdict::Crash => Evidence::Crash,

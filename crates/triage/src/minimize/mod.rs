@@ -1,7 +1,7 @@
 //! Making an input, or a corpus, smaller while it shows the same.
 
 mod cover;
-mod shrink;
+pub(crate) mod shrink;
 
 use std::collections::HashSet;
 use std::ffi::OsString;

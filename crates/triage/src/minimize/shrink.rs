@@ -4,10 +4,7 @@ use anyhow::Result;
 
 /// Cuts blocks out of `input`, from halves down to single bytes, and then blanks blocks likewise, until neither
 /// changes anything. `keeps` says whether a candidate will do, or gives `None` to stop. Gives whether it ran to the end.
-pub(super) fn shrink(
-    input: &mut Vec<u8>,
-    mut keeps: impl FnMut(&[u8]) -> Result<Option<bool>>,
-) -> Result<bool> {
+pub fn shrink(input: &mut Vec<u8>, mut keeps: impl FnMut(&[u8]) -> Result<Option<bool>>) -> Result<bool> {
     let is_text =
         str::from_utf8(input).is_ok_and(|text| !text.chars().any(|c| c.is_control() && !c.is_whitespace()));
     let blank = if is_text { b'0' } else { 0 };

@@ -1,5 +1,6 @@
 //! Reading the prototypes of external functions from debug information and from what their bodies do.
 
+pub(super) mod interfaces;
 mod shapes;
 mod usage;
 

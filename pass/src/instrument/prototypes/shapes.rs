@@ -10,7 +10,7 @@ const ARRAY: u16 = 0x01;
 const CLASS: u16 = 0x02;
 pub(super) const ENUMERATION: u16 = 0x04;
 const POINTER: u16 = 0x0f;
-const REFERENCE: u16 = 0x10;
+pub(super) const REFERENCE: u16 = 0x10;
 const STRUCTURE: u16 = 0x13;
 const FUNCTION: u16 = 0x15;
 const TYPEDEF: u16 = 0x16;
@@ -42,23 +42,24 @@ pub(super) fn plain(mut ty: Option<DebugType<'_>>) -> (Option<DebugType<'_>>, bo
     (ty, is_const)
 }
 
-fn number(ty: Option<DebugType<'_>>) -> Option<Type> {
+pub(super) fn number(ty: Option<DebugType<'_>>) -> Option<Type> {
     let ty = plain(ty).0?;
-    match (ty.tag(), ty.name()) {
-        (ENUMERATION, _) => number(ty.base()),
-        (BASE, "float") => Some(Type::float(32)),
-        (BASE, "double") => Some(Type::float(64)),
-        (BASE, "long double") => Some(Type::float(80)),
-        (BASE, "_Bool" | "bool") => Some(Type::int(false, 1)),
-        (BASE, name)
-            if ty.bits() <= 64
-                && ["char", "short", "int", "long"]
-                    .iter()
-                    .any(|word| name.split(' ').any(|part| part == *word)) =>
-        {
-            Some(Type::int(!name.contains("unsigned"), ty.bits() as u8))
-        }
+    match ty.tag() {
+        ENUMERATION => number(ty.base()),
+        BASE => number_named(ty.name(), ty.bits()),
         _ => None,
+    }
+}
+
+/// The type of number that C calls `name`, which has this many `bits`.
+pub(super) fn number_named(name: &str, bits: u64) -> Option<Type> {
+    let is_integer = name.split(' ').any(|word| ["char", "short", "int", "long"].contains(&word));
+    match name {
+        "float" => Some(Type::float(32)),
+        "double" => Some(Type::float(64)),
+        "long double" => Some(Type::float(80)),
+        "_Bool" | "bool" => Some(Type::int(false, 1)),
+        _ => (is_integer && bits <= 64).then(|| Type::int(!name.contains("unsigned"), bits as u8)),
     }
 }
 

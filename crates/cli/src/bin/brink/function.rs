@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::{Feed, Limits, Setup};
-use brink_functions::{Length, Outcome, Plan, Preconditions, Range};
+use brink_campaign::{Feed, Limits, Range, Setup};
+use brink_functions::{Length, Outcome, Plan, Preconditions};
 use clap::Args;
 
 use crate::fuzz::{self, SearchArguments};

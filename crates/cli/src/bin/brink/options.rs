@@ -102,7 +102,8 @@ impl TargetArguments {
             self.limits.accuracy_threshold.or(stored.and_then(|stored| stored.accuracy_threshold));
         let libraries = stored.map(|stored| stored.libraries.clone()).unwrap_or_default();
         let usual = Setup::new(self.command, checks, self.limits.or(limits), self.vary.beside(feed));
-        Setup { accuracy_threshold, libraries, ..usual }
+        let ranges = stored.map(|stored| stored.ranges.clone()).unwrap_or_default();
+        Setup { accuracy_threshold, libraries, ranges, ..usual }
     }
 }
 

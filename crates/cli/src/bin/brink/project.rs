@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 
 use anyhow::Result;
-use brink_campaign::{Feed, Setup};
+use brink_campaign::{Feed, Range, Setup};
 use brink_fuzzer::Options;
 use brink_project::Project;
 use clap::Args;
@@ -23,14 +23,18 @@ pub(crate) struct Arguments {
     limits: LimitArguments,
     #[command(flatten)]
     vary: VaryArgument,
+    /// Keep the argument of this name within these ends, in each call of a test that has it; may be repeated
+    #[arg(long = "range", value_name = "ARG=LO..HI")]
+    ranges: Vec<Range>,
     /// The command that runs the tests, such as `make check`. It runs unconfined, as it would by hand
     #[arg(value_name = "COMMAND", required = true, trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
-pub(crate) fn run(Arguments { search, name, limits, vary, command }: Arguments) -> Result<Flagged> {
+pub(crate) fn run(Arguments { search, name, limits, vary, ranges, command }: Arguments) -> Result<Flagged> {
     let usual = search.options(|checks| Setup {
         accuracy_threshold: limits.accuracy_threshold,
+        ranges,
         ..Setup::new(command, checks, limits.or(DEFAULT_LIMITS), vary.beside(Feed::default()))
     });
     let (options, interrupt) =

@@ -5,15 +5,18 @@ use std::str::FromStr;
 
 use brink_protocol::float::Float;
 use brink_protocol::{Int, Type};
+use serde::{Deserialize, Serialize};
 
 /// `ARG=LO..HI`, with both ends included. An end that is left out is the type's own.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Range {
-    pub(crate) name: String,
+    /// The argument's name.
+    pub name: String,
     ends: [Option<End>; 2],
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct End {
     real: f64,
     /// The exact value, if it was written as an integer.
@@ -45,8 +48,24 @@ impl FromStr for Range {
     }
 }
 
+impl TryFrom<String> for Range {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Range, String> {
+        text.parse()
+    }
+}
+
+impl From<Range> for String {
+    fn from(Range { name, ends }: Range) -> String {
+        let show = |End { real, whole }| whole.map_or(format!("{real:e}"), |whole| whole.to_string());
+        let [low, high] = ends.map(|end| end.map(show).unwrap_or_default());
+        format!("{name}={low}..{high}")
+    }
+}
+
 /// All numbers of type `ty`: values for an integer, ranks for a float.
-pub(crate) fn of_type(ty: Type, non_finite: bool) -> RangeInclusive<i128> {
+pub fn numbers_of(ty: Type, non_finite: bool) -> RangeInclusive<i128> {
     if !ty.is_float() {
         let value = |int: Int| if int.negative { -(int.magnitude as i128) } else { int.magnitude as i128 };
         return value(ty.min())..=value(ty.max());
@@ -57,7 +76,7 @@ pub(crate) fn of_type(ty: Type, non_finite: bool) -> RangeInclusive<i128> {
 
 impl Range {
     /// Those of the numbers `within`, of type `ty`, that this range allows.
-    pub(crate) fn narrow(&self, ty: Type, within: RangeInclusive<i128>) -> RangeInclusive<i128> {
+    pub fn narrow(&self, ty: Type, within: RangeInclusive<i128>) -> RangeInclusive<i128> {
         // An end that the type cannot hold is rounded inwards.
         let number = |end: End, inwards: i128| match ty.is_float() {
             false => {
@@ -80,7 +99,7 @@ mod tests {
     use super::*;
 
     fn narrowed(text: &str, ty: Type) -> RangeInclusive<i128> {
-        text.parse::<Range>().unwrap().narrow(ty, of_type(ty, false))
+        text.parse::<Range>().unwrap().narrow(ty, numbers_of(ty, false))
     }
 
     #[test]
@@ -99,6 +118,7 @@ mod tests {
         for text in ["é=1..1e3", "\u{feff}é=1..1e3\r\n", "\n é = +1 .. 1E3\r", "é=1.0..1000."] {
             let range: Range = text.parse().unwrap();
             assert_eq!((&*range.name, narrowed(text, Type::int(true, 32))), ("é", 1..=1000), "{text:?}");
+            assert_eq!(String::from(range.clone()).parse(), Ok(range));
         }
         assert_eq!(narrowed("n=-INF..Infinity", Type::int(true, 8)), -128..=127);
     }

@@ -1,0 +1,196 @@
+//! Which arguments of a call may be searched, and how far. A length must stay within its buffer, and a handle as it is.
+
+use brink_campaign::string_literal;
+use brink_campaign::test_calls::{Allowed, Argument, Number, Role};
+use brink_executor::Hooked;
+use brink_protocol::calls::Lengths;
+use brink_protocol::test_code::{Formal, Interface, Provenance, Sort};
+use bstr::ByteSlice;
+use heck::ToSnakeCase;
+
+/// Beside a buffer, an integer whose name has one of these may tell how far the function goes in it.
+const EXTENTS: [&str; 24] = [
+    "len", "size", "count", "cnt", "num", "byte", "width", "height", "stride", "pitch", "off", "cap", "pos",
+    "ind", "idx", "start", "end", "row", "col", "max", "limit", "frame", "sample", "channel",
+];
+/// An integer whose name ends in one of these words is a handle, or takes the values of macros.
+const CODES: [&str; 20] = [
+    "fd", "handle", "id", "pid", "sock", "socket", "flag", "flags", "fmt", "format", "kind", "method",
+    "mode", "op", "opt", "option", "options", "opts", "type", "whence",
+];
+/// A string whose name ends in one of these is a format or names a file.
+const SPECIAL_STRINGS: [&str; 7] = ["dir", "file", "filename", "fmt", "fname", "path", "pathname"];
+/// A fixed string is shown with up to this many bytes.
+const MOST_SHOWN: usize = 40;
+
+/// A parameter, and what one execution of a call has passed for it.
+pub(super) struct Given<'a> {
+    pub(super) formal: &'a Formal,
+    pub(super) passed: Option<(Provenance, &'a Hooked)>,
+}
+
+impl Given<'_> {
+    fn name_ends_in(&self, words: &[&str]) -> bool {
+        self.formal.name.to_snake_case().rsplit('_').next().is_some_and(|last| words.contains(&last))
+    }
+
+    fn has_name_of_extent(&self) -> bool {
+        let name = self.formal.name.to_lowercase();
+        name.len() <= 2 || name.starts_with('n') || EXTENTS.iter().any(|part| name.contains(part))
+    }
+
+    fn number(&self) -> Option<Number> {
+        let (ty, allowed) = match &self.formal.sort {
+            Sort::Number(ty) => (*ty, Allowed::Any),
+            Sort::Enumeration(ty, values) => (*ty, Allowed::Among(values.clone())),
+            _ => return None,
+        };
+        Some(Number { ty, usual: self.passed?.1.value & ty.mask() as u64, allowed })
+    }
+
+    /// Its value, if it is an integer that could be a length.
+    fn count(&self) -> Option<i128> {
+        let number =
+            self.number().filter(|it| it.allowed == Allowed::Any && !it.ty.is_float() && it.ty.bits > 1)?;
+        Some(number.read(number.usual))
+    }
+
+    /// Whether it leads to several values, and the function cannot know how many.
+    fn is_buffer(&self) -> bool {
+        match self.passed {
+            Some((Provenance::Array(_) | Provenance::Block, _)) => true,
+            Some((Provenance::Unknown, hooked)) => {
+                hooked.value != 0 && matches!(self.formal.sort, Sort::Elements { .. })
+            }
+            _ => false,
+        }
+    }
+
+    /// The string that it points to, if it is a constant one.
+    fn text(&self) -> Option<&[u8]> {
+        let (provenance, Hooked { bytes, .. }) = self.passed?;
+        let is_text = matches!(self.formal.sort, Sort::Elements { is_text: true, is_const: true, .. });
+        let len = bytes
+            .find_byte(0)
+            .filter(|&len| !matches!(provenance, Provenance::Array(size) if len as u64 >= size))?;
+        (is_text || provenance == Provenance::StringObject).then(|| &bytes[..len])
+    }
+
+    fn shown(&self) -> String {
+        match (self.number(), self.text().filter(|text| text.len() <= MOST_SHOWN)) {
+            (Some(number), _) => number.ty.show(number.usual.into()),
+            (_, Some(text)) => string_literal(text),
+            _ => self.formal.name.clone(),
+        }
+    }
+}
+
+/// One execution of a call.
+pub(super) struct Execution<'a> {
+    pub(super) callee: &'a Interface,
+    pub(super) given: Vec<Given<'a>>,
+}
+
+impl Execution<'_> {
+    /// The index of the length of the buffer at `index`: the integer just after it. One after a string must fit it, or be
+    /// named so.
+    fn length_of(&self, index: usize) -> Option<usize> {
+        let (buffer, next) = (&self.given[index], self.given.get(index + 1)?);
+        let count = next.count().filter(|&count| count >= 0 && buffer.is_buffer())?;
+        let fits = |text: &[u8]| (0..=1).contains(&(count - text.len() as i128)) || next.has_name_of_extent();
+        buffer.text().is_none_or(fits).then_some(index + 1)
+    }
+
+    fn buffers(&self) -> impl Iterator<Item = usize> {
+        (0..self.given.len()).filter(|&index| self.given[index].is_buffer())
+    }
+
+    /// Whether the buffer at `index` has no length of its own, and no zero ends it.
+    fn is_unbounded(&self, index: usize) -> bool {
+        self.length_of(index).is_none() && self.given[index].text().is_none()
+    }
+
+    /// Whether the integer at `index` is no buffer's own length, and may still tell how far the function goes in one.
+    fn is_loose_extent(&self, index: usize) -> bool {
+        let (given, is_length) =
+            (&self.given[index], self.buffers().any(|it| self.length_of(it) == Some(index)));
+        let Some(count) = given.count().filter(|_| !is_length) else { return false };
+        self.buffers().any(|buffer| match self.given[buffer].text() {
+            Some(text) if self.length_of(buffer).is_none() => {
+                given.has_name_of_extent() && count <= text.len() as i128 + 1
+            }
+            _ => given.has_name_of_extent() || self.is_unbounded(buffer),
+        })
+    }
+
+    fn role_of(&self, index: usize) -> Role {
+        let given = &self.given[index];
+        let is_chosen = matches!(given.passed, Some((Provenance::Chosen, _)));
+        let is_code = given.count().is_some() && given.name_ends_in(&CODES);
+        let follows_buffer = index > 0 && self.given[index - 1].is_buffer() && given.count() < Some(0);
+        let is_extent =
+            self.is_loose_extent(index) || self.buffers().any(|it| self.length_of(it) == Some(index));
+        match given.number().filter(|_| is_chosen && !is_code) {
+            // A negative length says that a zero ends the buffer.
+            Some(_)
+                if given.count().is_some() && (follows_buffer || is_extent && given.count() <= Some(0)) =>
+            {
+                Role::Fixed(given.shown())
+            }
+            Some(number) if is_extent => Role::Number(Number { allowed: Allowed::UpToUsual, ..number }),
+            Some(number) => Role::Number(number),
+            None => Role::Fixed(given.shown()),
+        }
+    }
+
+    /// The arguments, with each number searched that may be. C++'s `this` is left out.
+    pub(super) fn arguments(&self) -> Vec<Argument> {
+        let argument = |(index, given): (usize, &Given)| Argument {
+            name: given.formal.name.clone(),
+            id: given.passed.map_or(0, |(_, hooked)| hooked.id),
+            role: self.role_of(index),
+        };
+        self.given.iter().enumerate().map(argument).collect()
+    }
+
+    /// The role of the pointer at `index` if an input's bytes may take its place, and the index of its length.
+    pub(super) fn as_bytes(&self, index: usize) -> Option<(Role, Option<usize>)> {
+        let (given, (provenance, hooked)) = (&self.given[index], self.given[index].passed?);
+        let unit = match given.formal.sort {
+            _ if provenance == Provenance::StringObject => 1,
+            Sort::Elements { size: size @ 1.., is_const: true, .. } if given.is_buffer() => u64::from(size),
+            _ => return None,
+        };
+        if self.callee.is_variadic || given.name_ends_in(&SPECIAL_STRINGS) {
+            return None;
+        }
+        let has_extent = (0..self.given.len()).any(|it| self.is_loose_extent(it));
+        let length = self.length_of(index).filter(|_| !has_extent);
+        let len = match (length, provenance, given.text()) {
+            (Some(length), ..) => {
+                usize::try_from(self.given[length].count()?).ok()?.checked_mul(unit as usize)?
+            }
+            (None, _, Some(text)) if !has_extent => text.len(),
+            (None, Provenance::Array(size), _) => size as usize,
+            _ => return None,
+        };
+        // Another pointer may mark the end of this buffer, or a place in it.
+        let within = hooked.value..=hooked.value.saturating_add(len as u64);
+        let others = self.buffers().filter(|&other| other != index);
+        let is_within =
+            |other: usize| self.given[other].passed.is_some_and(|(_, it)| within.contains(&it.value));
+        if Vec::from_iter(others).into_iter().any(is_within) {
+            return None;
+        }
+        let is_exact = length.is_none() && (has_extent || given.text().is_none());
+        let may_grow = !is_exact && self.buffers().all(|other| other == index || !self.is_unbounded(other));
+        let longest =
+            length.and_then(|it| self.given[it].number()).map_or(u64::MAX, |it| it.ty.max().magnitude as u64);
+        let lengths = Lengths {
+            unit,
+            least: if is_exact { len as u64 } else { 0 },
+            most: if may_grow { longest.saturating_mul(unit) } else { len as u64 },
+        };
+        Some((Role::Bytes { lengths, usual: hooked.bytes.get(..len)?.escape_bytes().to_string() }, length))
+    }
+}

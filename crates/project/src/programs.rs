@@ -26,6 +26,12 @@ pub(crate) fn wrapper_of(executable: &Path) -> Option<PathBuf> {
     (folder.ends_with(LIBTOOL_FOLDER) && script.is_file()).then_some(script)
 }
 
+/// The reverse of [`wrapper_of`], or else `program` itself.
+pub(crate) fn executable_of(program: &Path) -> PathBuf {
+let wrapped = program.with_file_name(LIBTOOL_FOLDER).join(program.file_name().unwrap_or_default());
+if wrapped.is_file() { wrapped } else { program.into() }
+}
+
 /// What starts the program of `run`. A link is kept, since a program may act on its name.
 pub(crate) fn program_of(run: &Run) -> PathBuf {
     let called = run.folder.join(&run.called);

@@ -4,6 +4,7 @@ mod ablations;
 mod accuracy;
 mod bounds;
 mod browser;
+mod calls;
 mod campaigns;
 mod comparing;
 mod compiler;

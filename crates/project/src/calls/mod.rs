@@ -119,6 +119,15 @@ fn choices_among(executions: &[(Call, Execution<'_>)]) -> Vec<Vec<Call>> {
     all
 }
 
+/// A test that runs with few others or none.
+struct Isolated {
+way: TestCalls,
+/// The hooks that its run passes.
+hooks: Vec<Hooked>,
+/// The indices of the test's own among those.
+own: Vec<usize>,
+}
+
 /// The seeds for one program's calls.
 pub(crate) struct CallSurvey {
     recorder: Executor,
@@ -150,15 +159,14 @@ impl CallSurvey {
         self.recorder.record_hooks(&joined(&self.setup, &run.with_calls(test)))
     }
 
-    /// Finds the quickest way to run `test`, whose program has the words and the variables of `whole`. Gives that, with the
-    /// hooks of its run and the indices of its own among those.
+    /// Finds the quickest way to run `test`, whose program has the words and the variables of `whole`.
     fn isolate(
         &mut self,
         run: &Staged,
         whole: &TestCalls,
         test: &Test,
         name: &str,
-    ) -> Result<Option<(TestCalls, Vec<Hooked>, Vec<usize>)>> {
+    ) -> Result<Option<Isolated>> {
         let after_others =
             TestCalls { test: name.into(), id: test.id, occurrence: test.occurrence, ..whole.clone() };
         let filtered = filter_for(name).map(|filter| TestCalls {
@@ -170,7 +178,7 @@ impl CallSurvey {
         for way in filtered.into_iter().chain(skipping).chain([after_others]) {
             let (_, hooks) = self.record(run, way.clone())?;
             if let Some(span) = tests::span_of(test, &hooks) {
-                return Ok(Some((way, hooks, span.collect())));
+                return Ok(Some(Isolated { way, hooks, own: span.collect() }));
             }
         }
         Ok(None)
@@ -212,7 +220,7 @@ impl CallSurvey {
         let (tests, mut outside) = tests::among(&hooks, |id| catalogue.crossings.contains_key(&id));
         for test in tests.iter().take_while(|_| goes_on()) {
             let name = catalogue.tests.get(&test.id).copied().unwrap_or_default();
-            if let Some((way, hooks, own)) = self.isolate(run, &whole, test, name)? {
+            if let Some(Isolated { way, hooks, own }) = self.isolate(run, &whole, test, name)? {
                 self.offer(run, &way, &executions(&catalogue, &hooks, &own))?;
             }
         }

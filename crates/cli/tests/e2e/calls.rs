@@ -71,7 +71,7 @@ fn a_tests_arguments_are_searched_and_no_buffer_handle_or_precondition_is_broken
     lines.sort();
     lines.dedup();
     let source = format!("{HEADERS}{LIBRARY}");
-    assert_eq!(lines, Vec::from_iter(marks(&source, "found").into_iter().map(|(line, _)| ("lib.c", line))));
+    assert_eq!(lines, Vec::from_iter(marks(LIBRARY, "found").into_iter().map(|(line, _)| ("lib.c", line))));
 
     let last = in_function(&findings, "table_last");
     assert_eq!(last["call"], "table_last(table, 2147483645)");

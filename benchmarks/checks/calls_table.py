@@ -28,7 +28,7 @@ SET_ASIDE = [
     ),
     Library(
         "libcork",
-        f"{CMAKE} -DENABLE_SHARED=OFF -DENABLE_SHARED_EXECUTABLES=OFF && make -k -C made",
+        f"sed -i s/-Werror// CMakeLists.txt && DEB_VERSION_UPSTREAM=1.0.0 {CMAKE} -DENABLE_SHARED=OFF && make -C made",
         "ctest --test-dir made --timeout 20 -R test- -E subprocess",
     ),
     Library(

@@ -388,3 +388,6 @@ pub(crate) const NEAR_GROWN_HORIZON: u8 = 23;
 pub(crate) fn gauging_fuel(size: u64) -> u64 {
     (1 << 14) + size / 2
 }
+
+/// A run of the 32-bit judge takes as long as this many processes of the fast program, since ASan must start.
+pub(crate) const JUDGE_PROCESSES: u64 = 40;

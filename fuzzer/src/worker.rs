@@ -15,6 +15,7 @@ use crate::stages::gather::GatherStage;
 use crate::stages::grow::GrowStage;
 use crate::stages::import::ImportStage;
 use crate::stages::join::JoinStage;
+use crate::stages::model::ModelStage;
 use crate::stages::mutate::MutateStage;
 use crate::stages::probe::ProbeStage;
 use crate::stages::profile::ProfileStage;
@@ -55,6 +56,7 @@ impl<'s> Worker<'s> {
         let mut trace = TraceStage::new(state);
         let mut settings = SettingsStage::new(state);
         let mut grow = GrowStage::new(state, self.index);
+        let mut model = ModelStage::new(state, self.index);
         let mut probe = ProbeStage::new(state);
         let mut join = JoinStage::new(state);
         let mut swap = SwapStage::new(state);
@@ -82,6 +84,7 @@ impl<'s> Worker<'s> {
                 || run(&mut trace, tools)?
                 || run(&mut settings, tools)?
                 || run(&mut grow, tools)?
+                || run(&mut model, tools)?
                 || run(&mut probe, tools)?
                 || run(&mut join, tools)?
                 || run(&mut swap, tools)?

@@ -47,8 +47,9 @@ pub(crate) fn run(command: &mut Command) -> Result<Result<String, String>> {
 
 impl Compilers {
     /// Compiles `source`, which every case is linked with, to `object`.
-    pub(crate) fn compile(&self, source: &Path, object: &Path) -> Result<()> {
+    pub(crate) fn compile(&self, source: &Path, flags: &[&str], object: &Path) -> Result<()> {
         let compiled = run(Command::new(&self.c)
+            .args(flags)
             .args(["-w", "-c", "-I"])
             .args([&self.support, source])
             .arg("-o")
@@ -87,16 +88,28 @@ impl Compilers {
     }
 }
 
+const MODEL: &str = "-fbrink-model=ilp32";
+
+/// Whether a 32-bit program in C++ can be built in `folder`, and runs.
+fn runs_32_bits(compilers: &Compilers, folder: &Path) -> Result<bool> {
+    let (source, program) = (folder.join("probe.cpp"), folder.join("probe"));
+    std::fs::write(&source, "#include <new>\nint main() { delete new int; }\n")?;
+    let built = run(Command::new(&compilers.cxx).arg("-m32").arg(source).arg("-o").arg(&program))?;
+    Ok(built.is_ok() && Command::new(program).status().is_ok_and(|status| status.success()))
+}
+
 /// What all cases are built with.
 pub(crate) struct Tools {
     brink: Compilers,
     io: PathBuf,
+    /// The same for the 32-bit model, if a case needs that and the machine can build and run it.
+    model_io: Option<PathBuf>,
     pub(crate) ubsan: Ubsan,
     pub(crate) scratch: Scratch,
 }
 
 impl Tools {
-    pub(crate) fn prepare(compiler: &Path, support: &Path) -> Result<Tools> {
+    pub(crate) fn prepare(compiler: &Path, support: &Path, wants_model: bool) -> Result<Tools> {
         let scratch = Scratch::for_programs()?;
         let brink = Compilers {
             c: compiler.into(),
@@ -104,12 +117,29 @@ impl Tools {
             support: support.into(),
         };
         let io = scratch.path().join("io.o");
-        brink.compile(&support.join("io.c"), &io)?;
-        Ok(Tools { ubsan: Ubsan::prepare(&brink, scratch.path())?, brink, io, scratch })
+        brink.compile(&support.join("io.c"), &[], &io)?;
+        let model_io =
+            (wants_model && runs_32_bits(&brink, scratch.path())?).then(|| scratch.path().join("model-io.o"));
+        model_io.iter().try_for_each(|object| brink.compile(&support.join("io.c"), &[MODEL], object))?;
+        Ok(Tools {
+            ubsan: Ubsan::prepare(&brink, scratch.path(), model_io.is_some())?,
+            brink,
+            io,
+            model_io,
+            scratch,
+        })
+    }
+
+    /// Whether `case` is built and scored under the 32-bit model.
+    pub(crate) fn has_model_for(&self, case: &Case) -> bool {
+        case.weakness.needs_32_bits() && self.model_io.is_some()
     }
 
     /// Builds one half of `case` for fuzzing. Gives any complaint.
     pub(crate) fn build(&self, case: &Case, half: Half, program: &Path) -> Result<Option<String>> {
-        self.brink.build(case, half, &[self.io.as_ref()], program)
+        match self.model_io.as_ref().filter(|_| self.has_model_for(case)) {
+            Some(io) => self.brink.build(case, half, &[MODEL.as_ref(), io.as_ref()], program),
+            None => self.brink.build(case, half, &[self.io.as_ref()], program),
+        }
     }
 }

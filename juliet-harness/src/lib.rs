@@ -79,16 +79,22 @@ pub fn run(plan: &Plan, interrupt: &AtomicBool, observer: &(dyn Fn(Event<'_>) + 
     let stored =
         |case: &Case| store.read(&case.name).filter(|record| record.digest == scoring::digest(case, plan));
     let own: Vec<&Case> = plan.shard.of(&cases).copied().collect();
-    // A build may have failed for want of space or of a package, so it is tried again.
+    // A build may have failed, or have had only 64 bits, for want of space or of a package. So it is tried again.
     let open: Vec<&Case> = own
         .iter()
         .copied()
-        .filter(|case| stored(case).is_none_or(|record| record.class == Class::BuildFailed))
+        .filter(|case| {
+            stored(case).is_none_or(|record| matches!(record.class, Class::BuildFailed | Class::CannotOccur))
+        })
         .collect();
     observer(Event::Started(open.len(), own.len() - open.len()));
 
     if !open.is_empty() {
-        let tools = Tools::prepare(&plan.compiler, &suite.support)?;
+        let tools = Tools::prepare(
+            &plan.compiler,
+            &suite.support,
+            open.iter().any(|case| case.weakness.needs_32_bits()),
+        )?;
         let work = |case: &&Case| -> Result<()> {
             let kept = plan.keep.then(|| store.folder_for(&case.name));
             let record = scoring::score(case, plan, &tools, kept)?;

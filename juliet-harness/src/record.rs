@@ -44,6 +44,12 @@ pub(crate) struct Witness {
     /// In a good build, what UBSan says of the same line and input. Without that it is a false report.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) confirmation: Option<String>,
+    /// The data model that the error needs, if it does not occur with 64 bits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) model: Option<brink_campaign::Model>,
+    /// Under that model, the bytes of the block that ASan has seen overrun.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) block: Option<u64>,
 }
 
 /// The result of one case.

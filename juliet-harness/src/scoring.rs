@@ -29,6 +29,7 @@ pub(crate) fn text_of(file: &Path) -> String {
 pub(crate) fn digest(case: &Case, plan: &Plan) -> String {
     let options =
         format!("{} {} {} {}", plan.bad_runs, plan.good_runs, plan.selection.seed, plan.solver.name());
+    let options = options + if case.weakness.needs_32_bits() { " ilp32" } else { "" };
     let all: String = case.files.iter().map(|file| text_of(file)).chain([options]).collect();
     format!("{:016x}", twox_hash::XxHash64::oneshot(0, all.as_bytes()))
 }
@@ -59,6 +60,13 @@ fn witness(finding: &Finding, input: &Path) -> Result<Witness> {
         input: bytes.escape_ascii().to_string(),
         rand,
         confirmation: None,
+        model: finding.model,
+        block: finding
+            .flow
+            .iter()
+            .flat_map(|flow| &flow.sinks)
+            .find_map(|sink| Some(sink.overrun?.size))
+            .filter(|_| finding.model.is_some()),
     })
 }
 
@@ -89,7 +97,10 @@ impl Trial<'_> {
         runs: u64,
         suffices: impl Fn(&Finding) -> bool + Sync,
     ) -> Result<(u64, Vec<(Finding, PathBuf)>)> {
-        let kinds = self.case.weakness.kinds;
+        let has_model = self.tools.has_model_for(self.case);
+        let counts = |finding: &Finding| {
+            self.case.weakness.kinds.contains(&finding.kind) && finding.model.is_some() == has_model
+        };
         let options = Options {
             execs: Some(runs),
             seed: self.plan.selection.seed,
@@ -101,14 +112,12 @@ impl Trial<'_> {
         let is_done = AtomicBool::new(false);
         let progress = brink_fuzzer::fuzz(&options, &is_done, &|event| {
             is_done.fetch_or(
-                matches!(event, Event::Found(finding) if kinds.contains(&finding.kind) && suffices(finding)),
+                matches!(event, Event::Found(finding) if counts(finding) && suffices(finding)),
                 Relaxed,
             );
         })?;
-        let findings = Campaign::read(&options.out)?
-            .findings
-            .into_iter()
-            .filter(|stored| kinds.contains(&stored.finding.kind));
+        let findings =
+            Campaign::read(&options.out)?.findings.into_iter().filter(|stored| counts(&stored.finding));
         Ok((
             progress.stats.execs,
             findings.map(|stored| (stored.finding, options.out.join(stored.input))).collect(),
@@ -154,7 +163,9 @@ impl Trial<'_> {
             return self.record_flaw(record, finding, input);
         }
         let elsewhere: Vec<_> = findings.iter().map(|(finding, _)| finding.place.line.to_string()).collect();
-        let (class, note) = match weakness::impossibility(self.case) {
+        let (class, note) = match weakness::impossibility(self.case)
+            .filter(|_| !self.tools.has_model_for(self.case))
+        {
             Some(argument) => (Class::CannotOccur, argument.into()),
             None if flawed.is_empty() => (Class::Missed, "no FLAW comment marks a statement".into()),
             None if elsewhere.is_empty() => (Class::Missed, format!("no finding of its kind in {runs} runs")),
@@ -171,7 +182,8 @@ impl Trial<'_> {
         let (runs, findings) = self.search(Half::Good, self.plan.good_runs, |_| false)?;
         record.good_runs = runs;
         let checker = self.folder.join("good-ubsan");
-        let can_check = !findings.is_empty() && self.tools.ubsan.build(self.case, &checker)?.is_none();
+        let can_check = !findings.is_empty()
+            && self.tools.ubsan.build(self.case, self.tools.has_model_for(self.case), &checker)?.is_none();
         for (finding, input) in findings {
             let confirmation =
                 can_check.then(|| ubsan::confirmation(&checker, &finding, &input)).transpose()?.flatten();

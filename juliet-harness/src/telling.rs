@@ -31,9 +31,11 @@ impl Build {
     /// The error of the kind of `flaw` that the input in the file `input` gives on a line with the same text, if any.
     pub(crate) fn shows(&mut self, flaw: &Finding, input: &Path) -> Result<Option<Fault>> {
         let faults = self.replayer.replay(&joined(&self.setup, &Input::read(input)?), u64::MAX)?.faults;
-        Ok(faults
-            .into_iter()
-            .find(|fault| fault.kind == flaw.kind && statement(&fault.place) == statement(&flaw.place)))
+        Ok(faults.into_iter().find(|fault| {
+            fault.kind == flaw.kind
+                && fault.is_model() == flaw.model.is_some()
+                && statement(&fault.place) == statement(&flaw.place)
+        }))
     }
 }
 

@@ -15,34 +15,43 @@ use crate::suite::Case;
 /// The longest that a case may take under UBSan.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
+const WIDTHS: [&str; 2] = ["-m64", "-m32"];
+
 pub(crate) struct Ubsan {
     clang: Compilers,
-    objects: [PathBuf; 2],
+    /// What each case is linked with, for 64 bits and for 32.
+    objects: [[PathBuf; 2]; 2],
 }
 
 impl Ubsan {
     /// Finds the clang behind `brink`, and compiles what each case needs into `folder`.
-    pub(crate) fn prepare(brink: &Compilers, folder: &Path) -> Result<Ubsan> {
+    pub(crate) fn prepare(brink: &Compilers, folder: &Path, has_model: bool) -> Result<Ubsan> {
         let answer = building::run(Command::new(&brink.c).arg("-print-prog-name=clang"))?;
         let c =
             PathBuf::from(answer.map_err(|complaint| anyhow!("cannot find clang: {complaint}"))?.trim_end());
         let clang = Compilers { cxx: c.with_file_name("clang++"), c, support: brink.support.clone() };
-        let (stand_ins, objects) =
-            (folder.join("stand_ins.c"), ["plain-io.o", "stand_ins.o"].map(|name| folder.join(name)));
+        let (stand_ins, objects) = (
+            folder.join("stand_ins.c"),
+            WIDTHS.map(|width| ["plain-io", "stand_ins"].map(|name| folder.join(format!("{name}{width}.o")))),
+        );
         fs::write(&stand_ins, include_str!("stand_ins.c"))
             .with_context(|| format!("cannot write in {}; set TMPDIR", folder.display()))?;
-        clang.compile(&clang.support.join("io.c"), &objects[0])?;
-        clang.compile(&stand_ins, &objects[1])?;
+        for (width, [io, own]) in WIDTHS.iter().zip(&objects).take(1 + usize::from(has_model)) {
+            clang.compile(&clang.support.join("io.c"), &[width], io)?;
+            clang.compile(&stand_ins, &[width], own)?;
+        }
         Ok(Ubsan { clang, objects })
     }
 
     /// Builds the good half of `case` as `program`. Gives any complaint.
-    pub(crate) fn build(&self, case: &Case, program: &Path) -> Result<Option<String>> {
+    pub(crate) fn build(&self, case: &Case, has_model: bool, program: &Path) -> Result<Option<String>> {
+        let (width, [io, stand_ins]) =
+            (WIDTHS[usize::from(has_model)], &self.objects[usize::from(has_model)]);
         let checks = format!("-fsanitize={}", case.weakness.ubsan);
         self.clang.build(
             case,
             Half::Good,
-            &[checks.as_ref(), self.objects[0].as_ref(), self.objects[1].as_ref()],
+            &[checks.as_ref(), width.as_ref(), io.as_ref(), stand_ins.as_ref()],
             program,
         )
     }

@@ -28,6 +28,11 @@ const WRONG_SIZES: [u32; 2] = [131, 193];
 const UNCHECKED_INDICES: [u32; 2] = [129, 839];
 
 impl Weakness {
+    /// Whether its flaws are sizes that wrap only where `size_t` has 32 bits.
+    pub(crate) fn needs_32_bits(&self) -> bool {
+        self.number == 680
+    }
+
     /// What the cases of `family` in the folder of the CWE `filed` count as. `None` if they are not about numbers, as
     /// most overruns are not.
     pub(crate) fn of(filed: u32, family: &str) -> Option<&'static Weakness> {
@@ -102,7 +107,7 @@ pub(crate) fn feed(case: &Case, text: &str) -> Feed {
 pub(crate) fn impossibility(case: &Case) -> Option<&'static str> {
     match (case.weakness.number, case.family.as_str()) {
         (680, "malloc_fixed" | "new_fixed") => Some(
-            "data is the constant 2^30 + 1, so data * sizeof(int) is 2^32 + 4, which fits a 64-bit size_t",
+            "data is the constant 2^30 + 1, so data * sizeof(int) is 2^32 + 4, which fits a 64-bit size_t. Install g++-multilib to run it with 32 bits",
         ),
         _ => None,
     }

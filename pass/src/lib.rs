@@ -24,4 +24,4 @@ mod x86_64;
 
 pub use driver::{Language, run};
 pub use instrument::{Exemptions, Requested, Rules, TestSources};
-pub use transform::{Settings, emitting_options, instrument, language_options};
+pub use transform::{JudgeFiles, Settings, emitting_options, instrument, language_options};

@@ -31,6 +31,7 @@ fn compile(name: &str, folder: &Path) -> (PathBuf, Settings) {
         keeps_debug_info: false,
         origin: None,
         has_twin: true,
+        judge: None,
     };
     let emitting = transform::emitting_options(rules, false).into_iter().map(String::from);
     let options = transform::language_options(rules).into_iter().chain(emitting);

@@ -5,13 +5,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use brink_protocol::section::{self, SITES_SECTION, TWIN_SECTION, Tag};
+use brink_protocol::section::{self, JUDGE_SECTION, SITES_SECTION, TWIN_SECTION, Tag};
 use brink_protocol::table::{ModuleTable, Origin};
 use inkwell::context::Context;
 use inkwell::memory_buffer::MemoryBuffer;
 use inkwell::module::Module;
 
-use crate::instrument::{self, Exemptions, Requested, Rules, TestSources};
+use crate::instrument::{self, Exemptions, Requested, Rules, TestSources, Widths};
 use crate::lower::{self, Machine};
 use crate::{ir, runtimes};
 
@@ -33,6 +33,30 @@ pub struct Settings {
     pub origin: Option<Origin>,
     /// The module is to have a twin.
     pub has_twin: bool,
+    /// Under `-fbrink-model=ilp32`, what has been made of the source for i386.
+    pub judge: Option<JudgeFiles>,
+}
+
+/// The files of a source's 32-bit build.
+pub struct JudgeFiles {
+    /// The front end's bitcode, with UBSan's checks.
+    pub bitcode: PathBuf,
+    /// The object for the judge.
+    pub object: PathBuf,
+}
+
+fn read<'c>(context: &'c Context, path: &Path) -> Result<Module<'c>> {
+    let module = MemoryBuffer::create_from_file(path).and_then(|ir| context.create_module_from_ir(ir));
+    module.map_err(|error| anyhow!("{error}"))
+}
+
+/// Turns the i386 front end's bitcode in `input` into that of the judge, in `output`.
+pub(crate) fn prepare_judge(input: &Path, output: &Path) -> Result<()> {
+    let context = Context::create();
+    let module = read(&context, input)?;
+    instrument::check_casts(&module)?;
+    ensure!(module.write_bitcode_to_path(output), "cannot write {}", output.display());
+    Ok(())
 }
 
 /// The options of `clang -cc1` with which it reads a source as the pass needs: with its checks, and no fused operations.
@@ -64,10 +88,9 @@ pub(crate) fn twin_bitcode(output: &Path) -> PathBuf {
 /// beside `output`, whose assembly includes them when it is compiled.
 pub fn instrument(input: &Path, output: &Path, settings: &Settings) -> Result<()> {
     let context = Context::create();
-    let module = MemoryBuffer::create_from_file(input).and_then(|ir| context.create_module_from_ir(ir));
-    let module = module.map_err(|error| anyhow!("{error}"))?;
+    let module = read(&context, input)?;
     let machine = Machine::new(&module, settings.rules.optimised)?;
-    let hash = twox_hash::XxHash64::oneshot(0, &fs::read(input)?).max(1);
+    let hash = twox_hash::XxHash64::oneshot(settings.judge.is_some().into(), &fs::read(input)?).max(1);
     let (twin, table) = split(&module, &machine, hash, settings)?;
     let write = |module: &Module<'_>, path: &Path| {
         ensure!(module.write_bitcode_to_path(path), "cannot write {}", path.display());
@@ -84,6 +107,9 @@ pub fn instrument(input: &Path, output: &Path, settings: &Settings) -> Result<()
         }
         embed(&module, &twin_object(output), TWIN_SECTION, Tag::TwinObject);
     }
+    if let Some(judge) = &settings.judge {
+        embed(&module, &judge.object, JUDGE_SECTION, Tag::JudgeObject);
+    }
     write(&module, output)?;
     // The process is about to end, so the modules need not be taken apart.
     std::mem::forget((twin, module));
@@ -98,7 +124,11 @@ pub(crate) fn split<'c>(
     hash: u64,
     settings: &Settings,
 ) -> Result<(Option<Module<'c>>, ModuleTable)> {
-    let mut marked = instrument::mark(module, machine, settings, hash)?;
+    let widths = settings
+        .judge
+        .as_ref()
+        .map(|judge| read(&Context::create(), &judge.bitcode).map(|module| Widths::of(&module)));
+    let mut marked = instrument::mark(module, machine, settings, widths.transpose()?.as_ref(), hash)?;
     marked.table.origin.clone_from(&settings.origin);
     settings.requested.apply(&mut marked.table);
     verify(module)?;

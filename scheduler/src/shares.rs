@@ -27,6 +27,8 @@ pub enum Activity {
     Climb,
     /// Growing an input. Its share comes off the top, through a [`Purse`](crate::Purse).
     Grow,
+    /// Replaying an entry on the 32-bit judge.
+    Model,
     /// An attempt at a predicate.
     Solve,
     /// A turn of havoc.
@@ -93,6 +95,8 @@ pub struct Shares {
     pub climb: Option<Cap>,
     /// Guard profiles serve the report, and not the search.
     pub profile: Option<Cap>,
+    /// A run of the 32-bit judge costs as much as a hundred others, and the guards find most of its errors.
+    pub model: Option<Cap>,
     /// A decoder may have hundreds of findings on its seed, and a slow twin. The cap is lifted as the time runs out.
     pub examine: Option<Cap>,
     /// Further witnesses serve the report too.
@@ -128,6 +132,7 @@ impl Shares {
         judge: cap(30, 50_000),
         climb: cap(15, 0),
         profile: cap(5, 100_000),
+        model: cap(3, 100_000),
         examine: cap(35, 1_000_000),
         reexamine: cap(5, 50_000),
         measure: cap(15, 0),
@@ -167,6 +172,7 @@ impl Shares {
             Activity::Judge => self.judge,
             Activity::Climb => self.climb,
             Activity::Profile => self.profile,
+            Activity::Model => self.model,
             Activity::Trace => self.trace,
             Activity::Twin => self.twin,
             Activity::Narrow => self.narrow,

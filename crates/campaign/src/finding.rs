@@ -114,6 +114,9 @@ pub struct Finding {
     /// Tells it from others of its kind at its place: the operations of a macro, or crashes with other callers.
     #[serde(default, skip_serializing_if = "is_zero")]
     pub discriminator: u32,
+    /// The data model that it needs, if it does not occur with 64 bits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<crate::Model>,
     /// A C++ function's name with the types of its parameters.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub signature: Option<String>,

@@ -60,7 +60,7 @@ pub use reading::{Campaign, Peer, StoredFinding};
 pub use recipe::Recipe;
 pub use relations::{PlaceId, Relations};
 pub use scene::{Archive, Scene, SceneId};
-pub use setup::{Feed, Limits, Setup, Start};
+pub use setup::{Feed, Limits, Model, Setup, Start};
 
 /// The version of the layout and of its JSON files. Adding an optional member does not raise it.
 pub const FORMAT: u32 = 2;

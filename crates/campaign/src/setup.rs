@@ -35,6 +35,9 @@ pub struct Setup {
     /// The values that the arguments of calls in tests may have.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub ranges: Vec<Range>,
+    /// If set, what counts of a run is how the build for this model fares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<Model>,
 }
 
 impl Setup {
@@ -49,6 +52,7 @@ impl Setup {
             accuracy_threshold: None,
             libraries: Vec::new(),
             ranges: Vec::new(),
+            model: None,
         }
     }
 
@@ -61,6 +65,14 @@ impl Setup {
     pub fn accuracy_threshold(&self) -> f64 {
         self.accuracy_threshold.unwrap_or(crate::DEFAULT_ACCURACY_THRESHOLD)
     }
+}
+
+/// A data model other than that of the search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Model {
+    /// `int`, `long`, `size_t` and pointers have 32 bits, as on i386.
+    Ilp32,
 }
 
 /// What one run may use.

@@ -232,32 +232,39 @@ impl TestCalls {
     }
 
     /// The call by which `input` comes to an error that has this `stack`, and where the test makes it.
-pub fn blame(&self, input: &Input, ranges: &[Range], stack: &[Place]) -> (Option<String>, TestOrigin) {
-let (all, bare) = (self.show(input, ranges), |name: &str| name.rsplit("::").next().unwrap_or(name).to_owned());
-let is_in_test = |frame: &Place| frame.function.starts_with(&self.test) || self.calls.iter().any(|call| call.file == frame.file);
-let caller = stack.iter().position(is_in_test);
-let callee = caller.and_then(|caller| stack[..caller].last());
-let is_it = |call: &Call| match caller {
-Some(caller) => (&stack[caller].file, stack[caller].line) == (&call.file, call.line) && callee.is_none_or(|it| it.function.contains(&bare(&call.function))),
-None => false,
-};
-let is_changed = |index: &usize| all[*index].2;
-// With no stack, the last call that has been changed is the likeliest.
-let chosen = match caller {
-Some(_) => (0..all.len()).filter(|&index| is_it(all[index].0)).max_by_key(is_changed),
-None => (0..all.len()).rfind(is_changed),
-};
-let others = (0..all.len()).filter(|index| is_changed(index) && Some(*index) != chosen);
-let changed_calls = others.map(|index| format!("{} at line {}", all[index].1, all[index].0.line)).collect();
-let (call, (file, line)) = match chosen.map(|index| &all[index]) {
-Some((call, text, _)) => (Some(text.clone()), (call.file.clone(), call.line)),
-None => (
-callee.map(|it| format!("{}(…)", it.function.split('(').next().unwrap_or_default())),
-caller.map(|caller| (stack[caller].file.clone(), stack[caller].line)).unwrap_or_default(),
-),
-};
-(call, TestOrigin { name: self.test.clone(), file, line, changed_calls })
-}
+    pub fn blame(&self, input: &Input, ranges: &[Range], stack: &[Place]) -> (Option<String>, TestOrigin) {
+        let (all, bare) =
+            (self.show(input, ranges), |name: &str| name.rsplit("::").next().unwrap_or(name).to_owned());
+        let is_in_test = |frame: &Place| {
+            frame.function.starts_with(&self.test) || self.calls.iter().any(|call| call.file == frame.file)
+        };
+        let caller = stack.iter().position(is_in_test);
+        let callee = caller.and_then(|caller| stack[..caller].last());
+        let is_it = |call: &Call| match caller {
+            Some(caller) => {
+                (&stack[caller].file, stack[caller].line) == (&call.file, call.line)
+                    && callee.is_none_or(|it| it.function.contains(&bare(&call.function)))
+            }
+            None => false,
+        };
+        let is_changed = |index: &usize| all[*index].2;
+        // With no stack, the last call that has been changed is the likeliest.
+        let chosen = match caller {
+            Some(_) => (0..all.len()).filter(|&index| is_it(all[index].0)).max_by_key(is_changed),
+            None => (0..all.len()).rfind(is_changed),
+        };
+        let others = (0..all.len()).filter(|index| is_changed(index) && Some(*index) != chosen);
+        let changed_calls =
+            others.map(|index| format!("{} at line {}", all[index].1, all[index].0.line)).collect();
+        let (call, (file, line)) = match chosen.map(|index| &all[index]) {
+            Some((call, text, _)) => (Some(text.clone()), (call.file.clone(), call.line)),
+            None => (
+                callee.map(|it| format!("{}(…)", it.function.split('(').next().unwrap_or_default())),
+                caller.map(|caller| (stack[caller].file.clone(), stack[caller].line)).unwrap_or_default(),
+            ),
+        };
+        (call, TestOrigin { name: self.test.clone(), file, line, changed_calls })
+    }
 }
 
 #[cfg(test)]

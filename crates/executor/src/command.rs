@@ -29,6 +29,8 @@ pub(crate) enum Purpose {
     },
     /// A replay in which what confinement refuses seems to succeed.
     Pretence,
+    /// Each run becomes the 32-bit judge.
+    Judge,
     /// The twin, unpacked in this folder.
     Twin(PathBuf),
 }
@@ -39,13 +41,13 @@ impl Purpose {
     }
 
     pub(crate) fn is_replay(&self) -> bool {
-        matches!(self, Purpose::Replay { .. } | Purpose::Pretence)
+        matches!(self, Purpose::Replay { .. } | Purpose::Pretence | Purpose::Judge)
     }
 
     /// The twin runs the seeds and each input that covers more, so it can name the refused writes of a whole search.
     pub(crate) fn scrutiny(&self) -> Scrutiny {
         match self {
-            Purpose::Search => Scrutiny::Least,
+            Purpose::Search | Purpose::Judge => Scrutiny::Least,
             Purpose::Replay { .. } | Purpose::Twin(_) => Scrutiny::Writes,
             Purpose::Pretence => Scrutiny::Pretence,
         }

@@ -39,9 +39,18 @@ impl ErrorLog {
 
     /// The end of the log.
     pub(crate) fn end(&self) -> String {
+        self.last(READ_BYTES)
+    }
+
+    /// All of the log. A limit on the size of a run's files bounds it.
+    pub(crate) fn whole(&self) -> String {
+        self.last(u64::MAX)
+    }
+
+    fn last(&self, most: u64) -> String {
         let len = self.0.metadata().map_or(0, |data| data.len());
-        let mut bytes = vec![0; len.min(READ_BYTES) as usize];
-        self.0.read_exact_at(&mut bytes, len.saturating_sub(READ_BYTES)).ok();
+        let mut bytes = vec![0; len.min(most) as usize];
+        self.0.read_exact_at(&mut bytes, len.saturating_sub(most)).ok();
         String::from_utf8_lossy(&bytes).into()
     }
 }

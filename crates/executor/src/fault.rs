@@ -9,6 +9,7 @@ use brink_protocol::{Idiom, Kind, Kinds, Operands};
 use rustc_hash::FxHashMap;
 
 use crate::program::{GuardId, Program, SiteId};
+use brink_campaign::{Flow, Model, Sink};
 
 /// The execution of a site at which its guard fired.
 #[derive(Clone, Debug)]
@@ -19,6 +20,11 @@ pub struct Firing {
     pub site: Site,
     /// The operands.
     pub operands: Operands,
+}
+
+impl Firing {
+    /// The number of a site that only the 32-bit judge has.
+    pub(crate) const NO_GUARD: SiteId = SiteId::MAX;
 }
 
 /// One error of one run.
@@ -50,6 +56,8 @@ pub struct Fault {
     pub inaccuracy: Option<Inaccuracy>,
     /// For an error of a replay, what that run was like.
     pub run: Option<RunFacts>,
+    /// For an error of the 32-bit judge, the overrun that ASan has seen after it.
+    pub overrun: Option<Sink>,
 }
 
 impl Fault {
@@ -69,6 +77,7 @@ impl Fault {
             is_out_of_memory: false,
             inaccuracy: None,
             run: None,
+            overrun: None,
         }
     }
 
@@ -100,6 +109,11 @@ impl Fault {
         FindingId::new(self.kind, &self.place, self.discriminator)
     }
 
+    /// Whether it occurs only with 32 bits.
+    pub fn is_model(&self) -> bool {
+        self.firing.as_ref().is_some_and(|firing| firing.site.is_model)
+    }
+
     /// Whether the run ends at this error.
     pub fn ends_run(&self) -> bool {
         self.signal.is_some() || self.kind == Kind::Hang
@@ -109,7 +123,7 @@ impl Fault {
     pub fn guard(&self) -> Option<GuardId> {
         self.firing
             .as_ref()
-            .filter(|_| self.inaccuracy.is_none())
+            .filter(|firing| self.inaccuracy.is_none() && firing.id != Firing::NO_GUARD)
             .map(|firing| GuardId { site: firing.id, kind: self.kind })
     }
 }
@@ -136,7 +150,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
     let crashes = faults.last().is_some_and(|last| last.signal.is_some());
     let is_float = |fault: &Fault| Kinds::FLOAT.has(fault.kind);
     let describe = |(index, (fault, earlier)): (usize, (&Fault, BTreeSet<PlaceId>))| {
-        let firing = fault.firing.as_ref();
+        let (firing, model) = (fault.firing.as_ref(), fault.is_model().then_some(Model::Ilp32));
         Finding {
             kind: fault.kind,
             place: fault.place.clone(),
@@ -161,13 +175,18 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             idiom: firing.and_then(|firing| firing.site.idiom.filter(|_| fault.kind != Kind::ShiftAmount)),
             keeps_bits: firing.is_some_and(|firing| firing.site.keeps_bits),
             fatal: firing.is_some_and(|firing| firing.site.fatal.has(fault.kind)),
-            flow: None,
+            model,
+            flow: fault.overrun.clone().map(|sink| Flow {
+                sinks: vec![sink],
+                witnesses: 1,
+                ..Flow::default()
+            }),
             caused_by: None,
             preceded_by: Some(earlier),
             relations: Relations::default(),
             gone: false,
             not_shown: None,
-            crashes_later: crashes && fault.signal.is_none(),
+            crashes_later: crashes && fault.signal.is_none() && model.is_none(),
             first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
             follows: faults[..index].iter().find(|it| is_float(fault) && is_float(it)).map(Fault::id),
             call: None,
@@ -178,7 +197,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             on_seed: false,
             found_at_seconds: 0.0,
             found_at_execs: 0,
-            setup: setup.clone(),
+            setup: Setup { model, ..setup.clone() },
         }
     };
     let errors =

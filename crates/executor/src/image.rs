@@ -106,6 +106,11 @@ impl<'a> Image<'a> {
             .collect())
     }
 
+    /// The piece of its 32-bit judge that has this `tag`.
+    pub(crate) fn judge(&self, tag: Tag) -> Result<Option<&[u8]>> {
+        Ok(self.pieces(self.section(section::JUDGE_SECTION), tag)?.pop())
+    }
+
     pub(crate) fn twin(&self) -> Result<Option<&[u8]>> {
         Ok(self.pieces(self.section(TWIN_SECTION), Tag::TwinImage)?.pop())
     }

@@ -168,6 +168,10 @@ pub trait Replay {
     /// Runs what `recipe` stands for after the `head` of a joined input, beyond the limits of time and memory.
     fn run_large(&mut self, head: &[u8], recipe: &Recipe, terms: LargeTerms) -> Result<LargeRun>;
 
+    /// Why the errors of 32 bits were to be confirmed and cannot be, if that is so.
+    fn model_failure(&self) -> Option<String> {
+        None
+    }
     /// The calls under way when `input` first fires `guard`, innermost first.
     fn stack_at(&mut self, input: &[u8], guard: GuardId) -> Result<Vec<Place>>;
 }

@@ -17,6 +17,7 @@ mod fault;
 mod gauger;
 mod image;
 mod interface;
+mod judge;
 mod large;
 mod launching;
 mod layout;

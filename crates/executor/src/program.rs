@@ -42,6 +42,8 @@ pub struct Program {
     pub(crate) moves: Vec<Move>,
     /// If the calls of tests are searched, the project's folder. The tests' own code then has no guards.
     tests_beneath: Option<PathBuf>,
+    /// The guards of the 32-bit model.
+    model_sites: Vec<SiteId>,
 }
 
 impl Default for Program {
@@ -61,6 +63,7 @@ impl Default for Program {
             edges: 0,
             moves: Vec::new(),
             tests_beneath: None,
+            model_sites: Vec::new(),
         }
     }
 }
@@ -122,11 +125,15 @@ impl Program {
             self.moves.extend(moved);
             let is_test =
                 Vec::from_iter((0..table.files.len() as u32).map(|file| self.is_test_file(&table, file)));
-            table
-                .sites
-                .iter_mut()
-                .filter(|site| is_test[site.file as usize])
-                .for_each(|site| site.kinds = Kinds::NONE);
+            // The judge cannot be given a test's arguments.
+            table.has_model &= self.tests_beneath.is_none();
+            for (number, site) in (self.owners.len() as SiteId..).zip(&mut table.sites) {
+                if is_test[site.file as usize] || site.is_model && !table.has_model {
+                    site.kinds = Kinds::NONE;
+                } else if site.is_model {
+                    self.model_sites.push(number);
+                }
+            }
             let (first_site, first_counter) = (self.owners.len() as u32, (CONTEXT_BYTES + self.edges) as u32);
             self.edges += table.edges as usize;
             self.owners.resize(self.owners.len() + table.sites.len(), self.modules.len() as u32);
@@ -157,6 +164,15 @@ impl Program {
     /// The index among those of the module that has the site `id`, if any has.
     pub(crate) fn module_of(&self, id: SiteId) -> Option<usize> {
         (self.owners[id as usize] as usize).checked_sub(1)
+    }
+
+    /// Whether any module has been compiled with `-fbrink-model=ilp32`.
+    pub fn has_model(&self) -> bool {
+        self.modules().any(|table| table.has_model)
+    }
+
+    pub(crate) fn model_sites(&self) -> &[SiteId] {
+        &self.model_sites
     }
 
     /// The length of the coverage map.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use brink_accuracy::Judgement;
 use brink_campaign::{Place, Recipe, RunFacts};
 use brink_protocol::shared::mode;
@@ -21,6 +21,7 @@ use crate::confinement::Refusal;
 use crate::executor::Executor;
 use crate::fault::Fault;
 use crate::interface::{Execute, Follow, Observe, Replay};
+use crate::judge::Judge;
 use crate::large::{Delivery, Large, LargeTerms, longest_time, may_have_lacked};
 use crate::observation::{Ending, Excused, LargeRun, Replayed, Shortage};
 use crate::pretence::Pretence;
@@ -36,6 +37,8 @@ pub struct Replayer {
     access: AccessWatch,
     /// The twin that judges accuracy, or why it does not start. It is started when first needed.
     twin: Option<Result<Twin>>,
+    /// The same for the 32-bit judge.
+    judge: Option<Result<Judge>>,
     /// Started when a run first crashes or hangs after a refusal.
     pretence: Option<Pretence>,
     /// The replay of a recipe is stopped at this time.
@@ -53,6 +56,7 @@ impl Replayer {
             is_shown,
             access: AccessWatch::new(),
             twin: None,
+            judge: None,
             pretence: None,
             deadline: None,
         })
@@ -73,6 +77,26 @@ impl Replayer {
         let twin = self.twin.get_or_insert_with(|| Twin::start(self.executor.server.target.clone()));
         twin.iter_mut().for_each(|twin| twin.outlast_search(true));
         twin.as_mut().map_or(Ok(Judgement::default()), |twin| twin.judge_accuracy(input))
+    }
+
+    /// Has the 32-bit judge review the `faults` of the run on `input`, if there is one. Gives how the judge's run has ended.
+    fn consult_judge(&mut self, input: &[u8], faults: &mut Vec<Fault>) -> Result<Option<Ending>> {
+        let target = self.executor.server.target.clone();
+        if !self.executor.program().has_model() && target.setup.model.is_none() {
+            return Ok(None);
+        }
+        let judge = self.judge.get_or_insert_with(|| Judge::start(target.clone()));
+        if let Ok(working) = judge {
+            match working.review(input, faults, self.checks) {
+                Ok(ending) => return Ok(Some(ending)),
+                Err(error) => *judge = Err(error),
+            }
+        }
+        faults.retain(|fault| !fault.is_model());
+        match self.model_failure().filter(|_| target.setup.model.is_some()) {
+            Some(cause) => bail!("the error needs 32 bits, and {cause}"),
+            None => Ok(None),
+        }
     }
 
     /// Takes the last of `faults` away if it is a crash or hang that `refusal` may have caused.
@@ -187,7 +211,12 @@ impl Replayer {
             }
             ending = if second_ending == Ending::Cancelled { second_ending } else { ending };
         }
-        if ending == Ending::Finished && large.is_none() {
+        // A 64-bit run may well crash on sizes that the 32-bit build refuses, so only the judge's ending tells of a fix.
+        if let Some(judged) = self.consult_judge(input, &mut faults)?.filter(|_| target.setup.model.is_some())
+        {
+            faults.retain(|fault| fault.firing.is_some());
+            ending = if ending == Ending::Cancelled { ending } else { judged };
+        } else if ending == Ending::Finished && large.is_none() {
             let losses = self.judge_accuracy(input)?.losses;
             faults
                 .extend(losses.into_iter().filter_map(|loss| Fault::of_loss(loss, self.executor.program())));
@@ -221,6 +250,10 @@ impl Replay for Replayer {
         let time = self.deadline.map_or(time, |end| time.min(end.saturating_duration_since(Instant::now())));
         let terms = LargeTerms { time, fuel, gauged: None, expected_memory: None, waits: true };
         Ok(self.run_large(layout.head(input), &recipe, terms)?.replayed)
+    }
+
+    fn model_failure(&self) -> Option<String> {
+        self.judge.as_ref()?.as_ref().err().map(|error| format!("{error:#}"))
     }
 
     fn run_large(&mut self, head: &[u8], recipe: &Recipe, terms: LargeTerms) -> Result<LargeRun> {

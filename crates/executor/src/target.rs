@@ -44,6 +44,7 @@ pub struct Target {
     pub(crate) has_mutator: AtomicBool,
     known: Arc<Mutex<Known>>,
     pub(crate) twins: UnpackedSlot,
+    pub(crate) judges: UnpackedSlot,
     cancelled: Arc<AtomicU8>,
     /// Set if it stands for one large run, whose terms replace its limits.
     pub(crate) large: Option<Large>,
@@ -58,7 +59,7 @@ impl Target {
         let image = Image::open(&path)?;
         ensure!(
             !image.is_32_bit(),
-            "{} is a 32-bit program, which gets no guards; build it without -m32",
+            "{} is a 32-bit program, which gets no guards; build it without -m32, and with -fbrink-model=ilp32 for the errors of 32 bits",
             name.display()
         );
         ensure!(
@@ -84,6 +85,7 @@ impl Target {
             has_mutator: AtomicBool::new(false),
             known,
             twins: UnpackedSlot::default(),
+            judges: UnpackedSlot::default(),
             cancelled: Arc::default(),
             large: None,
         };
@@ -110,6 +112,7 @@ impl Target {
             has_mutator: AtomicBool::new(false),
             known: self.known.clone(),
             twins: UnpackedSlot::default(),
+            judges: UnpackedSlot::default(),
             cancelled: self.cancelled.clone(),
             large: Some(large),
         })

@@ -1,6 +1,5 @@
 //! Unpacking the twins of a program and its libraries from their sections.
 
-use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -11,7 +10,10 @@ use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
 
 use crate::image::Image;
 use crate::scratch::Scratch;
+use brink_protocol::section::Tag;
 
+/// The judge's emulation library in its folder.
+pub(crate) const JUDGE_EMULATION: &str = ".emulation.so";
 static AUDIT_LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/audit.so"));
 
 /// The twin sees this many folders around its program, as far as `../../share`, and this many entries of each.
@@ -48,15 +50,9 @@ impl Unpacked {
     pub(crate) fn update(&self, images: &[PathBuf]) -> Result<usize> {
         let mut done = self.images.lock().unwrap_or_else(PoisonError::into_inner);
         for (index, path) in images.iter().enumerate().skip(*done) {
-            let name =
-                if index == 0 { OsStr::new(TWIN_PROGRAM) } else { path.file_name().unwrap_or_default() };
+            let name = path.file_name().unwrap_or_default();
             match Image::open(path)?.twin()? {
-                Some(twin) if index == 0 => {
-                    let place = self.mirror(path).with_context(|| cannot_write(self.folder.path()))?;
-                    self.write(&place, twin)?;
-                    symlink(place, self.folder.path().join(name))
-                        .with_context(|| cannot_write(self.folder.path()))?;
-                }
+                Some(twin) if index == 0 => self.write_program(path, twin)?,
                 Some(twin) => self.write(name, twin)?,
                 None if index == 0 => bail!(
                     "{} has no taint twin; link it again with brink-cc and read its warning",
@@ -76,6 +72,37 @@ impl Unpacked {
         }
         *done = images.len();
         Ok(*done)
+    }
+
+    /// As [`update`](Self::update), for the 32-bit judges of `images`.
+    pub(crate) fn update_judge(&self, images: &[PathBuf]) -> Result<()> {
+        let mut done = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        for (index, path) in images.iter().enumerate().skip(*done) {
+            let (image, name) = (Image::open(path)?, path.file_name().unwrap_or_default());
+            match (image.judge(Tag::JudgeImage)?, image.judge(Tag::Note)?) {
+                (_, Some(cause)) => bail!("in {}, {}", name.display(), String::from_utf8_lossy(cause)),
+                (Some(judge), _) if index == 0 => {
+                    self.write(JUDGE_EMULATION, image.judge(Tag::JudgeEmulation)?.unwrap_or_default())?;
+                    self.write_program(path, judge)?;
+                }
+                (Some(judge), _) => self.write(name, judge)?,
+                (None, _) if index == 0 => bail!(
+                    "{} has no 32-bit build; compile all its sources with -fbrink-model=ilp32",
+                    name.display()
+                ),
+                (None, _) => {}
+            }
+            *done = index + 1;
+        }
+        Ok(())
+    }
+
+    /// Writes the `variant` of the program at `path`.
+    fn write_program(&self, path: &Path, variant: &[u8]) -> Result<()> {
+        let place = self.mirror(path).with_context(|| cannot_write(self.folder.path()))?;
+        self.write(&place, variant)?;
+        symlink(place, self.folder.path().join(TWIN_PROGRAM))
+            .with_context(|| cannot_write(self.folder.path()))
     }
 
     /// Copies the nearest folders around `program` as links, and gives its place among those. A twin that looks for

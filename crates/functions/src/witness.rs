@@ -137,10 +137,12 @@ pub(crate) fn approach_usual(slot: &Slot, usual: i128, input: &mut Vec<u8>, fail
     let (field, range) = (slot.argument.field, &slot.argument.range);
     let (mut moved, aim) = (Moved { slot, input, fails }, usual.clamp(*range.start(), *range.end()));
     // The failing numbers need be no single range, so steps that double are first tried from the usual number on.
-let number = field.read(input);
-let steps = (0..u64::BITS).map(|bits| aim + (number - aim).signum() * (1 << bits)).filter(|_| !slot.ty.is_float());
-let near = moved.first_failing(steps.take_while(|step| step.abs_diff(aim) < number.abs_diff(aim)))?;
-let nearest = moved.approach(near.unwrap_or(number), aim)?;
+    let number = field.read(input);
+    let steps = (0..u64::BITS)
+        .map(|bits| aim + (number - aim).signum() * (1 << bits))
+        .filter(|_| !slot.ty.is_float());
+    let near = moved.first_failing(steps.take_while(|step| step.abs_diff(aim) < number.abs_diff(aim)))?;
+    let nearest = moved.approach(near.unwrap_or(number), aim)?;
     let shorter = moved.first_failing(slot.roundings(nearest).filter(|_| slot.ty.is_float()))?;
     field.write(input, shorter.unwrap_or(nearest));
     Ok(())

@@ -28,8 +28,8 @@ pub(crate) fn wrapper_of(executable: &Path) -> Option<PathBuf> {
 
 /// The reverse of [`wrapper_of`], or else `program` itself.
 pub(crate) fn executable_of(program: &Path) -> PathBuf {
-let wrapped = program.with_file_name(LIBTOOL_FOLDER).join(program.file_name().unwrap_or_default());
-if wrapped.is_file() { wrapped } else { program.into() }
+    let wrapped = program.with_file_name(LIBTOOL_FOLDER).join(program.file_name().unwrap_or_default());
+    if wrapped.is_file() { wrapped } else { program.into() }
 }
 
 /// What starts the program of `run`. A link is kept, since a program may act on its name.

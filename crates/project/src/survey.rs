@@ -124,13 +124,15 @@ impl Surveyor<'_> {
     /// As [`survey`](Self::survey), for the calls in the tests of `planned`.
     fn survey_calls(&self, planned: &mut Planned, runs: &[&Run]) -> Result<Option<Vec<PathBuf>>> {
         let (goes_on, top) = (|| !self.interrupt.load(Relaxed), &self.options.setup.start.folder);
-        let executable = runs.first().map_or_else(|| programs::executable_of(&planned.program), |run| run.executable.clone());
-if !Program::of_file(&executable).is_ok_and(|program| calls::are_in(&program)) {
-return Ok(None);
-}
-let survey = CallSurvey::start(planned.setup(&self.options.setup), self.options.max_len);
-let mut survey = survey.context("its calls cannot be searched")?;
-let bare = [&Run::default()];
+        let executable = runs
+            .first()
+            .map_or_else(|| programs::executable_of(&planned.program), |run| run.executable.clone());
+        if !Program::of_file(&executable).is_ok_and(|program| calls::are_in(&program)) {
+            return Ok(None);
+        }
+        let survey = CallSurvey::start(planned.setup(&self.options.setup), self.options.max_len);
+        let mut survey = survey.context("its calls cannot be searched")?;
+        let bare = [&Run::default()];
         let runs = if runs.is_empty() { &bare[..] } else { runs };
         for staged in
             runs.iter().take_while(|_| goes_on()).filter_map(|run| Staged::of(run, top)).take(MOST_TEST_RUNS)

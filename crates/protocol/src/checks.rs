@@ -35,7 +35,9 @@ impl Checks {
     /// The guards of `site` that are chosen.
     pub fn at(self, site: &Site) -> Kinds {
         let undefined = site.kinds.iter().filter(|&kind| self.undefined && site.is_undefined(kind));
-        site.kinds & self.kinds
+        // A narrowing to `size_t` is an overflow that only the 32-bit model has.
+        let is_modelled = site.is_model && self.kinds.has(Kind::UnsignedOverflow);
+        site.kinds & if is_modelled { self.kinds | Kinds::of(Kind::Truncation) } else { self.kinds }
             | undefined.collect()
             | if self.requested { site.reported } else { Kinds::NONE }
     }

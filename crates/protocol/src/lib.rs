@@ -54,4 +54,4 @@ pub use word::Word;
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 10;
+pub const VERSION: u32 = 11;

@@ -13,6 +13,9 @@ pub const SITES_SECTION: &str = ".brink.sites";
 /// The section with the twin: one object per source file, or one linked program or library.
 pub const TWIN_SECTION: &str = ".brink.twin";
 
+/// The section with the judge of another data model: one 32-bit object per source file, or what has been linked of those.
+pub const JUDGE_SECTION: &str = ".brink.judge";
+
 const MAGIC: &[u8; 4] = b"BRNK";
 const HEADER_LEN: usize = 20;
 
@@ -29,6 +32,12 @@ pub enum Tag {
     Runtime,
     /// A sentence on sources of the linked file that have no guards, or no twin.
     Note,
+    /// The judge's object of one source file.
+    JudgeObject,
+    /// The judge of a whole program or shared library.
+    JudgeImage,
+    /// The emulation library for that judge.
+    JudgeEmulation,
 }
 
 /// Why a section cannot be read.
@@ -70,7 +79,16 @@ fn first_piece(bytes: &[u8]) -> Result<(Tag, &[u8]), SectionError> {
     if version != VERSION {
         return Err(SectionError::Version(version));
     }
-    let tags = [Tag::Sites, Tag::TwinObject, Tag::TwinImage, Tag::Runtime, Tag::Note];
+    let tags = [
+        Tag::Sites,
+        Tag::TwinObject,
+        Tag::TwinImage,
+        Tag::Runtime,
+        Tag::Note,
+        Tag::JudgeObject,
+        Tag::JudgeImage,
+        Tag::JudgeEmulation,
+    ];
     let tag = tags.get(number(&header[8..12])).copied();
     tag.zip(rest.get(..number(&header[12..]))).ok_or(SectionError::Damaged)
 }

@@ -483,6 +483,9 @@ pub struct Shared {
     pub images: [Slot<LoadedImage>; MAX_IMAGES],
     /// What a test is to pass to its library.
     pub calls: Calls,
+    /// Set by the fuzzer: if each run is to become the 32-bit judge, the length of the strings in [`colours`](Self::colours)
+    /// that say how. Those are its path and then its variables, each ended by a zero byte.
+    pub judge_len: Slot<u32>,
 }
 
 impl Shared {

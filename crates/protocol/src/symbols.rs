@@ -39,6 +39,9 @@ pub const TWIN_PROGRAM: &str = ".program";
 /// The dynamic loader's audit library in that folder, which leads it to the twins of shared libraries.
 pub const TWIN_AUDIT: &str = ".audit.so";
 
+/// The line with which a judge tells that it has started.
+pub const JUDGE_GREETING: &str = "brink: the judge has started";
+
 /// What each instrumented source file tells the runtime about itself.
 ///
 /// The four pointers start at private storage, and the runtime moves them into the shared memory.

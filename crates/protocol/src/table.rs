@@ -38,12 +38,17 @@ pub struct ModuleTable {
     pub prototypes: Vec<Prototype>,
     /// The functions of the module that a test may call.
     pub interfaces: Vec<Interface>,
+    /// It has been compiled with `-fbrink-model=ilp32`.
+    pub has_model: bool,
     /// The tests in it.
     pub test_code: TestCode,
     /// What the module passes to parameters of other modules' functions: each source with its parameter. A source is a
     /// parameter of its own, or [`SIGNED`].
     pub arguments: Vec<[ParameterId; 2]>,
 }
+
+/// Added to the [discriminator](Site::discriminator) of an error that occurs only with 32 bits.
+pub const MODEL_DISCRIMINATOR: u32 = 0x3200_0000;
 
 /// A hash of an external function's name and the position of one of its parameters.
 pub type ParameterId = u64;
@@ -178,6 +183,8 @@ pub struct Site {
     pub fatal: Kinds,
     /// If there are any, the site is guarded only if some module passes a signed value to one of these.
     pub if_signed: Vec<ParameterId>,
+    /// The guard judges its operation at the width that it has on i386. Only a 32-bit build can confirm its error.
+    pub is_model: bool,
 }
 
 impl Site {
@@ -202,6 +209,7 @@ impl Site {
             reported: Kinds::NONE,
             fatal: Kinds::NONE,
             if_signed: Vec::new(),
+            is_model: false,
         }
     }
 }

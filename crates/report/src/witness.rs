@@ -136,6 +136,7 @@ impl<'a> Witness<'a> {
             (self.setup, self.input.scene().unwrap_or_default());
         if !feed.has_settings()
             || feed.calls
+            || self.setup.model.is_some()
             || feed.socket
             || !scene.redirects.is_empty()
             || self.chosen_clock().is_some()

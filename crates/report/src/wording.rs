@@ -90,7 +90,8 @@ pub(crate) fn explanation(finding: &Finding) -> String {
         }
         _ => worded_as.info().wording,
     };
-    wording.split(['{', '}']).map(fill).collect()
+    let model = finding.model.map(|_| ", only where `long` and `size_t` have 32 bits".into());
+    wording.split(['{', '}']).map(fill).chain(model).collect()
 }
 
 /// A finding in a few words, without its place.

@@ -81,6 +81,7 @@ unsafe extern "C" fn become_twin_if_asked(
     arguments: *const *const c_char,
     environment: *mut *mut c_char,
 ) {
+    crate::judge::note_words(arguments);
     // The C library has not started yet, and a sanitizer may not have either, so the list is searched by hand.
     // SAFETY: the loader passes a list of C strings that ends in a null pointer.
     let variables = (0..).map_while(|index| unsafe { (*environment.add(index)).as_ref() });

@@ -18,6 +18,8 @@ mod fast;
 #[cfg(not(brink_twin))]
 mod handlers;
 pub mod harness;
+#[cfg(not(brink_twin))]
+mod judge;
 pub mod link;
 #[cfg(not(brink_twin))]
 mod probe;

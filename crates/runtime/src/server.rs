@@ -80,6 +80,8 @@ pub fn start<V: Variant>() {
             sys::close(REPLY_FD);
         }
         settings::begin_run::<V>(shared);
+        #[cfg(not(brink_twin))]
+        crate::judge::become_if_asked(shared);
         afl::begin_run::<V>(shared);
     });
 }

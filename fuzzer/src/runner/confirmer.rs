@@ -12,6 +12,7 @@ use crate::crashes::{Crashes, Replays};
 use crate::locks::Lock;
 use crate::meter::Meter;
 use crate::recorder::{Recorder, Sighting};
+use crate::tuning::JUDGE_PROCESSES;
 use crate::tuning::{PROMPT_REPLAYS, TIMEOUTS_PER_REPLAY, fuel_to_repeat};
 
 /// What the search has seen in one run, and no replay has confirmed yet.
@@ -205,7 +206,10 @@ impl<'s> Confirmer<'s> {
             candidates.faults.iter().filter(|it| candidates.is_missing(it, &replayed)).cloned(),
         );
         let cause = if replayed.ending == Ending::Cancelled { FlakyCause::NoTime } else { candidates.cause };
-        self.recorder.note_flaky(&missing, cause, &sighting)?;
+        // A guard of the 32-bit model only proposes. Where the judge sees no error, there is none.
+        let (refuted, flaky): (Vec<_>, Vec<_>) = missing.iter().cloned().partition(Fault::is_model);
+        meter.count_runs(0, JUDGE_PROCESSES * u64::from(!refuted.is_empty()), 0);
+        self.recorder.note_flaky(&flaky, cause, &sighting)?;
         missing.iter().filter_map(Fault::guard).for_each(|guard| self.try_again(guard, executor));
         if let Some(hash) = candidates.crash_hash {
             let flaky = missing.iter().find(|fault| fault.kind == Kind::Crash || fault.signal.is_some());

@@ -30,9 +30,11 @@ use crate::meter::Meter;
 use crate::options::Part;
 use crate::origin::{self, Aims, Source};
 use crate::recorder::Recorder;
+use crate::recorder::Sighting;
 use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
 use crate::tuning::{FUEL_COST, SLOWEST_TRACED_FUEL, SOLUTION_FUEL_FACTOR};
+use crate::tuning::{JUDGE_PROCESSES, fuel_to_repeat};
 
 /// How the mutants of one task are run.
 #[derive(Clone, Copy)]
@@ -281,6 +283,15 @@ impl<'s> Runner<'s> {
             (stop, &observation),
             Insistence { on_flaky: self.insists(), on_hangs: false },
         )
+    }
+
+    /// Replays `input`, which is `parent` or descends from it, on the 32-bit judge too, and stores its new errors.
+    pub(crate) fn consult_judge(&mut self, parent: &Entry, input: &[u8]) -> Result<()> {
+        let fuel = fuel_to_repeat(parent.cost.fuel);
+        let faults = self.confirmer.replayer()?.replay(input, fuel)?.faults;
+        self.meter.count_runs(0, JUDGE_PROCESSES, 0);
+        let sighting = Sighting { input, parent: parent.number, fuel, on_seed: false, asked_for: false };
+        self.recorder.confirm(&faults, &sighting).map(drop)
     }
 
     /// Replays the `candidates` of a run on `entry`.

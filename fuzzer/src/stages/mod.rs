@@ -8,6 +8,7 @@ pub(crate) mod gather;
 pub(crate) mod grow;
 pub(crate) mod import;
 pub(crate) mod join;
+pub(crate) mod model;
 pub(crate) mod mutate;
 pub(crate) mod probe;
 pub(crate) mod profile;

@@ -121,6 +121,20 @@ impl<'s> SolveStage<'s> {
                 tools.runner.suspect(&input);
                 Ok(Attempted::Failed(None))
             }
+            // Another solution may pass a check that has stopped this one in the 32-bit build.
+            Answer::Solved(input)
+                if is_guard
+                    && program.site(start.at.site).is_model
+                    && let Goal::Fire(kind) = goal =>
+            {
+                let id = program.finding_id(GuardId { site: start.at.site, kind });
+                if !self.recorder.is_known(id) {
+                    tools.runner.consult_judge(&entry, &input)?;
+                }
+                let is_confirmed = self.recorder.is_known(id);
+                self.counters.guards_solved.fetch_add(is_confirmed.into(), Relaxed);
+                Ok(if is_confirmed { Attempted::Done } else { Attempted::Failed(None) })
+            }
             Answer::Solved(input) => {
                 if is_guard { &self.counters.guards_solved } else { &self.counters.branches_solved }
                     .fetch_add(1, Relaxed);

@@ -26,7 +26,7 @@ impl Session {
         let plain = job.clone().with_list("-fsanitize=", |name| !name.starts_with("fuzzer"));
         let lack = match job.language() {
             _ if !x86_64::is_target(&triple) => Some(format!(
-                "Brink guards only 64-bit code for x86 Linux, and this is {triple}, as under -m32"
+                "Brink guards only 64-bit code for x86 Linux, and this is {triple}, as under -m32. For the errors of a 32-bit build, use -fbrink-model=ilp32 in its place"
             )),
             _ if job.has(MAKES_BITCODE) => Some("it is compiled to bitcode. Leave out -emit-llvm".into()),
             "ir" => Some("bitcode has lost the types of C. Compile its source with brink-cc".into()),
@@ -62,6 +62,9 @@ impl Session {
         self.emit(front_end.without_pairs("-o").with(emitting).with([Path::new("-o"), &bitcode]))?;
 
         let mut settings = settings::of(job, &self.own)?;
+        if self.own.has_model {
+            settings.judge = self.compile_judge(job, index)?;
+        }
         let Some(first) = self.finish(&plain, index, &settings)? else { return Ok(()) };
         settings.has_twin = false;
         let (lacks, cause) = match self.finish(&plain, index, &settings)? {

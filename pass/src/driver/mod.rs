@@ -6,6 +6,7 @@ mod compile;
 mod isolation;
 mod job;
 mod link;
+mod model;
 mod own_options;
 mod plan;
 mod sections;
@@ -73,7 +74,7 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<u8> {
     plan.tell(has("-v") || has("--verbose"));
     let session = Session { clang, words, plan, own, scratch };
     let outcome = session.plan.jobs.iter().enumerate().try_for_each(|(index, job)| match job.emulation() {
-        Some(_) => session.link(job),
+        Some(_) => session.link(job).and_then(|()| session.link_judge(job)),
         None if job.is_compiler() => session.compile(job, index),
         None => session.run(job),
     });

@@ -23,8 +23,13 @@ fn is_object_with_twin(bytes: &[u8]) -> bool {
 
 /// The twins of all the objects that went into a linked file, in link order.
 pub(super) fn twin_objects(linked: &[u8]) -> Result<Vec<&[u8]>> {
+    pieces_in(linked, TWIN_SECTION, Tag::TwinObject)
+}
+
+/// The pieces that have the `wanted` tag in the section `name` of a `linked` file.
+pub(super) fn pieces_in<'a>(linked: &'a [u8], name: &str, wanted: Tag) -> Result<Vec<&'a [u8]>> {
     let elf = Elf::parse(linked)?;
-    let section = elf.section_by_name(TWIN_SECTION).map(|section| section.data()).transpose()?;
+    let section = elf.section_by_name(name).map(|section| section.data()).transpose()?;
     let pieces =
         section::pieces(section.unwrap_or_default()).collect::<Result<Vec<_>, _>>().map_err(|error| {
             match error {
@@ -32,11 +37,11 @@ pub(super) fn twin_objects(linked: &[u8]) -> Result<Vec<&[u8]>> {
                     anyhow!("some objects come from another version of Brink; rebuild them all")
                 }
                 SectionError::Damaged => {
-                    anyhow!("the section {TWIN_SECTION} of an object is damaged; rebuild it")
+                    anyhow!("the section {name} of an object is damaged; rebuild it")
                 }
             }
         })?;
-    Ok(pieces.into_iter().filter(|&(tag, _)| tag == Tag::TwinObject).map(|(_, object)| object).collect())
+    Ok(pieces.into_iter().filter(|&(tag, _)| tag == wanted).map(|(_, object)| object).collect())
 }
 
 /// The bytes of the file at `path`, if it is a relocatable object or an archive. Shared libraries may be huge.
@@ -87,14 +92,22 @@ pub(super) fn plain_members(path: &Path) -> Option<Vec<Vec<u8>>> {
 }
 
 /// Makes `twin` and the `notes` on what the file lacks the contents of the twin's section in the file at `path`, whose bytes are `linked`.
-///
-/// The section is never loaded, so it can lie anywhere: where it was if the twin fits, else at the end.
 pub(super) fn replace_twin(path: &Path, linked: &[u8], twin: &[u8], notes: &[String]) -> Result<()> {
-    let elf = Elf::parse(linked)?;
-    let Some(section) = elf.section_by_name(TWIN_SECTION) else {
-        bail!("the linker dropped the section {TWIN_SECTION}")
-    };
     let pieces = notes.iter().map(|note| (Tag::Note, note.as_bytes())).chain([(Tag::TwinImage, twin)]);
+    replace(path, linked, TWIN_SECTION, pieces)
+}
+
+/// Makes `pieces` the contents of the section `name` in the file at `path`, whose bytes are `linked`.
+///
+/// The section is never loaded, so it can lie anywhere: where it was if the pieces fit, else at the end.
+pub(super) fn replace<'a>(
+    path: &Path,
+    linked: &[u8],
+    name: &str,
+    pieces: impl Iterator<Item = (Tag, &'a [u8])>,
+) -> Result<()> {
+    let elf = Elf::parse(linked)?;
+    let Some(section) = elf.section_by_name(name) else { bail!("the linker dropped the section {name}") };
     let piece =
         Vec::from_iter(pieces.map(|(tag, bytes)| [&section::header(tag, bytes.len()), bytes].concat()))
             .concat();

@@ -83,5 +83,6 @@ pub(super) fn of(job: &Job, own: &OwnOptions) -> Result<Settings> {
         keeps_debug_info: keeps_debug_info(job),
         origin: origin(job),
         has_twin: true,
+        judge: None,
     })
 }

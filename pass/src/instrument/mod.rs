@@ -23,6 +23,7 @@ mod forks;
 mod idioms;
 mod library;
 mod linkage;
+mod model;
 mod objects;
 mod prototypes;
 mod ranges;
@@ -49,6 +50,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use checks::clang_checks;
 pub(crate) use edges::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER};
 pub use exemptions::Exemptions;
+pub(crate) use model::{Widths, check_casts};
 pub use requested::Requested;
 pub(crate) use sites::Shape;
 pub(crate) use steps::STEP_MARKER;
@@ -90,6 +92,7 @@ pub(crate) fn mark(
     module: &Module<'_>,
     machine: &Machine,
     &Settings { rules, ref exemptions, ref test_sources, .. }: &Settings,
+    widths: Option<&Widths>,
     hash: u64,
 ) -> Result<Marked> {
     let mut sites = sites::Sites::new(module, hash)?;
@@ -103,6 +106,9 @@ pub(crate) fn mark(
         ir::definitions(module).into_iter().filter(|&f| is_instrumented(f)).collect();
     linkage::pin_copies(module, rules);
 
+    let mut model = widths.map(|widths| model::Model::hold(module, widths)).transpose()?.unwrap_or_default();
+    sites.table.has_model = widths.is_some();
+
     // Clang's checks are read first, while an expression can still be told from a variable.
     let mut guards = Vec::new();
     for function in ir::definitions(module) {
@@ -110,6 +116,7 @@ pub(crate) fn mark(
     }
     machine.run(module, "function(sroa<preserve-cfg>,break-crit-edges)")?;
 
+    model.release();
     sites.table.prototypes = prototypes::read(module);
     let test_code = test_code::TestCode::hook_arguments(&mut sites, test_sources)?;
     let callable =
@@ -171,6 +178,13 @@ pub(crate) fn mark(
         branches::mark(&mut sites, &body, &known, flow)?;
         edges::mark(&mut sites, *function, flow)?;
         context::mark(&mut sites, &body, &tail_calls)?;
+        if !is_exempt {
+            model.mark(
+                &mut sites,
+                *function,
+                rules.reduces.then(|| ranges::Ranges::new(flow, &summaries)),
+            )?;
+        }
         // Calls that the optimiser joins share one return address, and their crashes would be one.
         body.iter()
             .filter(|at| at.is_real_call() || at.never_returns())

@@ -40,7 +40,7 @@ fn check_of(site: &Site, kind: Kind) -> Option<&'static str> {
 impl Requested {
     /// Notes at each site of `table` which of its guards stand for these checks.
     pub(crate) fn apply(&self, table: &mut ModuleTable) {
-        for site in &mut table.sites {
+        for site in table.sites.iter_mut().filter(|site| !site.is_model) {
             let under = |checks: &[String]| {
                 let is_asked =
                     |&kind: &Kind| check_of(site, kind).is_some_and(|own| checks.iter().any(|it| it == own));

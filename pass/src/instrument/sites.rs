@@ -228,6 +228,7 @@ impl<'m, 'c> Sites<'m, 'c> {
             reported: Kinds::NONE,
             fatal: Kinds::NONE,
             if_signed: probe.if_signed.clone(),
+            is_model: false,
         });
         self.number(self.table.sites.len() as u32 - 1)
     }

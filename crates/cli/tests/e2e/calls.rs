@@ -67,7 +67,8 @@ fn a_tests_arguments_are_searched_and_no_buffer_handle_or_precondition_is_broken
     sandbox.ok(&format!("{build} && brink-cc -O1 tests/plain.c -L. -ltable -Wl,-rpath,\"$PWD\" -o plain"));
     sandbox.ok(&format!("{SEARCH} -E 4000 -- ./plain"));
     let findings = sandbox.findings();
-    let mut lines = Vec::from_iter(findings.iter().map(|it| (text(&it["file"]), it["line"].as_u64().unwrap() as usize)));
+    let mut lines =
+        Vec::from_iter(findings.iter().map(|it| (text(&it["file"]), it["line"].as_u64().unwrap() as usize)));
     lines.sort();
     lines.dedup();
     let source = format!("{HEADERS}{LIBRARY}");
@@ -75,8 +76,14 @@ fn a_tests_arguments_are_searched_and_no_buffer_handle_or_precondition_is_broken
 
     let last = in_function(&findings, "table_last");
     assert_eq!(last["call"], "table_last(table, 2147483645)");
-    assert_eq!(last["test"], json!({ "name": "test_table", "file": "tests/plain.c", "line": 6, "changed_calls": [] }));
-    assert_eq!(last["failing_ranges"], json!([{ "argument": "first", "from": "2147483645", "to": "2147483647" }]));
+    assert_eq!(
+        last["test"],
+        json!({ "name": "test_table", "file": "tests/plain.c", "line": 6, "changed_calls": [] })
+    );
+    assert_eq!(
+        last["failing_ranges"],
+        json!([{ "argument": "first", "from": "2147483645", "to": "2147483647" }])
+    );
     assert!(text(&in_function(&findings, "parse")["call"]).starts_with("parse(\"#"));
 
     // A fix that only moves the limit fails the check, and an assertion is a precondition.
@@ -92,14 +99,19 @@ fn a_tests_arguments_are_searched_and_no_buffer_handle_or_precondition_is_broken
 #[test]
 fn a_range_is_a_precondition_and_an_option_names_the_tests() {
     let sandbox = project();
-    sandbox.write("spec.c", "#include \"lib.h\"\nint main(void) { return table_last(table_new(3), 5) != 8; }");
+    sandbox
+        .write("spec.c", "#include \"lib.h\"\nint main(void) { return table_last(table_new(3), 5) != 8; }");
     sandbox.ok("brink-cc -fbrink-tests='sp*.c' -O1 spec.c lib.c -o spec");
     sandbox.ok(&format!("{SEARCH} -E 500 -- ./spec"));
     in_function(&sandbox.findings(), "table_last");
     sandbox.ok(&format!("{SEARCH} -E 500 --range first=0..1e6 -- ./spec"));
     assert!(sandbox.findings().iter().all(|it| it["gone"] == true), "{:#?}", sandbox.findings());
     let outcome = sandbox.run(&format!("{SEARCH} -E 500 --range last=0..1 -- ./spec"));
-    assert!(outcome.status == 2 && outcome.err.contains("no test passes an argument `last`"), "{}", outcome.err);
+    assert!(
+        outcome.status == 2 && outcome.err.contains("no test passes an argument `last`"),
+        "{}",
+        outcome.err
+    );
 }
 
 /// Builds a test program with `build`, and searches it. Its `source` has a test in the place of `SLOW`, and then one in the
@@ -112,10 +124,17 @@ fn search_under_framework(source: &str, extension: &str, build: &str, name: &str
         int slow(int turns) { return 0; }";
     let last = "EXPECT(table_key(3) == 3); EXPECT(by_key(5) == 100);";
     let source = source.replace("SLOW", "EXPECT(!slow(1));").replace("LAST", last);
-    sandbox.write("lib.c", library).write(&format!("tests/t.{extension}"), format!("#include \"../lib.h\"\n{source}"));
-    sandbox.ok(&format!("brink-cc -O1 -c lib.c && ar rc lib.a lib.o && {build} -o t && {SEARCH} -E 300 -- ./t"));
+    sandbox
+        .write("lib.c", library)
+        .write(&format!("tests/t.{extension}"), format!("#include \"../lib.h\"\n{source}"));
+    sandbox
+        .ok(&format!("brink-cc -O1 -c lib.c && ar rc lib.a lib.o && {build} -o t && {SEARCH} -E 300 -- ./t"));
     let finding = in_function(&sandbox.findings(), "by_key");
-    assert_eq!((text(&finding["call"]), text(&finding["test"]["name"]).contains(name)), ("by_key(5)", true), "{finding:#}");
+    assert_eq!(
+        (text(&finding["call"]), text(&finding["test"]["name"]).contains(name)),
+        ("by_key(5)", true),
+        "{finding:#}"
+    );
     assert!(text(&finding["test"]["changed_calls"][0]).starts_with("table_key(77)"), "{finding:#}");
     assert_eq!(sandbox.findings().len(), 1);
     // The witness does not run the first test, and so outlasts a library in which that hangs.
@@ -162,9 +181,12 @@ fn a_library_in_a_header_gets_references_and_strings_and_a_string_grows() {
     let header = "#include <string>\nstruct Span { int start = 9;
         int end(const int &len) const { return start + len; }
         static short count(const std::string &text) { short all = 0; for (char c : text) all += c == 'x'; return all; } };";
-    let test = "#include \"../span.h\"\nint main() { return Span().end(1) != 10 || Span::count(\"axb\") != 1; }";
+    let test =
+        "#include \"../span.h\"\nint main() { return Span().end(1) != 10 || Span::count(\"axb\") != 1; }";
     sandbox.write("span.h", header).write("tests/span.cc", test);
-    sandbox.ok("brink-c++ -O1 tests/span.cc -o span && brink project -o out -s 1 --largest 1M -E 2000 -- ./span");
+    sandbox.ok(
+        "brink-c++ -O1 tests/span.cc -o span && brink project -o out -s 1 --largest 1M -E 2000 -- ./span",
+    );
     let findings = sandbox.findings();
     assert_eq!(in_function(&findings, "Span::end")["call"], "Span::end(2147483639)");
     assert!(in_function(&findings, "Span::count")["size"].as_u64() > Some(32767), "{findings:#?}");

@@ -33,14 +33,13 @@ fn each_case_ends_in_one_class() {
             "unsigned_square found 8 real",
             "stream_to_short found 7 false",
             "socket_divide found 6",
-            "malloc_fixed cannot-occur null",
+            "malloc_fixed found 7",
         ]
     );
     let total = table.lines().find(|line| line.starts_with("Total")).unwrap();
-    assert_eq!(total.split_whitespace().collect::<Vec<_>>(), ["Total", "7", "4", "1", "1", "1", "1", "1"]);
-    for told in
-        ["undeclared", "found only on unmarked lines (7)", "fits a 64-bit size_t", "false report: truncation"]
-    {
+    assert_eq!(total.split_whitespace().collect::<Vec<_>>(), ["Total", "7", "5", "0", "1", "1", "1", "1"]);
+    assert_eq!(cases(&sandbox, "out")[6]["finding"]["model"], "ilp32");
+    for told in ["undeclared", "found only on unmarked lines (7)", "false report: truncation"] {
         assert!(table.contains(told), "{table}");
     }
     assert!(

@@ -26,6 +26,7 @@ mod juliet;
 mod libfuzzer;
 mod manual;
 mod minimizing;
+mod models;
 mod neighbours;
 mod pages;
 mod processes;

@@ -260,5 +260,5 @@ pub(super) fn filter(means: Means, scrutiny: Scrutiny) -> Result<BpfProgram> {
     for instruction in program.iter_mut().filter(|it| is_stand_in(it.code, it.k)) {
         instruction.k = SECCOMP_RET_USER_NOTIF;
     }
-    Ok(program)
+    Ok([super::i386::filter(), program].concat())
 }

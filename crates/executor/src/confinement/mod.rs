@@ -12,6 +12,7 @@
 mod calls;
 mod entering;
 mod files;
+mod i386;
 mod landlocking;
 mod means;
 mod monitor;

@@ -92,6 +92,11 @@ impl Server {
         Ok(server)
     }
 
+    /// The paths that the loaded input's scene leads elsewhere, each followed by where.
+    pub(crate) fn redirects(&self) -> &[std::ffi::OsString] {
+        &self.surroundings.redirects
+    }
+
     pub(crate) fn is_harness(&self) -> bool {
         self.is_harness
     }
@@ -143,7 +148,7 @@ impl Server {
             Purpose::Search => self.target.may_restore,
             // A harness's twin exits at its horizon, and finding its written pages takes as long as a new process.
             Purpose::Twin(_) => self.target.may_restore && !self.is_harness,
-            Purpose::Replay { .. } | Purpose::Pretence => false,
+            Purpose::Replay { .. } | Purpose::Pretence | Purpose::Judge => false,
         };
         control.may_restore.set((may_restore && self.restoring.is_due()).into());
         if let Some(stdin) = &mut self.stdin.as_ref().filter(|_| !self.is_harness) {

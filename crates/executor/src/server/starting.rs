@@ -36,7 +36,9 @@ impl Server {
             self.stop();
             let errors = match self.purpose {
                 Purpose::Replay { is_shown: true } => Stdio::inherit(),
-                Purpose::Replay { is_shown: false } | Purpose::Pretence => self.errors.capture()?,
+                Purpose::Replay { is_shown: false } | Purpose::Pretence | Purpose::Judge => {
+                    self.errors.capture()?
+                }
                 _ => Stdio::null(),
             };
             let forks_early = self.memory.control.forks_early.get();
@@ -92,7 +94,12 @@ impl Server {
         let control = &self.memory.control;
         [&control.server, &control.child].into_iter().for_each(|process| process.set(0));
         [&control.unplaced, &control.is_harness, &control.watch_len].into_iter().for_each(|flag| flag.set(0));
-        control.memory_limit.set(self.target.setup.limits.memory);
+        // ASan keeps the judge to its limit, since its shadow would count against the kernel's.
+        control.memory_limit.set(if matches!(self.purpose, Purpose::Judge) {
+            0
+        } else {
+            self.target.setup.limits.memory
+        });
         control.large_len.set(self.target.large_input().map_or(0, |large| large.len));
         control.replaying.set(self.purpose.is_replay().into());
         control.keeps_files.set(Rights::granted().keeps_files().into());

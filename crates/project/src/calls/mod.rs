@@ -121,11 +121,11 @@ fn choices_among(executions: &[(Call, Execution<'_>)]) -> Vec<Vec<Call>> {
 
 /// A test that runs with few others or none.
 struct Isolated {
-way: TestCalls,
-/// The hooks that its run passes.
-hooks: Vec<Hooked>,
-/// The indices of the test's own among those.
-own: Vec<usize>,
+    way: TestCalls,
+    /// The hooks that its run passes.
+    hooks: Vec<Hooked>,
+    /// The indices of the test's own among those.
+    own: Vec<usize>,
 }
 
 /// The seeds for one program's calls.

@@ -150,13 +150,13 @@ pub(super) fn take<'c>(module: &Module<'c>, function: FunctionValue<'c>, rules: 
 }
 
 /// The integer type that one of UBSan's type descriptors describes.
-fn described(descriptor: Node<'_>) -> Option<Type> {
+pub(super) fn described(descriptor: Node<'_>) -> Option<Type> {
     let [kind, info] = [0, 1].map(|index| descriptor.member(index).and_then(Node::constant));
     let (log_bits, signed) = (info? >> 1, info? & 1 == 1);
     (kind? == 0 && log_bits <= 7).then(|| Type::int(signed, 1 << log_bits))
 }
 
-fn described_location(data: Node<'_>) -> Option<Location> {
+pub(super) fn described_location(data: Node<'_>) -> Option<Location> {
     let place = data.member(0)?;
     let [line, column] = [1, 2].map(|index| place.member(index).and_then(Node::constant));
     let file = OsStr::from_bytes(place.member(0)?.string()?.to_bytes()).into();

@@ -103,7 +103,13 @@ impl TargetArguments {
         let libraries = stored.map(|stored| stored.libraries.clone()).unwrap_or_default();
         let usual = Setup::new(self.command, checks, self.limits.or(limits), self.vary.beside(feed));
         let ranges = stored.map(|stored| stored.ranges.clone()).unwrap_or_default();
-        Setup { accuracy_threshold, libraries, ranges, ..usual }
+        Setup {
+            accuracy_threshold,
+            libraries,
+            ranges,
+            model: stored.and_then(|stored| stored.model),
+            ..usual
+        }
     }
 }
 

@@ -48,6 +48,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     if let Some(error) = replayer.accuracy_failure() {
         tell(&format!("brink: warning: accuracy is not checked, because {error:#}"));
     }
+    if let Some(cause) = replayer.model_failure() {
+        tell(&format!("brink: warning: only 64-bit errors are shown, because {cause}"));
+    }
     let undecided = Vec::from_iter(replayed.excused.filter(|it| !it.is_proven).map(|it| it.fault));
     for finding in findings_of(&undecided, &setup) {
         let line = brink_report::headline(&finding);

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use brink_campaign::{Feed, Limits, Setup};
+use brink_executor::{Fault, Replay, Replayer, Target};
 use brink_executor::{Means, Scratch};
 use brink_fuzzer::{Event, Options};
 use brink_protocol::{Kind, Kinds};
@@ -150,6 +151,31 @@ fn confinement(means: Means, is_decoy_there: bool) -> Health {
     }
 }
 
+/// The health of `-fbrink-model=ilp32`, by a program in `folder` that overflows only under that.
+fn model(compiler: &Path, folder: &Path) -> Result<Health> {
+    fs::write(
+        folder.join("narrow.c"),
+        "#include <stdlib.h>\nint main(int count, char **words) { return (count + 1L) * 0x40000000 == 0; }\n",
+    )?;
+    let limited = |cause| Health::Limited {
+        cause,
+        remedy: "for -fbrink-model=ilp32, install gcc-multilib and g++-multilib".into(),
+    };
+    match run(compiler, "-fbrink-model=ilp32 narrow.c -o narrow", folder) {
+        Ok([_, messages]) if messages.is_empty() => {}
+        Ok([_, cause]) | Err(cause) => return Ok(limited(cause)),
+    }
+    let setup =
+        Setup::new(vec![folder.join("narrow").into()], Kinds::INTEGER.into(), LIMITS, Feed::default());
+    let mut replayer = Replayer::start(Target::open(&setup)?.into(), setup.checks, false)?;
+    Ok(match replayer.replay(&[], u64::MAX)?.faults.iter().any(Fault::is_model) {
+        true => Health::Fine("a 32-bit build confirms an error under -fbrink-model=ilp32".into()),
+        false => {
+            limited(replayer.model_failure().unwrap_or("the 32-bit build has not shown its error".into()))
+        }
+    })
+}
+
 /// Makes each check with the `brink-cc` at `compiler`, and tells of it by name. A fault ends the checks that need it.
 pub(super) fn run_all(compiler: &Path, mut tell: impl FnMut(&str, Health)) -> Result<()> {
     let scratch = Scratch::for_programs()?;
@@ -212,5 +238,6 @@ pub(super) fn run_all(compiler: &Path, mut tell: impl FnMut(&str, Health)) -> Re
     tell("addresses", symptoms.addresses());
     tell("taint", symptoms.taint());
     tell("core dumps", symptoms.crashes());
+    tell("32 bits", model(compiler, folder)?);
     Ok(())
 }

@@ -1,0 +1,110 @@
+//! The judge of `-fbrink-model=ilp32`: a real 32-bit build with UBSan and ASan, which alone can confirm an error of that
+//! model.
+//!
+//! A fork server of the fast program starts it in each child. It thus gets any input as the fast program does.
+
+mod faults;
+mod log;
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use brink_campaign::Input;
+use brink_protocol::symbols::{JUDGE_GREETING, TWIN_PROGRAM};
+
+use self::log::Log;
+use crate::command::Purpose;
+use crate::server::Server;
+use crate::unpacking::{JUDGE_EMULATION, Unpacked};
+use crate::{Ending, Fault, Target};
+
+/// The megabytes that the sanitizers need beside those of the program.
+const SANITIZER_MEMORY: u64 = 512;
+
+/// One fork server whose children become the judge.
+pub(crate) struct Judge {
+    server: Server,
+    unpacked: Arc<Unpacked>,
+    symbols: faults::Symbols,
+}
+
+impl Judge {
+    /// Starts the judge of `target`, whose fast program must have been started before.
+    pub(crate) fn start(target: Arc<Target>) -> Result<Judge> {
+        let unpacked = Unpacked::of(&target.judges)?;
+        unpacked.update_judge(&target.images())?;
+        Ok(Judge { server: Server::new(target, Purpose::Judge)?, unpacked, symbols: Default::default() })
+    }
+
+    /// The judge's path, and then the variables for its run on an input that has these `parts`.
+    fn strings(&self, parts: &Input) -> Vec<OsString> {
+        let (folder, target) = (self.unpacked.folder.path(), &self.server.target);
+        let limit = match target.setup.limits.memory {
+            0 => String::new(),
+            limit => format!(
+                ":max_allocation_size_mb={}:hard_rss_limit_mb={}",
+                limit.min(4095),
+                limit.min(4095) + SANITIZER_MEMORY
+            ),
+        };
+        let variable = |name: &str, value: &dyn AsRef<std::ffi::OsStr>| {
+            OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
+        };
+        let asan = "symbolize=0:detect_leaks=0:allocator_may_return_null=1:halt_on_error=0:verify_asan_link_order=0:detect_odr_violation=0";
+        let emulation =
+            if target.emulation.is_some() { folder.join(JUDGE_EMULATION) } else { Default::default() };
+        let mut all = vec![
+            folder.join(TWIN_PROGRAM).into(),
+            variable("ASAN_OPTIONS", &format!("{asan}{limit}")),
+            variable("UBSAN_OPTIONS", &"symbolize=0:print_summary=0:color=never"),
+            variable("LD_LIBRARY_PATH", &folder),
+            variable("LD_PRELOAD", &emulation),
+            variable("LD_BIND_NOW", &""),
+        ];
+        let draws =
+            parts.rand().map(|values| String::from_iter(values.iter().map(|value| format!("{value} "))));
+        all.extend(draws.map(|draws| variable("__BRINK_RAND", &draws)));
+        for (pair, paths) in self.server.redirects().chunks_exact(2).enumerate() {
+            all.extend(
+                ["FROM", "TO"]
+                    .iter()
+                    .zip(paths)
+                    .map(|(end, path)| variable(&format!("__BRINK_{end}{pair}"), path)),
+            );
+        }
+        all
+    }
+
+    /// Runs the judge on `input`, on which the fast program has had these `faults`. Of those at the model's guards, it
+    /// keeps what the judge confirms. It adds what the judge alone shows, and gives how the judge's run has ended.
+    pub(crate) fn review(
+        &mut self,
+        input: &[u8],
+        faults: &mut Vec<Fault>,
+        checks: brink_protocol::Checks,
+    ) -> Result<Ending> {
+        self.unpacked.update_judge(&self.server.target.images())?;
+        self.server.load(&[input])?;
+        let strings = self.strings(&self.server.target.layout().parts_of(input));
+        let text =
+            Vec::from_iter(strings.iter().flat_map(|string| string.as_bytes().iter().copied().chain([0])));
+        self.server.memory.colours.get_mut(text.len()).copy_from_slice(&text);
+        self.server.memory.judge_len.set(text.len() as u32);
+        let (ending, said) = (self.server.run(0)?, self.server.errors.whole());
+        ensure!(
+            said.contains(JUDGE_GREETING) || !matches!(ending, Ending::Finished | Ending::Signalled(_)),
+            "the 32-bit build does not start: {:.300}. Install libc6-i386 and lib32stdc++6, and check that the kernel runs \
+             32-bit programs (`ia32_emulation`)",
+            said.trim()
+        );
+        let log = Log::parse(&said);
+        faults::merge(&log, faults, &self.server.target.program(), checks, &mut self.symbols);
+        Ok(if log.has_memory_error && ending == Ending::Finished {
+            Ending::Signalled(nix::libc::SIGABRT)
+        } else {
+            ending
+        })
+    }
+}

@@ -33,7 +33,7 @@ SET_ASIDE = [
     ),
     Library(
         "cctz",
-        f"sed -i '/cctz_benchmark/d; s/ AND NOT benchmark_FOUND//' CMakeLists.txt && {CMAKE} -DBUILD_TOOLS=OFF -DBUILD_EXAMPLES=OFF && make -C made",
+        f"sed -i '/cctz_benchmark/d; s/ AND NOT benchmark_FOUND//; s/FATAL_ON_MISSING_REQUIRED_PACKAGES//' CMakeLists.txt && {CMAKE} -DBUILD_TOOLS=OFF -DBUILD_EXAMPLES=OFF && make -C made",
         "ctest --test-dir made --timeout 20",
     ),
     Library("double-conversion", f"{CMAKE} -DBUILD_TESTING=ON && make -C made", "ctest --test-dir made --timeout 20"),

@@ -93,7 +93,8 @@ impl Call {
     ) -> Result<Call, String> {
         let signature = with_lengths(signature?, &given.lengths);
         if !symbol.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            || ["main", "LLVMFuzzerTestOneInput"].contains(&&*symbol)
+            || symbol == "main"
+            || symbol == brink_protocol::symbols::harness_entry()
         {
             return Err("a harness cannot call a function of this name".into());
         }

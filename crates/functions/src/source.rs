@@ -181,6 +181,7 @@ pub(crate) fn harness(call: &Call, setup: &[String]) -> String {
         results.answers().map(|(place, ty)| format!("  {OUTCOME_PREFIX}{}({});\n", ty.bits, place.code)),
     );
     let (declarations, variables) = (declarations(call, setup, check), variables(call, true));
+    let entry = brink_protocol::symbols::harness_entry();
     format!(
         "// The harness that `brink function` generated for {name}.
 #include <stdio.h>
@@ -194,7 +195,7 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) {{
 {setup}{openings}  return 0;
 }}
 
-int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {{
+int {entry}(const unsigned char *data, size_t size) {{
   if (size < {len}) return 0;
 {escape}{variables}{fills}{the_call}{answers}  if (describe_ms)
   {printing}  return 0;

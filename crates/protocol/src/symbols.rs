@@ -82,5 +82,12 @@ pub mod bytes_flags {
     pub const PREFIX: u128 = 1 << 66;
 }
 
+/// The name of a harness's entry point. OSS-Fuzz takes any program that has this name in it for a fuzz target, so `brink`
+/// must put it together as it runs.
+#[cfg(feature = "table")]
+pub fn harness_entry() -> alloc::string::String {
+    core::hint::black_box("LLVMFuzzer TestOneInput").replace(' ', "")
+}
+
 /// The start of the names of the empty functions to which a generated harness hands its function's results.
 pub const OUTCOME_PREFIX: &str = "__brink_outcome";

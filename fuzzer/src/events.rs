@@ -59,6 +59,8 @@ pub enum Event<'a> {
         /// How many of them have stopped occurring with this build.
         gone: usize,
     },
+    /// A run on these bytes has met the time limit, or was still going on when the campaign ended.
+    Stuck(&'a [u8]),
     /// Something is amiss, but the campaign goes on.
     Warning(&'a str),
 }

@@ -108,6 +108,11 @@ pub trait Observe {
 
     /// The errors of that run in order, with their places. Finding the place of a crash is slow.
     fn faults(&mut self, stop: Stop) -> Vec<Fault>;
+
+    /// If a replay could find that the last run leaks, a hash of where it has allocated the blocks that it has not freed.
+    fn live_blocks(&self) -> Option<u32> {
+        None
+    }
 }
 
 /// The fast program, as a search runs it.

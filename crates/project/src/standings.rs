@@ -61,7 +61,7 @@ impl Standings {
             Event::Gone(finding) => return self.findings.remove(&finding.id()),
             Event::Warning(text) => return self.warnings.insert(text.into()),
             Event::Flaky(_) | Event::NotShown(_) => return true,
-            Event::Checked { .. } => {}
+            Event::Checked { .. } | Event::Stuck(_) => {}
         }
         false
     }

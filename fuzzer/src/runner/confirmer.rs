@@ -6,8 +6,9 @@ use brink_executor::needed::{Trimmer, Witnessed};
 use brink_executor::{Ending, Execute, Fault, GuardId, Launch, Observation, Observe, Replay, Replayed, Stop};
 use brink_protocol::{Kind, Kinds};
 use brink_scheduler::Activity;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::corpus::Novelty;
 use crate::crashes::{Crashes, Replays};
 use crate::locks::Lock;
 use crate::meter::Meter;
@@ -75,6 +76,8 @@ pub(super) struct Confirmer<'s> {
     flaky_counts: FxHashMap<GuardId, u32>,
     /// The flaky guards that wait to be armed again.
     resting: Vec<GuardId>,
+    /// The hashes of unfreed blocks with which a run has been replayed.
+    live_blocks: FxHashSet<u32>,
 }
 
 impl<'s> Confirmer<'s> {
@@ -90,6 +93,7 @@ impl<'s> Confirmer<'s> {
             replayer: None,
             flaky_counts: FxHashMap::default(),
             resting: Vec::new(),
+            live_blocks: FxHashSet::default(),
         }
     }
 
@@ -172,6 +176,25 @@ impl<'s> Confirmer<'s> {
             _ => FlakyCause::Chance,
         };
         Some(Candidates { stop, faults, crash_hash, has_new_edge: has_new_edge == Some(true), cause })
+    }
+
+    /// Only a replay looks for leaks. A run that leaves blocks unfreed gets one if it has a new edge, or if it has
+    /// other news and the blocks come from new places.
+    pub(super) fn possible_leaks(
+        &mut self,
+        executor: &dyn Observe,
+        stop: Stop,
+        novelty: Novelty,
+    ) -> Option<Candidates> {
+        let blocks = executor.live_blocks().filter(|_| novelty != Novelty::None)?;
+        let (faults, cause) = (Vec::new(), FlakyCause::Chance);
+        (self.live_blocks.insert(blocks) || novelty == Novelty::Edge).then_some(Candidates {
+            stop,
+            faults,
+            crash_hash: None,
+            has_new_edge: false,
+            cause,
+        })
     }
 
     /// Replays `input`, which descends from the entry `parent`, in a fresh process. Stores the errors that are new, and

@@ -24,6 +24,7 @@ use self::keeper::{Keeper, Kept, Lineage, News};
 use self::limiter::{Allowance, Limiter};
 use crate::control::Control;
 use crate::corpus::{Cost, Entry, EntryId, Feature, Health, Novelty, Parent, Reason};
+use crate::events::Event;
 use crate::growth::Growth;
 use crate::locks::Lock;
 use crate::meter::Meter;
@@ -358,6 +359,9 @@ impl<'s> Runner<'s> {
         if stop.ending == Ending::TimedOut && self.recorder.options.grows() {
             self.growth.lock().note_stopped(|| self.recorder.options.plan_for(input, parent));
         }
+        if matches!(stop.ending, Ending::TimedOut | Ending::Cancelled) {
+            self.recorder.notifier.tell(Event::Stuck(self.recorder.options.layout().bytes(input)));
+        }
         let insistence = Insistence { on_flaky: self.insists(), on_hangs };
         let candidates = self.confirmer.candidates(&mut *self.executor, (stop, &observation), insistence);
         let first_guard = candidates.as_ref().and_then(Candidates::first_guard).map(origin::aim_at);
@@ -383,6 +387,9 @@ impl<'s> Runner<'s> {
         };
         self.approaches.note(&events, self.executor.program(), start);
         let novelty = self.keeper.cover(self.executor.take_new_coverage());
+        if let Some(candidates) = self.confirmer.possible_leaks(&*self.executor, stop, novelty) {
+            self.confirmer.confirm(input, candidates, from, &mut *self.executor, &mut self.meter)?;
+        }
         if novelty == Novelty::Edge || has_new_finding {
             self.meter.count_discovery();
             self.control.counters.discoveries.fetch_add(1, Relaxed);

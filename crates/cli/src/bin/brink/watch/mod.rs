@@ -87,6 +87,6 @@ fn warning_line(event: &Event<'_>) -> Option<String> {
         Event::Checked { findings, gone } => format!(
             "brink: the program has changed; {gone} of its {findings} findings have stopped occurring"
         ),
-        Event::Progress(_) | Event::Found(_) | Event::Covered(_) => return None,
+        Event::Progress(_) | Event::Found(_) | Event::Covered(_) | Event::Stuck(_) => return None,
     })
 }

@@ -57,7 +57,7 @@ builds! {
     a_precompiled_header: "echo 'int scale(int);' >p.h; brink-cc -O2 -x c-header p.h -o p.h.pch; brink-cc -O2 -include-pch p.h.pch main.c scale.c -o a";
     assembly_that_needs_its_options: r#"mkdir d; echo x >d/blob; echo '__asm__(".text\none: mov eax, 1\n.incbin \"blob\"");' >>scale.c
         brink-cc -Id -masm=intel main.c scale.c -o a"#;
-    a_line_too_long_for_the_system: "brink-cc -c main.c scale.c; mkdir d; yes -- -L$(printf d/../%.0s {1..200})d | sed 3000q >r || :; brink-cc main.o scale.o @r -o a";
+    a_line_too_long_for_the_system: "brink-cc -c main.c scale.c; yes -- -L$(printf d/../%.0s {1..200})d | sed 3000q >r || :; brink-cc main.o scale.o @r -o a";
     strict_warnings: "brink-cc -Wall -Wextra -Werror -pedantic -std=c89 -c main.c scale.c && brink-cc -Werror main.o scale.o -o a";
     a_shared_library_found_by_origin: "mkdir lib; brink-cc -O2 -fPIC -shared -Wl,-z,defs -Wl,-soname,libs.so.1 scale.c -o lib/libs.so.1
         brink-cc main.c lib/libs.so.1 '-Wl,-rpath,$ORIGIN/lib' -o a";

@@ -51,13 +51,21 @@ fn main() -> Result<()> {
     build_runtime(&out, "brink-runtime", "fast", "brink_runtime.o")?;
     build_runtime(&out, "brink-taint-rt", "twin", "brink_taint_rt.o")?;
     let shims = ["printing", "scanning", "settings", "gzip"].map(|name| format!("taint-rt/shims/{name}.c"));
-    let harness = ["driver", "by_hand", "mutate", "afl_init", "afl_loop", "afl_buffer"];
+    let harness =
+        ["driver", "handover", "counters", "mutate", "afl_init", "afl_loop", "afl_buffer", "afl_hints"];
     let harness_sources =
         harness.iter().chain(&["main"]).map(|name| format!("crates/runtime/harness/{name}.c"));
     for source in shims.into_iter().chain(harness_sources) {
         let source = Path::new("..").join(source);
         let object = out.join(source.file_name().unwrap_or_default()).with_extension("o");
-        let flags = ["-O2", "-fPIC", "-Wno-prio-ctor-dtor", "-Wno-unknown-warning-option", "-c"];
+        let flags = [
+            "-O2",
+            "-fPIC",
+            "-fno-omit-frame-pointer",
+            "-Wno-prio-ctor-dtor",
+            "-Wno-unknown-warning-option",
+            "-c",
+        ];
         run(Command::new(toolchain::clang(false)).args(flags).arg(source).arg("-o").arg(object))?;
     }
     fs::remove_file(out.join("harness.a")).ok();

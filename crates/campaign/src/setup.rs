@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use brink_protocol::Checks;
+use brink_protocol::strictness::Strictness;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::words::Word;
@@ -38,6 +39,9 @@ pub struct Setup {
     /// If set, what counts of a run is how the build for this model fares.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub model: Option<Model>,
+    /// Under libFuzzer's command line, its checks of each run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strictness: Option<Strictness>,
 }
 
 impl Setup {
@@ -53,6 +57,7 @@ impl Setup {
             libraries: Vec::new(),
             ranges: Vec::new(),
             model: None,
+            strictness: None,
         }
     }
 

@@ -13,9 +13,12 @@ use crate::confinement::Scrutiny;
 use crate::placeholder;
 use crate::target::Target;
 
-const SANITIZER_OPTIONS: &str = "abort_on_error=1:detect_leaks=0:allocator_may_return_null=1";
-/// Without its summary, UBSan's last line names the error.
-const UBSAN_OPTIONS: &str = ":print_summary=0";
+/// The user's own options override these. Without its summary, UBSan's last line names the error.
+const SANITIZER_DEFAULTS: &str = "abort_on_error=1:print_summary=0:allocator_may_return_null=1";
+/// Under libFuzzer's command line the user's options decide what is an error, and these make each error a crash.
+const STRICT_OPTIONS: &str = "abort_on_error=1:handle_abort=0:print_summary=0:symbolize=0:log_path=stderr";
+/// The runtime asks for the check itself, and only in a replay.
+const NO_LEAK_CHECK_AT_EXIT: &str = "leak_check_at_exit=0";
 /// Tells the emulation library the input's path.
 const SOCKET_VARIABLE: &str = "__BRINK_SOCKET";
 
@@ -66,6 +69,21 @@ fn is_inherited(name: &[u8]) -> bool {
     USUAL.contains(&name) || name.starts_with(b"LC_") || !brink_campaign::words::may_set(name)
 }
 
+/// The value of the variable `name`, which a sanitizer reads. A later option overrides an earlier one.
+fn sanitizer_options(name: &str, target: &Target, purpose: &Purpose) -> String {
+    let users = std::env::var(name).unwrap_or_default();
+    let mut options = match target.setup.strictness {
+        Some(_) => vec![&*users, STRICT_OPTIONS],
+        None if purpose.is_shown() => vec![SANITIZER_DEFAULTS, &users],
+        None => vec![SANITIZER_DEFAULTS, "symbolize=0", &users],
+    };
+    options.push(NO_LEAK_CHECK_AT_EXIT);
+    if name == "ASAN_OPTIONS" && target.emulation.is_some() {
+        options.push("verify_asan_link_order=0");
+    }
+    options.join(":")
+}
+
 /// The command for a server of `target` whose input is in the file `input`. Standard input and error are still to be set.
 pub(crate) fn build(target: &Target, purpose: &Purpose, input: &Path) -> Command {
     let variable = |name: &'static CStr| OsStr::from_bytes(name.to_bytes());
@@ -81,18 +99,8 @@ pub(crate) fn build(target: &Target, purpose: &Purpose, input: &Path) -> Command
         .env(variable(ATTACH_VARIABLE), "1");
     // Binding once in the server saves doing so in each child.
     command.env("LD_BIND_NOW", "1").stdout(Stdio::null());
-    let quiet = if purpose.is_shown() { "" } else { ":symbolize=0" };
-    let preloading = if target.emulation.is_some() { ":verify_asan_link_order=0" } else { "" };
-    for (name, own) in [
-        ("ASAN_OPTIONS", preloading),
-        ("MSAN_OPTIONS", ""),
-        ("TSAN_OPTIONS", ""),
-        ("UBSAN_OPTIONS", UBSAN_OPTIONS),
-    ] {
-        command.env(
-            name,
-            format!("{SANITIZER_OPTIONS}{quiet}{own}:{}", std::env::var(name).unwrap_or_default()),
-        );
+    for name in ["ASAN_OPTIONS", "LSAN_OPTIONS", "MSAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"] {
+        command.env(name, sanitizer_options(name, target, purpose));
     }
     if let Purpose::Twin(folder) = purpose {
         // DFSan's allocator must fail as the C library's does, with a null pointer.

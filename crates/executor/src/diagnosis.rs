@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::error_log::last_words;
 use crate::fault::Fault;
+use crate::leaks::{self, Leak};
 use crate::observation::{Ending, GuardEvent, Stop};
 use crate::server::Server;
 use crate::stack::Symbols;
@@ -52,8 +53,25 @@ fn is_in_function_of(frame: &Place, place: &Place) -> bool {
     frame.path == place.path && bare(&frame.function) == bare(&place.function)
 }
 
+/// Whether UBSan has aborted the run at `place` for the guard's `error`. That crash is no finding of its own.
+fn has_ended_strict_run(server: &Server, error: &Fault, signal: Option<i32>, place: &Place) -> bool {
+    server.target.setup.strictness.is_some()
+        && [Signal::SIGABRT, Signal::SIGILL].iter().any(|&it| signal == Some(it as i32))
+        && error.firing.as_ref().is_some_and(|firing| firing.site.reported.has(error.kind))
+        && (&error.place.path, error.place.line) == (&place.path, place.line)
+}
+
+/// A leak is a crash with no signal, at the place of its allocation.
+fn leak_fault(server: &Server, symbols: &mut Symbols, leak: Leak) -> Fault {
+    let (mut stack, offsets) = symbols.stack_at(server, &leak.stack);
+    stack.retain(|frame| frame.line != 0);
+    let fault = Fault::new(Kind::Crash, stack.first().cloned().unwrap_or_default());
+    let discriminator = crash_discriminator(0, &stack, &offsets);
+    Fault { discriminator, stack, last_words: vec![leak.headline], ..fault }
+}
+
 /// The errors of the run of `server` that had these `events` and ended in `stop`, in order: the first of each kind at
-/// each guard, then any crash or hang.
+/// each guard, then any crash, hang or leaks.
 pub(crate) fn faults(
     server: &Server,
     symbols: &mut Symbols,
@@ -72,6 +90,11 @@ pub(crate) fn faults(
     let (kind, number) = match stop.ending {
         Ending::Signalled(number) => (Kind::Crash, Some(number)),
         Ending::TimedOut => (Kind::Hang, None),
+        Ending::Finished => {
+            let leaks = leaks::of(server).into_iter().map(|leak| leak_fault(server, symbols, leak));
+            faults.extend(leaks.filter(|fault| ids.insert(fault.id())));
+            return faults;
+        }
         _ => return faults,
     };
     let name =
@@ -87,6 +110,12 @@ pub(crate) fn faults(
     let last_loop = control.last_loop.get();
     let is_busy = kind == Kind::Hang && stop.fuel >= BUSY_FUEL && last_loop < program.site_count();
     let innermost = stack.iter().find(|frame| frame.line != 0).cloned().unwrap_or_default();
+    if let Some(error) =
+        faults.last_mut().filter(|error| has_ended_strict_run(server, error, number, &innermost))
+    {
+        error.signal = number.map(name);
+        return faults;
+    }
     let mut fault = Fault::new(kind, innermost);
     fault.is_approximate = !is_busy && stack.first().is_none_or(|frame| frame.line == 0);
     if let Some(number) = number {

@@ -264,6 +264,10 @@ impl Observe for Executor {
         let events = self.events().collect();
         diagnosis::faults(&self.server, &mut self.symbols, events, stop)
     }
+
+    fn live_blocks(&self) -> Option<u32> {
+        Some(self.server.memory.control.live_blocks.get()).filter(|&hash| hash != 0)
+    }
 }
 
 impl Execute for Executor {

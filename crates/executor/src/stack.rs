@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
 use brink_campaign::Place;
+use brink_protocol::shared::StackFrame;
 use brink_protocol::table::SourceFile;
 use rustc_hash::FxHashMap;
 
@@ -22,11 +23,29 @@ impl Symbols {
     /// The frames of the last crash or hang that lie in instrumented source, innermost first. Also gives the offsets
     /// of those in instrumented files, which stripped ones have too.
     pub(crate) fn stack(&mut self, server: &Server) -> (Vec<Place>, Vec<u64>) {
-        let images = server.images();
         let frames = server.memory.frames.iter().take(server.memory.control.frame_len.get() as usize);
+        self.places(server, frames.map(|slot| slot.get()))
+    }
+
+    /// As [`stack`](Self::stack), for calls that are known only by their `addresses` in the process.
+    pub(crate) fn stack_at(&mut self, server: &Server, addresses: &[u64]) -> (Vec<Place>, Vec<u64>) {
+        let images = server.images();
+        let frame = |&address: &u64| {
+            let below = (0..).zip(&images).filter(|(_, (_, bias))| *bias <= address);
+            below.max_by_key(|(_, (_, bias))| *bias).map(|(image, _)| StackFrame { image, address })
+        };
+        self.places(server, addresses.iter().filter_map(frame))
+    }
+
+    fn places(
+        &mut self,
+        server: &Server,
+        frames: impl Iterator<Item = StackFrame>,
+    ) -> (Vec<Place>, Vec<u64>) {
+        let images = server.images();
         let (mut places, mut offsets) = (Vec::new(), Vec::new());
         let mut has_symbols = false;
-        for frame in frames.map(|slot| slot.get()) {
+        for frame in frames {
             let Some((path, bias)) = images.get(frame.image as usize) else { continue };
             let load =
                 || Image::open(path).ok().filter(Image::is_instrumented).and_then(|_| Loader::new(path).ok());

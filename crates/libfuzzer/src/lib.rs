@@ -1,63 +1,49 @@
-//! libFuzzer's contract over Brink's engine: its [command line](run), and the files that OSS-Fuzz puts
-//! [beside a harness](Companions).
+//! A search under [libFuzzer's command line](search), and the files that OSS-Fuzz puts [beside a harness](Companions).
+//!
+//! Brink only searches. The real libFuzzer, which is linked into each harness, decides what fails and tells of it.
 
 #![forbid(unsafe_code)]
 
+mod bundle;
 mod companions;
 mod corpus;
 mod failure;
 mod flags;
+mod judge;
+mod referee;
 mod search;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 
-use anyhow::{Context, Result, ensure};
 use brink_fuzzer::Event;
 
+pub use bundle::bundle;
 pub use companions::Companions;
+pub use search::search;
 
-use crate::flags::Flags;
+/// How a harness was started.
+pub struct Invocation {
+    /// Its executable.
+    pub program: PathBuf,
+    /// Its command line, from its name on.
+    pub command: Vec<OsString>,
+    /// The words after its name, as `LLVMFuzzerInitialize` has left them. These are the ones that libFuzzer reads.
+    pub words: Vec<OsString>,
+    /// The current folder after that function, to which the paths among the words are relative.
+    pub folder: PathBuf,
+}
 
-/// Where a run's lines and events go.
+/// How a search and its user hear from each other.
+#[derive(Clone, Copy)]
 pub struct Console<'a> {
     /// Shows a line.
     pub tell: &'a (dyn Fn(&str) + Sync),
     /// The line for an event of the search, if it has one.
     pub describe: &'a (dyn Fn(&Event<'_>) -> Option<String> + Sync),
-}
-
-/// Does what libFuzzer would with `words`, which start with the harness. Gives libFuzzer's exit status.
-pub fn run(words: Vec<OsString>, console: &Console<'_>, interrupt: &AtomicBool) -> Result<u8> {
-    let flags = Flags::parse(words)?;
-    if flags.number("help") != 0 {
-        (console.tell)(&flags::help());
-        return Ok(0);
-    }
-    flags.ignored().for_each(|name| (console.tell)(&format!("WARNING: Brink ignores -{name}")));
-    ensure!(flags.number("minimize_crash") == 0, "-minimize_crash is not supported; use `brink minimize`");
-    for folder in &flags.paths {
-        if flags.number("create_missing_dirs") != 0 {
-            std::fs::create_dir_all(folder).ok();
-        }
-        ensure!(folder.is_dir(), "the required directory {} does not exist; make it first", folder.display());
-    }
-    failure::check_folder(&flags)?;
-    flags.rights().grant()?;
-    if flags.number("merge") != 0 || flags.number("set_cover_merge") != 0 {
-        corpus::merge(&flags, console, interrupt).map(|()| 0)
-    } else {
-        search::run(&flags, console, interrupt)
-    }
-}
-
-/// Saves the input on which a harness has failed while it replayed a corpus, and gives its status. `failure` is
-/// `STATUS:KIND:PATH`.
-pub fn save_failure(failure: &str, words: Vec<OsString>, console: &Console<'_>) -> Result<u8> {
-    let [status, kind, path] =
-        Vec::from_iter(failure.splitn(3, ':')).try_into().ok().context("give STATUS:KIND:PATH")?;
-    let bytes = brink_campaign::Input::read(Path::new(path))?.bytes;
-    failure::save(&Flags::parse(words)?, kind, &bytes, console.tell)?;
-    Ok(status.parse()?)
+    /// Set by `SIGINT` or `SIGTERM`.
+    pub interrupt: &'a AtomicBool,
+    /// Set by `SIGUSR1` or `SIGUSR2`, which end a search as if its budget were spent.
+    pub finish: &'a AtomicBool,
 }

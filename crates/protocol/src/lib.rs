@@ -30,6 +30,7 @@ mod parse;
 pub mod prototype;
 pub mod section;
 pub mod shared;
+pub mod strictness;
 pub mod symbols;
 #[cfg(feature = "table")]
 pub mod table;

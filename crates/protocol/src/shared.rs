@@ -15,6 +15,7 @@ use core::sync::atomic::AtomicU32;
 use crate::calls::Calls;
 use crate::follow::FollowOptions;
 use crate::guard::gate::Gate;
+use crate::strictness::Strictness;
 use crate::{Kinds, Operands};
 
 /// The descriptor on which a target finds the shared memory.
@@ -56,6 +57,8 @@ pub const MAX_WORD_LEN: usize = 4096;
 pub const MAX_SETTINGS: usize = 1 << 23;
 /// The most records that one run keeps.
 pub const MAX_RECORDS: usize = 1 << 20;
+/// The most bytes that are read of LeakSanitizer's report.
+pub const MAX_LEAK_REPORT: usize = 1 << 18;
 /// The most frames kept of a call stack.
 pub const MAX_FRAMES: usize = 48;
 /// The most programs and libraries that one process reports.
@@ -375,6 +378,10 @@ pub struct Control {
     pub input_file: Slot<[u64; 2]>,
     /// Set by the fuzzer: the harness is to make mutants, and not to run the batch.
     pub mutation: Slot<Mutation>,
+    /// Set by the fuzzer: nonzero if each run has libFuzzer's checks.
+    pub is_strict: Slot<u32>,
+    /// Set by the fuzzer: those checks, or else zeros.
+    pub strictness: Slot<Strictness>,
 
     /// Nonzero once a harness has been seen to start threads before its first input. A fork would lose them, so the
     /// next server forks before that.
@@ -423,6 +430,10 @@ pub struct Control {
     pub met_horizon: Slot<u32>,
     /// A hash of where the run crashed, to tell crashes apart cheaply.
     pub crash_hash: Slot<u64>,
+    /// Under LeakSanitizer, a hash of where the run has allocated the blocks that it has not freed, or 0 if there are none.
+    pub live_blocks: Slot<u32>,
+    /// After a replay that leaks, the length of LeakSanitizer's report, which lies in [`Shared::colours`].
+    pub leak_report_len: Slot<u32>,
     /// The number of [`Shared::frames`].
     pub frame_len: Slot<u32>,
     /// The number of [`Shared::images`].

@@ -20,6 +20,8 @@ pub const HOOK: &str = "__brink_hook";
 ///
 /// The name is no C identifier, because libtool writes C declarations for all such symbols of an object.
 pub const CONTEXT: &str = "brink.context";
+/// A byte that is nonzero while guards alone report errors, and UBSan's runtime is not to be called.
+pub const IS_QUIET: &str = "__brink_is_quiet";
 /// In the twin, a byte that is nonzero while errors are followed.
 pub const FOLLOWING: &str = "__brink_following";
 /// In the twin, `fn(*const Module, site: u32, Step, *const Operands, labels: u32)`: sets the label for the result of a
@@ -61,9 +63,8 @@ pub struct Module {
     pub hash: u64,
     /// The program-wide number of its first site, or [`Module::UNPLACED`].
     pub first_site: u32,
-    /// A line for each guard that stands for a check of UBSan's which the user has asked for: the site, the kind, 1 if
-    /// it is fatal or else 0, and its place. A zero byte ends them.
-    pub messages: *const core::ffi::c_char,
+    /// The number of its edges.
+    pub edges: u32,
 }
 
 impl Module {

@@ -1,6 +1,7 @@
-// libFuzzer's entry point, which hands a harness to the runtime.
+// libFuzzer's entry point, which hands a harness to the runtime, or in a run by hand to libFuzzer itself.
 #include "harness.h"
 
+#include <stdio.h>
 #include <string.h>
 
 typedef size_t mutator(uint8_t *out, size_t room, const uint8_t *parent, size_t size, const uint8_t *other,
@@ -11,6 +12,8 @@ __attribute__((weak)) size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size,
 __attribute__((weak)) size_t LLVMFuzzerCustomCrossOver(const uint8_t *first, size_t first_size, const uint8_t *second,
                                                        size_t second_size, uint8_t *out, size_t room, unsigned seed);
 size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
+// The real libFuzzer's `LLVMFuzzerRunDriver`. A twin has none.
+__attribute__((weak)) int __brink_run_libfuzzer(int *argc, char ***argv, test_one_input *test);
 // Returns only if the program runs by hand.
 void __brink_serve_harness(test_one_input *test, void (*abandon)(void), mutator *mutate);
 
@@ -44,7 +47,11 @@ static size_t mutate(uint8_t *out, size_t room, const uint8_t *parent, size_t si
 
 int LLVMFuzzerRunDriver(int *argc, char ***argv, test_one_input *given) {
   harness = given;
+  __brink_note_start(*argc, *argv);
   if (LLVMFuzzerInitialize) LLVMFuzzerInitialize(argc, argv);
   __brink_serve_harness(test, abandon, LLVMFuzzerCustomMutator || LLVMFuzzerCustomCrossOver ? mutate : NULL);
-  return __brink_run_by_hand(*argv, given);
+  given = __brink_hand_over(argc, argv, given);
+  if (!__brink_run_libfuzzer) return fputs("ERROR: this command needs libFuzzer. Link with -fsanitize=fuzzer\n", stderr), 1;
+  // A frame of Brink's would show in each stack, and ClusterFuzz tells crashes apart by their frames.
+  __attribute__((musttail)) return __brink_run_libfuzzer(argc, argv, given);
 }

@@ -12,8 +12,12 @@ void __brink_declare(unsigned traits);
 // Defines a constructor that runs before the one that would start the fork server.
 #define DECLARE(traits) __attribute__((constructor(2))) static void declare(void) { __brink_declare(traits); }
 
-// Does what libFuzzer would with `argv`, and gives the exit status.
-int __brink_run_by_hand(char **argv, test_one_input *test);
+// Remembers the command line and the current folder, before the harness can change them.
+void __brink_note_start(int argc, char **argv);
+// Becomes `brink` if the command line asks for a search. Otherwise prepares for libFuzzer, and gives its callback.
+test_one_input *__brink_hand_over(int *argc, char ***argv, test_one_input *test);
+// Shows libFuzzer the counters of the source files that are loaded, and from now on those of any further ones.
+void __brink_show_counters(void);
 
 // Sets the seed of `LLVMFuzzerMutate`.
 void __brink_seed_mutations(unsigned seed);

@@ -20,6 +20,12 @@ unsafe extern "C" fn __brink_use_buffer(start: *mut u8, room: usize) {
     ROOM.store(room, Relaxed);
 }
 
+/// Keeps the current input out of the queue.
+#[unsafe(no_mangle)]
+extern "C" fn __brink_reject_input() {
+    link::shared().inspect(|shared| shared.control.is_rejected.set(1));
+}
+
 /// The length of the input in the buffer, or -1 in a run by hand.
 pub fn buffered_len() -> c_int {
     link::shared().map_or(-1, |_| LEN.load(Relaxed) as c_int)
@@ -31,6 +37,7 @@ pub(crate) fn begin_run<V: Variant>(shared: &Shared) {
     if start.is_null() {
         rand::begin_run(shared, 0);
         clock::begin_run(shared, 0);
+        shared.control.is_rejected.set(0);
         return V::begin_run(shared);
     }
     let input = match (harness::begin_input::<V>(shared), shared.control.large_len.get()) {
@@ -54,7 +61,9 @@ pub fn next_turn<V: Variant>(turns: u32) -> bool {
     };
     if done >= turns || shared.control.replaying.get() != 0 || server::is_descendant() {
         return false;
-    } else if BUFFER.load(Relaxed).is_null() {
+    }
+    V::end_run(shared);
+    if BUFFER.load(Relaxed).is_null() {
         server::reply(shared, Reply::PAUSED, 0);
         server::await_command(shared);
     } else {

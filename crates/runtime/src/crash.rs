@@ -9,7 +9,7 @@ use libc::{SIGABRT, SIGILL, SIGTRAP, siginfo_t};
 
 use crate::handlers::{self, Disposition};
 use crate::x86_64::Interrupted;
-use crate::{context, link, sys};
+use crate::{context, heap, link, sys};
 
 /// The program's own handlers run on this stack too.
 const STACK_SIZE: usize = 1 << 18;
@@ -53,6 +53,9 @@ enum Origin {
 
 extern "C" fn on_signal(signal: c_int, details: &siginfo_t, program: &mut Interrupted) {
     let Some(shared) = link::shared() else { return };
+    if heap::is_checking() {
+        sys::exit(0);
+    }
     let origin = match details.si_code {
         1.. => Origin::Fault,
         // SAFETY: a signal that no fault has caused names its sender.

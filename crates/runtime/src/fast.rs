@@ -1,11 +1,13 @@
 //! The entry points of the fast program.
 
 use core::ffi::{CStr, c_char, c_int};
+use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use brink_protocol::shared::{MAX_SITES, Shared};
 use brink_protocol::symbols::{Module, TWIN_AUDIT, TWIN_PROGRAM, TWIN_VARIABLE};
 
-use crate::{Variant, clock, crash, link, probe, rand, server, sys};
+use crate::x86_64::weak_address;
+use crate::{Variant, clock, crash, heap, link, probe, rand, server, sys};
 
 unsafe extern "C" {
     static mut environ: *mut *mut c_char;
@@ -20,10 +22,30 @@ struct Fast;
 impl Variant for Fast {
     fn prepare(shared: &Shared) {
         crash::install(shared);
+        heap::install(shared);
     }
 
     fn begin_run(shared: &Shared) {
         probe::begin_run(shared);
+        heap::begin_run(shared);
+    }
+
+    fn end_run(shared: &Shared) {
+        heap::end_run(shared);
+    }
+}
+
+/// See [`IS_QUIET`](brink_protocol::symbols::IS_QUIET).
+#[unsafe(export_name = "__brink_is_quiet")]
+static IS_QUIET: AtomicBool = AtomicBool::new(false);
+
+/// In a harness that runs by hand, moves the counters of `module` to where libFuzzer sees them.
+fn lend_counters(module: &mut Module) {
+    // SAFETY: the address is null, or that of the function in `harness/counters.c`.
+    let lend: Option<extern "C" fn(usize) -> *mut u8> =
+        unsafe { core::mem::transmute(weak_address!("__brink_lend_counters")) };
+    if let Some(counters) = lend.map(|lend| lend(module.edges as usize)).filter(|start| !start.is_null()) {
+        module.counters = counters;
     }
 }
 
@@ -35,6 +57,10 @@ extern "C" fn __brink_register(module: &mut Module) {
         module.counters = shared.coverage.as_ptr().wrapping_add(placement.first_counter as usize % MAX_SITES);
         module.gates = shared.gates.as_ptr().wrapping_add(placement.first_site as usize).cast_mut().cast();
         module.contexts = shared.coverage.as_ptr();
+    }
+    match link::shared() {
+        Some(shared) => IS_QUIET.store(shared.control.is_strict.get() == 0, Relaxed),
+        None => sys::keeping_errno(|| lend_counters(module)),
     }
 }
 

@@ -5,6 +5,7 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use brink_protocol::shared::{LARGE_INPUT_FD, MAX_BATCH, MAX_INPUT, Mutation, Reply, Shared};
+use brink_protocol::strictness;
 
 use crate::{Variant, clock, link, rand, server, snapshot, sys};
 
@@ -47,9 +48,7 @@ static IS_TESTING: AtomicBool = AtomicBool::new(false);
 /// Makes a crash of a harness's call of `exit`, as libFuzzer does.
 extern "C" fn refuse_exit() {
     if IS_TESTING.load(Relaxed) && !server::is_descendant() {
-        sys::write(2, b"the harness has called exit, which counts as a failure\n");
-        // SAFETY: `abort` has no preconditions.
-        unsafe { libc::abort() }
+        sys::abort(b"the harness has called exit, which counts as a failure\n");
     }
 }
 
@@ -75,12 +74,13 @@ pub fn serve<V: Variant>(test: TestOneInput, abandon: Abandon, mutate: Option<Mu
             IS_TESTING.store(true, Relaxed);
             sys::set_errno(0);
             let result = match control.large_len.get() as usize {
-                0 => run_one::<V>(input, test),
+                0 => run_one::<V>(shared, input, test),
                 len => test(large_input(len).as_ptr(), len),
             };
             control.last_errno.set(sys::errno());
-            control.is_rejected.set((result == -1).into());
+            control.is_rejected.set(control.is_rejected.get() | u32::from(result == -1));
             IS_TESTING.store(false, Relaxed);
+            V::end_run(shared);
         }
         if inputs == INPUTS_PER_CHILD || control.replaying.get() != 0 || server::is_descendant() {
             // SAFETY: a null pointer stands for every open stream.
@@ -149,8 +149,14 @@ pub(crate) fn large_input(len: usize) -> &'static [u8] {
     unsafe { core::slice::from_raw_parts(start, len) }
 }
 
+/// A hash of the first and the last 32 bytes of `input`, which are those that libFuzzer forbids a harness to change.
+fn ends_of(input: &[u8]) -> u64 {
+    let ends = input.iter().take(32).chain(input.iter().skip(32).rev().take(32));
+    ends.fold(0, |hash, &byte| hash.wrapping_mul(257).wrapping_add(byte.into()))
+}
+
 /// Gives the harness a heap block of the input's exact size, so that a sanitizer sees any overrun.
-fn run_one<V: Variant>(input: &[u8], test: TestOneInput) -> c_int {
+fn run_one<V: Variant>(shared: &Shared, input: &[u8], test: TestOneInput) -> c_int {
     // SAFETY: the block has room for the input, and is freed after its last use.
     unsafe {
         let block = libc::malloc(input.len()).cast::<u8>();
@@ -159,8 +165,15 @@ fn run_one<V: Variant>(input: &[u8], test: TestOneInput) -> c_int {
         }
         let copy = core::slice::from_raw_parts_mut(block, input.len());
         copy.copy_from_slice(input);
+        if shared.control.strictness.get().only_ascii != 0 {
+            strictness::to_ascii(copy);
+        }
+        let before = (shared.control.is_strict.get() != 0).then(|| ends_of(copy));
         V::offer(copy);
         let result = test(block, input.len());
+        if before.is_some_and(|ends| ends != ends_of(core::slice::from_raw_parts(block, input.len()))) {
+            sys::abort(b"the harness has written to its input\n");
+        }
         libc::free(block.cast());
         result
     }

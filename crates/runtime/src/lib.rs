@@ -1,8 +1,8 @@
 //! The code inside every target: the fork server, the persistent loop, and the records of guards
 //! and comparisons.
 //!
-//! In a program that is run by hand, the runtime only stands in for the checks that the user has asked of UBSan. It allocates nothing from the program's heap,
-//! apart from a harness's input, and starts no thread.
+//! In a program that is run by hand, the runtime does nothing. It allocates nothing from the program's heap, apart from
+//! a harness's input, and starts no thread.
 
 #![no_std]
 
@@ -19,13 +19,14 @@ mod fast;
 mod handlers;
 pub mod harness;
 #[cfg(not(brink_twin))]
+mod heap;
+#[cfg(not(brink_twin))]
 mod judge;
 pub mod link;
 #[cfg(not(brink_twin))]
 mod probe;
 pub mod rand;
-#[cfg(not(brink_twin))]
-mod requested;
+mod resident;
 pub mod server;
 pub mod settings;
 mod shortcuts;
@@ -40,6 +41,9 @@ pub trait Variant {
 
     /// Called in the child before each run.
     fn begin_run(shared: &brink_protocol::shared::Shared);
+
+    /// Called when a run has come to its end without a crash.
+    fn end_run(_shared: &brink_protocol::shared::Shared) {}
 
     /// Called just before a harness gets `input`.
     fn offer(_input: &mut [u8]) {}

@@ -8,7 +8,7 @@ use brink_protocol::shared::{Execution, MAX_BATCH, MAX_SITES, MAX_WATCHES, Recor
 use brink_protocol::symbols::Module;
 use brink_protocol::{Action, Kind, Kinds, Op, Operands};
 
-use crate::{bytes, crash, harness, link, requested, server, sys};
+use crate::{bytes, crash, harness, link, server, sys};
 
 /// For each watch, how often this run has executed its site in its context.
 static PASSES: [AtomicU32; MAX_WATCHES] = [const { AtomicU32::new(0) }; MAX_WATCHES];
@@ -38,7 +38,7 @@ pub(crate) fn begin_run(shared: &Shared) {
 extern "C" fn __brink_probe(module: &Module, local_site: u32, context: u32, operands: &Operands) {
     // SAFETY: the pass numbers a module's sites by their place in this array.
     let op = unsafe { *module.ops.add(local_site as usize) };
-    let Some(shared) = link::shared() else { return requested::check(module, local_site, op, operands) };
+    let Some(shared) = link::shared() else { return };
     if module.first_site == Module::UNPLACED {
         return;
     }

@@ -6,7 +6,7 @@ use core::sync::atomic::{AtomicBool, AtomicI32, AtomicU32, Ordering::Relaxed};
 use brink_protocol::VERSION;
 use brink_protocol::shared::{COMMAND_FD, REPLY_FD, Reply, SERVER_KILL, Shared};
 
-use crate::{Variant, afl, link, settings, shortcuts, snapshot, sys};
+use crate::{Variant, afl, link, resident, settings, shortcuts, snapshot, sys};
 
 /// The signal that the server gets when the fuzzer dies. Programs rarely use it.
 const ORPHANED: c_int = 62;
@@ -92,10 +92,11 @@ pub(crate) fn end_set_up(shared: &Shared) {
     shared.control.fuel_spent.set(0);
 }
 
-/// Tells the fuzzer `errno`, which shows whether a run has ended for lack of memory.
-extern "C" fn note_errno() {
+/// Ends a run that exits. Its `errno` shows whether it has done so for lack of memory.
+extern "C" fn note_exit<V: Variant>() {
     if let Some(shared) = link::shared().filter(|shared| shared.control.signal.get() == 0) {
         shared.control.last_errno.set(sys::errno());
+        V::end_run(shared);
     }
 }
 
@@ -113,7 +114,7 @@ fn serve<V: Variant>(shared: &Shared) {
     }
     shortcuts::share_code_pages();
     // SAFETY: the handler lives as long as the process.
-    unsafe { libc::atexit(note_errno) };
+    unsafe { libc::atexit(note_exit::<V>) };
     link::list_images(shared);
     // A program that ignores or collects its children would take each run's status from the server.
     // SAFETY: the default action needs no function.
@@ -137,7 +138,12 @@ fn serve<V: Variant>(shared: &Shared) {
             -1 => reply(shared, Reply::FAILED, sys::errno()),
             child => {
                 shared.control.child.set(child);
-                let (_, status) = sys::wait(child, 0);
+                resident::watch(shared, child);
+                let (_, mut status) = sys::wait(child, 0);
+                // A harness that calls `_exit` would end libFuzzer with that status.
+                if shared.control.is_strict.get() != 0 && libc::WIFEXITED(status) && status != 0 {
+                    status = libc::SIGABRT;
+                }
                 shared.control.child.set(0);
                 if shared.control.replaying.get() != 0 {
                     shared.control.has_survivors.set((!await_descendants()).into());

@@ -14,6 +14,13 @@ pub fn exit(status: c_int) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// Aborts the process, with these last `words`.
+pub(crate) fn abort(words: &[u8]) -> ! {
+    write(libc::STDERR_FILENO, words);
+    // SAFETY: `abort` has no preconditions.
+    unsafe { libc::abort() }
+}
+
 pub(crate) fn process_id() -> c_int {
     // SAFETY: no memory is involved.
     unsafe { libc::getpid() }

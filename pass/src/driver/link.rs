@@ -1,4 +1,4 @@
-//! Linking the fast program as asked, with Brink's runtime in the place of libFuzzer. Its twin is linked afterwards.
+//! Linking the fast program as asked, with Brink's runtime. Its twin is linked afterwards.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -9,26 +9,10 @@ use anyhow::{Context, Result};
 use brink_protocol::symbols::CONTEXT;
 
 use super::job::Job;
-use super::{Session, sections, unguarded, warn, write};
+use super::{Session, libfuzzer, sections, unguarded, warn, write};
 use crate::{runtimes, x86_64};
 
-/// The name of the file or library that `word` stands for, if it is libFuzzer under one of its names.
-fn libfuzzer(word: &OsStr) -> Option<&str> {
-    let name = Path::new(word).file_name()?.to_str()?;
-    let is_archive =
-        ["libclang_rt.fuzzer", "libFuzzer", "libFuzzingEngine"].iter().any(|it| name.starts_with(it));
-    (is_archive && name.ends_with(".a") || ["-lFuzzer", "-lFuzzingEngine"].contains(&name)).then_some(name)
-}
-
 impl Job {
-    /// Whether the link is to have libFuzzer's `main`, unless one of its objects has another.
-    pub(super) fn is_harness(&self) -> bool {
-        self.0
-            .iter()
-            .filter_map(|word| libfuzzer(word))
-            .any(|name| !name.contains("no_main") && !name.contains("interceptors"))
-    }
-
     pub(super) fn is_library(&self) -> bool {
         self.has("-shared --shared -Bshareable")
     }
@@ -55,6 +39,12 @@ impl Job {
         let at = self.0.iter().position(is_start).map_or(1, |at| at + 1);
         self.0.splice(at..at, words);
     }
+
+    /// Puts `words` after the user's inputs, and before the C library.
+    pub(super) fn append_inputs(&mut self, words: Vec<OsString>) {
+        let at = self.0.iter().rposition(|word| word == "-lc").unwrap_or(self.0.len());
+        self.0.splice(at..at, words);
+    }
 }
 
 impl Session {
@@ -65,7 +55,7 @@ impl Session {
             return self.run(job);
         }
         self.run(&if is_program {
-            self.with_runtime(job.clone(), job, "fast", &runtimes::FAST)?
+            self.with_libfuzzer(self.with_runtime(job.clone(), job, "fast", &runtimes::FAST)?, job)?
         } else {
             job.clone()
         })?;
@@ -100,7 +90,7 @@ impl Session {
             asked.0.iter().filter_map(|word| asked.file_of(word)).any(|path| sections::defines_main(&path))
         };
         let main = (asked.is_harness() && !has_main()).then_some(runtimes::HARNESS_MAIN);
-        job.0.retain(|word| libfuzzer(word).is_none());
+        job.0.retain(|word| libfuzzer::name_in(word).is_none());
         job.prepend_inputs(self.write_objects(&format!("{variant}.o"), runtime.iter().copied().chain(main))?);
         let mut last = self.write_objects("harness.a", [&*harness_archive()?].into_iter())?;
         if !job.has("-static") {
@@ -108,8 +98,7 @@ impl Session {
             write(&exports, format!("{{ __brink_*; \"{CONTEXT}\"; }};\n").as_bytes())?;
             last.extend(["--dynamic-list".into(), exports.into()]);
         }
-        let at = job.0.iter().rposition(|word| word == "-lc").unwrap_or(job.0.len());
-        job.0.splice(at..at, last);
+        job.append_inputs(last);
         Ok(job)
     }
 

@@ -2,9 +2,11 @@
 
 mod afl;
 mod compile;
+mod database;
 #[allow(unsafe_code, reason = "it forks")]
 mod isolation;
 mod job;
+mod libfuzzer;
 mod link;
 mod model;
 mod own_options;
@@ -78,6 +80,8 @@ pub fn run(language: Language, mut arguments: Vec<OsString>) -> Result<u8> {
         None if job.is_compiler() => session.compile(job, index),
         None => session.run(job),
     });
+    // Each question to the driver removes the file, so it is written last.
+    database::write(clang, &arguments)?;
     outcome.map(|()| 0).or_else(|error| error.downcast().map(|JobFailed(status)| status))
 }
 

@@ -40,12 +40,15 @@ fn origin(job: &Job) -> Option<Origin> {
 
 /// The checks of UBSan's that the user has asked for.
 fn requested(job: &Job) -> Requested {
-    let trapping = job.has("-ftrapv").then_some("signed-integer-overflow");
-    let reported = Vec::from_iter(job.list("-fsanitize=").chain(trapping).map(String::from));
-    let is_fatal = |check: &&String| {
-        Some(check.as_str()) == trapping || !job.list("-fsanitize-recover=").any(|it| it == *check)
-    };
-    Requested { fatal: reported.iter().filter(is_fatal).cloned().collect(), reported }
+    let list = |prefix| Vec::from_iter(job.list(prefix).map(String::from));
+    let (mut reported, mut trapping) = (list("-fsanitize="), list("-fsanitize-trap="));
+    let (recovering, overflow) = (list("-fsanitize-recover="), String::from("signed-integer-overflow"));
+    if job.has("-ftrapv") && !reported.contains(&overflow) {
+        reported.push(overflow.clone());
+        trapping.push(overflow);
+    }
+    let is_fatal = |check: &&String| trapping.contains(check) || !recovering.contains(check);
+    Requested { fatal: reported.iter().filter(is_fatal).cloned().collect(), reported, trapping }
 }
 
 pub(super) fn rules(job: &Job, own: &OwnOptions) -> Rules {

@@ -51,6 +51,7 @@ pub(crate) use checks::clang_checks;
 pub(crate) use edges::{EDGE_MARKER, ENTRY_MARKER, LOOP_MARKER};
 pub use exemptions::Exemptions;
 pub(crate) use model::{Widths, check_casts};
+pub(crate) use requested::REQUESTED_MARKER;
 pub use requested::Requested;
 pub(crate) use sites::Shape;
 pub(crate) use steps::STEP_MARKER;
@@ -91,7 +92,7 @@ pub(crate) struct Marked {
 pub(crate) fn mark(
     module: &Module<'_>,
     machine: &Machine,
-    &Settings { rules, ref exemptions, ref test_sources, .. }: &Settings,
+    &Settings { rules, ref exemptions, ref requested, ref test_sources, .. }: &Settings,
     widths: Option<&Widths>,
     hash: u64,
 ) -> Result<Marked> {
@@ -112,7 +113,10 @@ pub(crate) fn mark(
     // Clang's checks are read first, while an expression can still be told from a variable.
     let mut guards = Vec::new();
     for function in ir::definitions(module) {
-        guards.push((function, checks::take(module, function, rules)?));
+        guards.push((
+            function,
+            requested.keep_through(module, function, || checks::take(module, function, rules))?,
+        ));
     }
     machine.run(module, "function(sroa<preserve-cfg>,break-crit-edges)")?;
 

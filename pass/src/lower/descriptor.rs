@@ -3,9 +3,8 @@
 use anyhow::Result;
 use brink_protocol::coverage::CONTEXT_BYTES;
 use brink_protocol::guard::gate::Gate;
-use brink_protocol::shared::mode;
 use brink_protocol::symbols;
-use brink_protocol::table::{ModuleTable, Site};
+use brink_protocol::table::ModuleTable;
 use inkwell::AddressSpace;
 use inkwell::builder::Builder;
 use inkwell::module::{Linkage, Module};
@@ -24,19 +23,6 @@ pub(super) enum Array {
     Counters,
     Contexts,
     Gates,
-}
-
-/// The [messages](symbols::Module::messages) of the module of `table`.
-fn messages(table: &ModuleTable) -> Vec<u8> {
-    let mut all = String::new();
-    for (number, site) in table.sites.iter().enumerate() {
-        for kind in site.reported.iter() {
-            let (file, sort) =
-                (table.files[site.file as usize].name.replace('\n', " "), u8::from(site.fatal.has(kind)));
-            all += &format!("{number} {} {sort} {file}:{}:{}\n", kind as u8, site.line, site.column);
-        }
-    }
-    all.into()
 }
 
 pub(super) struct Descriptor<'m, 'c> {
@@ -59,18 +45,11 @@ impl<'m, 'c> Descriptor<'m, 'c> {
         let ops: Vec<u8> = table.sites.iter().flat_map(|site| site.op.to_bytes()).collect();
         let ops = private("brink.ops", context.const_string(&ops, false).into());
         ops.set_constant(true);
-        // In a program that runs by hand, only the checks that the user has asked for are on.
-        let mode_by_hand = |site: &Site| if site.reported.is_empty() { 0 } else { mode::CHECK };
-        let modes = Vec::from_iter(table.sites.iter().map(mode_by_hand));
-        let modes = private("brink.modes", context.const_string(&modes, false).into());
-        let messages = private("brink.messages", context.const_string(&messages(table), true).into());
-        messages.set_constant(true);
+        let modes = zeros("brink.modes", table.sites.len());
         // Without a fuzzer nothing reads the counters or the contexts, so they share their storage.
         let counters = zeros("brink.counters", CONTEXT_BYTES.max(table.edges as usize));
-        let gates = table.sites.iter().flat_map(|site| {
-            let Gate { bias, span } = Gate::of(site.op, mode_by_hand(site), site.reported, 0);
-            [bias, span].map(u64::to_le_bytes)
-        });
+        let Gate { bias, span } = Gate::CLOSED;
+        let gates = table.sites.iter().flat_map(|_| [bias, span].map(u64::to_le_bytes));
         let gates =
             private("brink.gates", context.const_string(Vec::from_iter(gates).as_flattened(), false).into());
         gates.set_alignment(8);
@@ -78,7 +57,7 @@ impl<'m, 'c> Descriptor<'m, 'c> {
             [modes, counters, counters, gates, ops].map(|array| array.as_basic_value_enum()).into();
         members.push(context.i64_type().const_int(table.hash, false).into());
         members.push(context.i32_type().const_int(symbols::Module::UNPLACED.into(), false).into());
-        members.push(messages.as_basic_value_enum());
+        members.push(context.i32_type().const_int(table.edges.into(), false).into());
         let global = private("brink.module", context.const_struct(&members, false).into());
         global.set_alignment(8);
 

@@ -52,6 +52,7 @@ pub(crate) fn lower(
         marker.erase_function();
     }
     module.get_function(HOOK_MARKER).map(|marker| define_hook(module, marker)).transpose()?;
+    super::requested::expand(module)?;
     if let Some(pipeline) = pipeline {
         machine.run(module, pipeline)?;
     }

@@ -7,6 +7,7 @@ pub(crate) mod fast;
 mod inline_test;
 mod machine;
 mod models;
+mod requested;
 mod steps;
 pub(crate) mod twin;
 

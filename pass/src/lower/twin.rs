@@ -25,6 +25,7 @@ pub(crate) fn lower(
 ) -> Result<()> {
     module.strip_debug_info();
     models::redirect(module, modelled);
+    super::requested::remove(module);
     models::stub_sanitizers(module)?;
     super::by_value::carry_labels(module)?;
     let builder = module.get_context().create_builder();

@@ -1,11 +1,15 @@
 //! libFuzzer's and OSS-Fuzz's contracts.
 
+mod runners;
+mod sanitizers;
+
 use crate::sandbox::{Sandbox, repository};
 
 #[test]
 fn command_lines_give_the_same_statuses_and_files_as_under_libfuzzer() {
     let (sandbox, folder) = (Sandbox::new(), repository().join("crates/cli/tests/libfuzzer"));
-    let flags = "-O1 -fsanitize=fuzzer,signed-integer-overflow,bounds -fno-sanitize-recover=all";
+    let flags =
+        "-O1 -w -rdynamic -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=signed-integer-overflow";
     let [ours, theirs] = ["brink-cc", "clang-$LLVM"].map(|compiler| {
         let script = format!(
             "{compiler} {flags} '{0}/harness.c' -o {compiler}; '{0}/commands' {compiler}",

@@ -100,6 +100,8 @@ impl Server {
         } else {
             self.target.setup.limits.memory
         });
+        control.is_strict.set(self.target.setup.strictness.is_some().into());
+        control.strictness.set(self.target.setup.strictness.unwrap_or_default());
         control.large_len.set(self.target.large_input().map_or(0, |large| large.len));
         control.replaying.set(self.purpose.is_replay().into());
         control.keeps_files.set(Rights::granted().keeps_files().into());

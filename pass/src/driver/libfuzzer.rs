@@ -1,0 +1,70 @@
+//! The real libFuzzer in a harness. It does all but the search, and Brink's driver decides when to call it.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use super::Session;
+use super::job::Job;
+use crate::toolchain;
+
+/// The symbols that Brink's runtime takes over, and their names in the linked copy of libFuzzer. Nothing defines the
+/// last one, so libFuzzer does not initialise a harness a second time.
+const RENAMED: [&str; 3] = [
+    "LLVMFuzzerRunDriver=__brink_run_libfuzzer",
+    "LLVMFuzzerMutate=__brink_libfuzzer_mutate",
+    "LLVMFuzzerInitialize=__brink_libfuzzer_initialize",
+];
+
+/// The name of the file or library that `word` stands for, if it is libFuzzer under one of its names.
+pub(super) fn name_in(word: &OsStr) -> Option<&str> {
+    let name = Path::new(word).file_name()?.to_str()?;
+    let is_archive =
+        ["libclang_rt.fuzzer", "libFuzzer", "libFuzzingEngine"].iter().any(|it| name.starts_with(it));
+    (is_archive && name.ends_with(".a") || ["-lFuzzer", "-lFuzzingEngine"].contains(&name)).then_some(name)
+}
+
+impl Job {
+    fn libfuzzer_names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|word| name_in(word)).filter(|name| !name.contains("interceptors"))
+    }
+
+    /// Whether the link is to have libFuzzer's `main`, unless one of its objects has another.
+    pub(super) fn is_harness(&self) -> bool {
+        self.libfuzzer_names().any(|name| !name.contains("no_main"))
+    }
+}
+
+impl Session {
+    /// Clang's own libFuzzer, without its `main`. Its name has the processor in it unless its folder's name has.
+    fn find_libfuzzer(&self) -> Result<PathBuf> {
+        for name in ["libclang_rt.fuzzer_no_main-x86_64.a", "libclang_rt.fuzzer_no_main.a"] {
+            let said = Command::new(self.clang).arg(format!("-print-file-name={name}")).output()?.stdout;
+            let path = Path::new(OsStr::from_bytes(said.trim_ascii_end()));
+            if path.is_absolute() {
+                return Ok(path.into());
+            }
+        }
+        anyhow::bail!("{} has no libFuzzer. {}", self.clang, toolchain::INSTALL_HINT)
+    }
+
+    /// `job`, with the real libFuzzer if the user's link `asked` names any.
+    pub(super) fn with_libfuzzer(&self, mut job: Job, asked: &Job) -> Result<Job> {
+        if asked.libfuzzer_names().next().is_none() {
+            return Ok(job);
+        }
+        let (mut objcopy, copy) = (Command::new("objcopy"), self.scratch.path().join("libfuzzer.a"));
+        objcopy.args(RENAMED.iter().flat_map(|names| ["--redefine-sym", names]));
+        let run = objcopy.arg(self.find_libfuzzer()?).arg(&copy).output();
+        let run = run.context("cannot run objcopy; install binutils")?;
+        ensure!(run.status.success(), "objcopy has failed: {}", String::from_utf8_lossy(&run.stderr).trim());
+        job.prepend_inputs(vec!["--whole-archive".into(), copy.into(), "--no-whole-archive".into()]);
+        let libraries = ["-lstdc++", "-lm", "-lpthread"].into_iter().filter(|library| !job.has(library));
+        let libraries = Vec::from_iter(libraries.map(OsString::from));
+        job.append_inputs(libraries);
+        Ok(job)
+    }
+}

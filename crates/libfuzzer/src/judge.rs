@@ -112,10 +112,13 @@ impl Judge<'_> {
         log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(LONGEST_LOG)))?;
         log.read_to_end(&mut printed)?;
         let printed = String::from_utf8_lossy(&printed);
+        // libFuzzer's opening lines are shown once, with the seeds.
+        let is_repeated = |line: &&str| !matches!(case, Case::Seeds) && line.starts_with("INFO: ");
         Ok(Some(Ruling {
             status: status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8,
             log: printed
                 .split_inclusive('\n')
+                .skip_while(is_repeated)
                 .filter(|line| !line.contains("; Test unit written to "))
                 .collect(),
             artifacts: fs::read_dir(artifacts)?

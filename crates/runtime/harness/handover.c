@@ -2,10 +2,12 @@
 #define _GNU_SOURCE 1
 #include "harness.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -59,6 +61,19 @@ static int asks_for_search(int argc, char **argv) {
   for (char **word = argv + 1, **end = end_of(argc, argv); word < end; word++)
     if (**word != '-') paths++, files += stat(*word, &status) == 0 && S_ISREG(status.st_mode);
   return atol(flag(argc, argv, "runs", "-1")) != 0 && (paths == 0 || files < paths);
+}
+
+// libFuzzer reads only regular files, so an input that comes through a pipe, such as /dev/stdin, is copied to one.
+static void copy_pipes(int argc, char **argv) {
+  struct stat status;
+  for (char **word = argv + 1, **end = end_of(argc, argv); word < end; word++) {
+    if (**word == '-' || stat(*word, &status) || S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)) continue;
+    int from = open(*word, O_RDONLY), to = memfd_create("input", 0);
+    char chunk[4096];
+    for (ssize_t len; (len = read(from, chunk, sizeof chunk)) > 0 && write(to, chunk, len) == len;) {}
+    if (from >= 0 && to >= 0 && asprintf(word, "/proc/self/fd/%d", to) < 0) abort();
+    close(from);
+  }
 }
 
 static char *joined(const char *first, const char *second) {
@@ -132,7 +147,8 @@ test_one_input *__brink_hand_over(int *argc, char ***argv, test_one_input *test)
   const char *words = getenv("__BRINK_WORDS"), *limit = getenv("__BRINK_LINGER");
   resident_limit_mb = limit ? atol(limit) : 0;
   if (words) read_words(words, argc, argv);
-  else if (asks_for_search(*argc, *argv)) become_brink(*argc, *argv);
+  else copy_pipes(*argc, *argv);
+  if (!words && asks_for_search(*argc, *argv)) become_brink(*argc, *argv);
   unsetenv("__BRINK_WORDS"), unsetenv("__BRINK_LINGER");
   __brink_show_counters();
   harness = test;

@@ -32,6 +32,11 @@ impl Job {
         self.0.iter().filter_map(|word| name_in(word)).filter(|name| !name.contains("interceptors"))
     }
 
+    fn has_sanitizer(&self) -> bool {
+        let mut runtimes = self.options().filter_map(|word| Some(word.rsplit_once("libclang_rt.")?.1));
+        runtimes.any(|name| name.contains("san") || name.starts_with("scudo"))
+    }
+
     /// Whether the link is to have libFuzzer's `main`, unless one of its objects has another.
     pub(super) fn is_harness(&self) -> bool {
         self.libfuzzer_names().any(|name| !name.contains("no_main"))
@@ -39,16 +44,16 @@ impl Job {
 }
 
 impl Session {
-    /// Clang's own libFuzzer, without its `main`. Its name has the processor in it unless its folder's name has.
-    fn find_libfuzzer(&self) -> Result<PathBuf> {
-        for name in ["libclang_rt.fuzzer_no_main-x86_64.a", "libclang_rt.fuzzer_no_main.a"] {
+    /// The path of clang's runtime `part`. Its name has the processor in it unless its folder's name has.
+    fn find_runtime(&self, part: &str) -> Result<PathBuf> {
+        for name in [format!("libclang_rt.{part}-x86_64.a"), format!("libclang_rt.{part}.a")] {
             let said = Command::new(self.clang).arg(format!("-print-file-name={name}")).output()?.stdout;
             let path = Path::new(OsStr::from_bytes(said.trim_ascii_end()));
             if path.is_absolute() {
                 return Ok(path.into());
             }
         }
-        anyhow::bail!("{} has no libFuzzer. {}", self.clang, toolchain::INSTALL_HINT)
+        anyhow::bail!("{} lacks its runtime {part}. {}", self.clang, toolchain::INSTALL_HINT)
     }
 
     /// `job`, with the real libFuzzer if the user's link `asked` names any.
@@ -58,11 +63,19 @@ impl Session {
         }
         let (mut objcopy, copy) = (Command::new("objcopy"), self.scratch.path().join("libfuzzer.a"));
         objcopy.args(RENAMED.iter().flat_map(|names| ["--redefine-sym", names]));
-        let run = objcopy.arg(self.find_libfuzzer()?).arg(&copy).output();
+        let run = objcopy.arg(self.find_runtime("fuzzer_no_main")?).arg(&copy).output();
         let run = run.context("cannot run objcopy; install binutils")?;
         ensure!(run.status.success(), "objcopy has failed: {}", String::from_utf8_lossy(&run.stderr).trim());
-        job.prepend_inputs(vec!["--whole-archive".into(), copy.into(), "--no-whole-archive".into()]);
-        let libraries = ["-lstdc++", "-lm", "-lpthread"].into_iter().filter(|library| !job.has(library));
+        let mut archives = vec![copy.into()];
+        // Clang gives a harness with no sanitizer this one, which prints libFuzzer's stacks and catches faults.
+        if !job.has_sanitizer() && !job.has("-static") {
+            archives.push(self.find_runtime("ubsan_standalone")?.into());
+        }
+        job.prepend_inputs(
+            [vec!["--whole-archive".into()], archives, vec!["--no-whole-archive".into()]].concat(),
+        );
+        let libraries =
+            ["-lstdc++", "-lm", "-lpthread", "-lrt", "-ldl"].into_iter().filter(|it| !job.has(it));
         let libraries = Vec::from_iter(libraries.map(OsString::from));
         job.append_inputs(libraries);
         Ok(job)

@@ -89,6 +89,8 @@ fn a_harness_is_linked_as_clang_links_it() {
     ] {
         assert_eq!(sandbox.ok(&format!("{link} -o a; ./a input")), "one", "{link}");
     }
+    assert!(!sandbox.run("./a input").err.contains("WARNING"));
+    assert_eq!(sandbox.ok("printf two | ./a /dev/stdin"), "two");
 }
 
 #[test]

@@ -33,6 +33,8 @@ impl Describer<'_> {
     fn returned(&self, input: &[u8]) -> Result<Option<String>> {
         let flag = format!("-{}{}", source::DESCRIBE_FLAG, self.setup.limits.time.as_millis());
         let mut harness = Command::new(Path::new(&self.setup.start.command[0]));
+        // Nobody reads the stack of a call that crashes, and its symbols would take a second to find.
+        harness.env("UBSAN_OPTIONS", "symbolize=0");
         // The harness gives up by its own processor time. The clock is for a call that sleeps.
         let time = self.setup.limits.time + Duration::from_secs(5);
         Ok(String::from_utf8_lossy(&run_once(harness.args([&flag, "@@"]), input, Printed::Output, time)?)

@@ -47,7 +47,7 @@ pub use flow::{Flow, Severity, Sink};
 pub use functions::FunctionSet;
 pub use guards::{Barrier, Guard, Guards, Miss, Obstacle, Prediction};
 pub use history::{Sample, history};
-pub use inaccuracy::{DEFAULT_ACCURACY_THRESHOLD, ErrorProfile, Inaccuracy};
+pub use inaccuracy::{DEFAULT_ACCURACY_THRESHOLD, ErrorProfile, Inaccuracy, PlotWindow};
 pub use index::IndexFile;
 pub use input::Input;
 pub use instance::Instance;

@@ -7,19 +7,15 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::{ErrorProfile, Finding, Findings, Inaccuracy, Input, Setup, Symptom};
+use brink_campaign::{Finding, Findings, Inaccuracy, Input, Setup, Symptom};
 use brink_executor::{Ending, Printed, Replay, Replayer, Target, findings_of, run_once};
-use brink_protocol::float::Float;
 use brink_protocol::{Kind, Kinds};
 
-use crate::call::{Call, Slot};
-use crate::{Plan, source, witness};
+use crate::call::Call;
+use crate::{Plan, profile, source, witness};
 
 /// The fuel of one try: about a million turns of a loop. A longer call is no ordinary witness.
 const FUEL: u64 = 1 << 13;
-
-/// The plot of an error goes on for this many doublings of the step after the argument itself has doubled.
-const PLOTTED_DOUBLINGS: u32 = 7;
 
 struct Describer<'a> {
     call: &'a Call,
@@ -48,33 +44,10 @@ impl Describer<'_> {
         Ok(faults.into_iter().find(|fault| fault.id() == finding.id()).and_then(|fault| fault.inaccuracy))
     }
 
-    /// The errors around the call on `input`, as its first float moves ever further to either side.
-    fn profile(&mut self, input: &[u8]) -> Result<Option<ErrorProfile>> {
-        let Some(Slot { place, ty, argument }) = self.call.slots.iter().find(|slot| slot.ty.is_float())
-        else {
-            return Ok(None);
-        };
-        let (rank, real) = (argument.field.read(input), |rank| Float::with_rank(*ty, rank).to_f64());
-        let steps = (0..Float::fraction_bits(*ty) + PLOTTED_DOUBLINGS)
-            .rev()
-            .step_by(3)
-            .flat_map(|bits| [-1 << bits, 1 << bits]);
-        let (mut moved, mut points) = (input.to_vec(), Vec::new());
-        for other in steps
-            .map(|step| rank + step)
-            .filter(|other| argument.range.contains(other) && real(*other).is_finite())
-        {
-            argument.field.write(&mut moved, other);
-            if self.replayer.replay(&moved, FUEL)?.ending == Ending::Finished {
-                points.push([real(other), self.replayer.judge_accuracy(&moved)?.error]);
-            }
-        }
-        points.sort_by(|a, b| a[0].total_cmp(&b[0]));
-        Ok(real(rank).is_finite().then(|| ErrorProfile {
-            argument: place.name.clone(),
-            at: real(rank),
-            points,
-        }))
+    /// The relative error of the call on `input`, if it returns.
+    fn error(&mut self, input: &[u8]) -> Result<Option<f64>> {
+        let returns = self.replayer.replay(input, FUEL)?.ending == Ending::Finished;
+        returns.then(|| Ok(self.replayer.judge_accuracy(input)?.error)).transpose()
     }
 
     /// Whether `input` gives the error of `finding`, and a result that shows it as plainly as `symptom` does.
@@ -126,7 +99,7 @@ impl Describer<'_> {
             }
         }
         if let Some(loss) = finding.inaccuracy.as_mut().filter(|_| input.len() >= call.input_len()) {
-            loss.profile = self.profile(input)?;
+            loss.profile = profile::of(call, input, &finding.failing_ranges, &mut |input| self.error(input))?;
         }
         (finding.call, finding.returned) =
             (Some(call.show(input)), if returns { self.returned(input)? } else { None });

@@ -9,6 +9,7 @@ mod handles;
 mod harness;
 mod in_tests;
 mod length;
+mod profile;
 mod results;
 mod source;
 mod witness;

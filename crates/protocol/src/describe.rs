@@ -23,7 +23,7 @@ impl Site {
 
     /// Whether the language leaves the error `kind` undefined at this site.
     pub fn is_undefined(&self, kind: crate::Kind) -> bool {
-        kind.is_undefined(self.judged_type(), self.is_narrowed())
+        kind.is_undefined(self.judged_type(), self.is_narrowed() || self.wraps)
     }
 
     /// The function that it calls, or a short name for what it does.

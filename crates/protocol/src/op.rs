@@ -189,6 +189,10 @@ pub enum Action {
     Escape,
     /// The bytes at `left`, as many as the third value says, are within the reach of the function at `right`.
     EscapeBytes,
+    /// A block is freed.
+    Release,
+    /// The user's code calls a function that a system header defines.
+    Enter,
 
     // These are only steps that a wrong value takes.
     /// `left & right`.
@@ -218,7 +222,7 @@ impl Action {
             Equal | Less | LessOrEqual | Bytes => Sort::Branch(2),
             Switch => Sort::Branch(1),
             Length | Address | Output | OutputBytes | Return | Escape | EscapeBytes => Sort::Sink,
-            Allocation | Access | Outcome => Sort::Sink,
+            Allocation | Access | Outcome | Release | Enter => Sort::Sink,
             Loop => Sort::Loop,
         }
     }

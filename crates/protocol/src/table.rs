@@ -177,6 +177,8 @@ pub struct Site {
     pub has_step: bool,
     /// The site's conversion is a cast in the source, and not implicit.
     pub is_cast: bool,
+    /// Signed arithmetic is defined to wrap here, by `-fwrapv`.
+    pub wraps: bool,
     /// The kinds that the build has asked UBSan to report here.
     pub reported: Kinds,
     /// Those of them that it has made fatal.
@@ -206,6 +208,7 @@ impl Site {
             keeps_bits: false,
             has_step: false,
             is_cast: false,
+            wraps: false,
             reported: Kinds::NONE,
             fatal: Kinds::NONE,
             if_signed: Vec::new(),

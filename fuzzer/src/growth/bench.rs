@@ -106,7 +106,8 @@ impl ProgramBench<'_> {
     fn reading(&self, ranges: &[SiteRange], ending: Ending, plan: &Plan) -> Reading {
         let (program, mut reading) = (self.instruments.gauger.program(), Reading::default());
         for &(site, range) in ranges.iter().filter(|(site, _)| *site < program.site_count()) {
-            let (op, kinds) = (program.site(site).op, self.setup.checks.at(program.site(site)));
+            let (op, kinds) =
+                (program.site(site).op, self.setup.checks.with_lossy(false).at(program.site(site)));
             let level = |kind| {
                 let gauge::Approach { height, limit } = gauge::to_error(op, kind, range)?;
                 Some(Level { key: Key { site, kind }, height, limit })

@@ -37,8 +37,9 @@ pub fn regrow(
     let sites = (0..program.site_count()).filter(|&site| {
         !program.site(site).kinds.is_empty() && functions.contains(&plain_name(&program.place(site).function))
     });
-    let guards = sites
-        .flat_map(|site| setup.checks.at(program.site(site)).iter().map(move |kind| GuardId { site, kind }));
+    let guards = sites.flat_map(|site| {
+        setup.checks.with_lossy(false).at(program.site(site)).iter().map(move |kind| GuardId { site, kind })
+    });
     let mut is_same = |error: Finding| {
         let error = judge.quote(error);
         judge.is_same(finding, &error).then_some(error)

@@ -63,7 +63,8 @@ fn on_numbers<'c>(at: Node<'c>, signs: &Signs<'c>) -> Option<Probe<'c>> {
     }
     let signed = comparison.signed.or(signs.of(left)).or(signs.of(right)).unwrap_or(true);
     let ty = left.float_bits().map(Type::float).or(left.int_bits().map(|bits| Type::int(signed, bits)))?;
-    Some(Probe::new(Op::uniform(comparison.action, ty), &[left, right], at))
+    let idiom = super::clamps::idiom(at, [left, right]);
+    Some(Probe { idiom, ..Probe::new(Op::uniform(comparison.action, ty), &[left, right], at) })
 }
 
 /// Compares the pointers' difference with zero, since addresses differ between the two variants.

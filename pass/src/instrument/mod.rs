@@ -12,6 +12,7 @@ mod accesses;
 mod branches;
 mod casts;
 mod checks;
+mod clamps;
 mod complex;
 mod context;
 mod control_flow;
@@ -21,9 +22,11 @@ mod exemptions;
 mod floats;
 mod forks;
 mod idioms;
+mod libc;
 mod library;
 mod linkage;
 mod model;
+mod narrowings;
 mod objects;
 mod prototypes;
 mod ranges;
@@ -157,6 +160,7 @@ pub(crate) fn mark(
                 FxHashSet::from_iter(indices.map(|guard| (guard.location.line, guard.location.column)));
             for &at in body.iter().filter(|at| !at.is_check_code()) {
                 guards.extend(casts::explicit(at, &known));
+                guards.extend(casts::to_double(&sites.builder, at)?);
                 guards.extend(sizes.guards(at));
                 guards.extend(objects::index_guard(&sites.builder, at, |place| checked.contains(&place))?);
                 guards.extend(objects::span_guards(&sites.builder, at)?);

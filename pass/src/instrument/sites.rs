@@ -36,6 +36,7 @@ pub(super) struct Probe<'c> {
     pub(super) idiom: Option<Idiom>,
     pub(super) keeps_bits: bool,
     pub(super) is_cast: bool,
+    pub(super) wraps: bool,
     /// The guard is for a further lane of the vector operation that the last one was for.
     pub(super) is_further_lane: bool,
     pub(super) if_signed: Vec<ParameterId>,
@@ -58,6 +59,7 @@ impl<'c> Probe<'c> {
             idiom: None,
             keeps_bits: false,
             is_cast: false,
+            wraps: false,
             is_further_lane: false,
             if_signed: Vec::new(),
         }
@@ -224,6 +226,7 @@ impl<'m, 'c> Sites<'m, 'c> {
             idiom: probe.idiom,
             keeps_bits: probe.keeps_bits,
             is_cast: probe.is_cast,
+            wraps: probe.wraps,
             has_step: false,
             reported: Kinds::NONE,
             fatal: Kinds::NONE,

@@ -1,5 +1,6 @@
 //! Giving the markers their meaning, in the fast program and in the twin.
 
+mod atomics;
 mod by_value;
 mod constructors;
 mod descriptor;

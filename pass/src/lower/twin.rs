@@ -38,7 +38,7 @@ pub(crate) fn lower(
     }
     // DFSan would rename the symbols in `.symver` lines.
     let assembly = ir::take_assembly(module);
-    machine.run(module, "dfsan")?;
+    super::atomics::carry_labels(module, || machine.run(module, "dfsan"))?;
     ir::append_assembly(module, &assembly);
     module.add_global(module.get_context().i8_type(), None, symbols::FOLLOWING);
     // An escape marker looks for this before the function that is about to be called.

@@ -102,7 +102,7 @@ impl SearchArguments {
             schedule: self.schedule,
             without: self.without,
             logs_attempts: self.log_attempts,
-            ..Options::new(setup(self.checks.or_default()), self.out)
+            ..Options::new(setup(self.checks.or_campaign_default()), self.out)
         }
     }
 }

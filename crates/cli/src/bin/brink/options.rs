@@ -116,8 +116,8 @@ impl TargetArguments {
 #[derive(Args)]
 pub(crate) struct ChecksArgument {
     /// The kinds or groups to find, separated by commas. The groups are integer, conversion, bounds, float, accuracy,
-    /// undefined and all
-    /// [default: integer,bounds,float]
+    /// lossy, undefined and all
+    /// [default: integer,bounds,float, and in a campaign lossy]
     #[arg(long, value_name = "LIST")]
     pub(crate) checks: Option<Checks>,
 }
@@ -125,6 +125,10 @@ pub(crate) struct ChecksArgument {
 impl ChecksArgument {
     pub(crate) fn or_default(&self) -> Checks {
         self.checks.unwrap_or(Kinds::DEFAULT.into())
+    }
+
+    pub(crate) fn or_campaign_default(&self) -> Checks {
+        self.checks.unwrap_or(self.or_default().with_lossy(true))
     }
 }
 

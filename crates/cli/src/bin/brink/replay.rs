@@ -44,7 +44,14 @@ pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
     let mut replayer = Replayer::start(Arc::new(Target::open(&setup)?), setup.checks, true)?;
     let replayed = replayer.replay(&input, u64::MAX)?;
     let mut findings = findings_of(&replayed.faults, &setup);
-    findings.retain(|finding| suppressions.matching(finding).is_none());
+    // A replay follows no value, so of the group `lossy` it shows only the finding that the input is stored for.
+    let own = Finding::beside(&arguments.file).map(|own| (own.kind, own.place.function));
+    let is_own = |it: &Finding| {
+        own.as_ref().is_some_and(|(kind, function)| (*kind, function) == (it.kind, &it.place.function))
+    };
+    findings.retain(|finding| {
+        suppressions.matching(finding).is_none() && (!finding.is_dormant() || is_own(finding))
+    });
     if let Some(error) = replayer.accuracy_failure() {
         tell(&format!("brink: warning: accuracy is not checked, because {error:#}"));
     }

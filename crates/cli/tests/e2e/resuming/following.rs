@@ -64,7 +64,11 @@ fn a_finding_that_is_not_shown_is_kept_until_there_is_proof() {
     let resume = |flags: &str| {
         sandbox.run(&format!("brink-cc -w {flags} a.c -o a; brink fuzz -o out -E 1 -- ./a")).err
     };
-    assert_eq!(resume("-fwrapv").matches("not shown by the new build, and so kept").count(), 3);
+    sandbox.write("list", "src:*");
+    assert_eq!(
+        resume("-fsanitize-ignorelist=list").matches("not shown by the new build, and so kept").count(),
+        3
+    );
     assert!(live(&sandbox).len() == 3 && sandbox.ok("brink report out").contains("has no guard for it"));
 
     sandbox.ok("sed -i 's/00000000;/;/; s/int a = getchar()/if (access(\"conf\", 0)) return 1; &/' a.c");

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_campaign::{Finding, FindingId, Flaky, FlakyCause, Instance, Place};
+use brink_campaign::{Finding, FindingId, Flaky, FlakyCause, Input, Instance, Place};
 use brink_executor::{Excused, Fault, findings_of};
 use brink_identity::Sources;
 
@@ -52,6 +52,15 @@ impl Recorder<'_> {
         self.sources.lock().quote(Finding { found_at_seconds, found_at_execs, on_seed, ..finding })
     }
 
+    /// Shows a stored `finding` to AFL++'s tools, and if it `is_new`, to the user.
+    pub(crate) fn announce(&self, finding: &Finding, input: &Input, is_new: bool) -> Result<()> {
+        self.instance.lock().show_to_afl(finding, input)?;
+        if is_new {
+            self.notifier.tell(Event::Found(finding));
+        }
+        Ok(())
+    }
+
     /// Stores those of a replay's `faults` that are new, and has them examined. Gives whether there were any.
     pub(crate) fn confirm(&self, faults: &[Fault], sighting: &Sighting<'_>) -> Result<bool> {
         let &Sighting { input: joined, parent, fuel, on_seed, asked_for } = sighting;
@@ -73,12 +82,11 @@ impl Recorder<'_> {
             drop(store);
             match is_wanted.then(|| self.dated(finding, on_seed)) {
                 Some(finding) if self.store.change(|store| store.confirm(&finding, &input))? => {
-                    self.instance.lock().show_to_afl(&finding, &input)?;
                     witness.into_iter().for_each(|witness| self.store.lock().examine(witness));
-                    if is_new {
-                        self.notifier.tell(Event::Found(&finding));
+                    if !finding.is_dormant() {
+                        self.announce(&finding, &input, is_new)?;
+                        (any, ends_anew) = (true, finding.signal.is_some());
                     }
-                    (any, ends_anew) = (true, finding.signal.is_some());
                 }
                 _ => known.extend(witness.filter(|_| input.recipe().is_none())),
             }

@@ -5,6 +5,8 @@
 //!     └────does not──► flaky ──────┘ on a later input
 //! ```
 //!
+//! A [dormant](Finding::is_dormant) error is held and examined like a finding, but reaches the disk only once it wakes.
+//!
 //! Memory holds the working state, and the disk is the record. A change is written after the lock has been released, so
 //! that no worker waits for another's `fsync`. Nobody is told of a finding before it is on the disk.
 
@@ -126,6 +128,8 @@ pub(crate) struct Store {
     backlog: Arc<[AtomicUsize; 2]>,
     /// The confirmed findings, gone ones too.
     held: FxHashMap<FindingId, Held>,
+    /// Those of them that are not on the disk, because they have been dormant so far.
+    dormant: FxHashSet<FindingId>,
     flaky: FxHashMap<FindingId, Finding>,
     /// The findings whose counts or predecessors on the disk are behind.
     unsaved: FxHashSet<FindingId>,
@@ -149,15 +153,31 @@ impl Store {
             backlog: Arc::default(),
             held: held.into_iter().map(|finding| (finding.id(), Held { finding, offers: Some(0) })).collect(),
             flaky: flaky.into_iter().map(|finding| (finding.id(), finding)).collect(),
+            dormant: FxHashSet::default(),
             unsaved: FxHashSet::default(),
             own_witnesses: VecDeque::new(),
             further_witnesses: VecDeque::new(),
         }
     }
 
+    fn write(&mut self, write: Write) {
+        if !matches!(&write, Write::Store(it, _) | Write::Update(it) if self.is_dormant(it.id())) {
+            self.writes.push_back(write);
+        }
+    }
+
+    /// Whether the error `id` is held, and has been dormant so far.
+    pub(crate) fn is_dormant(&self, id: FindingId) -> bool {
+        self.dormant.contains(&id)
+    }
+
+    fn stored(&self) -> impl Iterator<Item = &Finding> {
+        self.held.iter().filter(|(id, _)| !self.is_dormant(**id)).map(|(_, held)| &held.finding)
+    }
+
     /// The confirmed findings that are not gone.
     pub(crate) fn current(&self) -> impl Iterator<Item = &Finding> {
-        self.held.values().map(|held| &held.finding).filter(|finding| !finding.gone)
+        self.stored().filter(|finding| !finding.gone)
     }
 
     /// The errors that no replay has confirmed, on this build.
@@ -167,8 +187,7 @@ impl Store {
 
     /// Every finding of any state, in the order of their ids.
     pub(crate) fn all(&self) -> Vec<Finding> {
-        let mut all =
-            Vec::from_iter(self.held.values().map(|held| &held.finding).chain(self.flaky.values()).cloned());
+        let mut all = Vec::from_iter(self.stored().chain(self.flaky.values()).cloned());
         all.sort_by_cached_key(Finding::id);
         all
     }
@@ -192,14 +211,17 @@ impl Store {
         if !self.wants(finding) {
             return false;
         }
-        self.writes.push_back(Write::Store(finding.clone(), input.clone()));
+        if finding.is_dormant() && !self.held.contains_key(&finding.id()) {
+            self.dormant.insert(finding.id());
+        }
+        self.write(Write::Store(finding.clone(), input.clone()));
         self.hold(finding.clone());
         // A flaky crash of a whole program is stored without the callers that would give it the same id.
         let is_same = |flaky: &Finding| {
             flaky.id() == finding.id() || flaky.stack.len() == 1 && flaky.is_beside(finding)
         };
-        for (_, flaky) in self.flaky.extract_if(|_, flaky| is_same(flaky)) {
-            self.writes.push_back(Write::Remove(flaky));
+        for (_, flaky) in Vec::from_iter(self.flaky.extract_if(|_, flaky| is_same(flaky))) {
+            self.write(Write::Remove(flaky));
         }
         true
     }
@@ -207,10 +229,10 @@ impl Store {
     /// Stores or counts a flaky `finding`, unless it is confirmed. Gives whether it is new.
     pub(crate) fn note_flaky(&mut self, finding: &Finding, input: &Input) -> bool {
         let id = finding.id();
-        if self.get(id).is_some() || self.count_flaky(id) {
+        if finding.is_dormant() || self.get(id).is_some() || self.count_flaky(id) {
             return false;
         }
-        self.writes.push_back(Write::Store(finding.clone(), input.clone()));
+        self.write(Write::Store(finding.clone(), input.clone()));
         self.flaky.insert(id, finding.clone());
         true
     }
@@ -231,16 +253,17 @@ impl Store {
 
     /// Writes the counts of flaky errors, and the predecessors of findings.
     pub(crate) fn save_counts(&mut self) {
-        self.unsaved
-            .drain()
-            .filter_map(|id| self.flaky.get(&id).or(self.held.get(&id).map(|held| &held.finding)))
-            .for_each(|finding| self.writes.push_back(Write::Update(finding.clone())));
+        for id in std::mem::take(&mut self.unsaved) {
+            if let Some(finding) = self.flaky.get(&id).or(self.held.get(&id).map(|held| &held.finding)) {
+                self.write(Write::Update(finding.clone()));
+            }
+        }
     }
 
     /// Notes that `finding` is gone from the current build. Of a flaky one, that is assumed until it is seen again.
     pub(crate) fn retire(&mut self, finding: &Finding) {
         let finding = Finding { gone: true, not_shown: None, ..finding.clone() };
-        self.writes.push_back(Write::Update(finding.clone()));
+        self.write(Write::Update(finding.clone()));
         match finding.flaky {
             Some(_) => drop(self.flaky.insert(finding.id(), finding)),
             None => self.hold(finding),
@@ -250,7 +273,7 @@ impl Store {
     /// Notes why the current build neither shows `finding` nor proves that it is gone.
     pub(crate) fn keep(&mut self, finding: &Finding, cause: String) -> Finding {
         let finding = Finding { not_shown: Some(cause), ..finding.clone() };
-        self.writes.push_back(Write::Update(finding.clone()));
+        self.write(Write::Update(finding.clone()));
         self.hold(finding.clone());
         finding
     }
@@ -258,9 +281,9 @@ impl Store {
     /// Has `new` take the place and the files of `old`. If its id is another, that must be free.
     pub(crate) fn replace(&mut self, old: &Finding, new: Finding) {
         if new.id() == old.id() {
-            self.writes.push_back(Write::Update(new.clone()));
+            self.write(Write::Update(new.clone()));
         } else {
-            self.writes.push_back(Write::Rename([old.clone(), new.clone()].into()));
+            self.write(Write::Rename([old.clone(), new.clone()].into()));
             self.held.remove(&old.id());
         }
         self.hold(new);
@@ -317,12 +340,14 @@ impl Store {
                 it.flow.as_ref().map(|flow| (flow.sinks.len(), flow.cut_short, flow.witnesses.min(4))),
             )
         };
-        if leads {
-            self.writes.push_back(Write::Store(revised.clone(), input.clone()));
-        } else if told(&revised) != told(old) {
-            self.writes.push_back(Write::Update(revised.clone()));
+        let is_news = told(&revised) != told(old);
+        *old = revised.clone();
+        let wakes = !revised.is_dormant() && self.dormant.remove(&revised.id());
+        if leads || wakes {
+            self.write(Write::Store(revised, input.clone()));
+        } else if is_news {
+            self.write(Write::Update(revised));
         }
-        *old = revised;
     }
 
     /// Notes what the result of a finding's operation is used for when it is right.
@@ -331,7 +356,8 @@ impl Store {
         if let Some(flow) = &mut finding.flow {
             flow.ordinary_use = Some(sink);
         }
-        self.writes.push_back(Write::Update(finding.clone()));
+        let finding = finding.clone();
+        self.write(Write::Update(finding));
     }
 
     /// Has a finding's own input examined.

@@ -3,7 +3,7 @@
 //! The sample depends only on which executions are tainted at all, so that runs under different
 //! colourings record the same ones.
 
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use brink_protocol::follow::{Use, label};
 use brink_protocol::guard::float;
@@ -24,6 +24,9 @@ const MOST_WORDS: u32 = 256;
 
 /// Words are taken from this many of a site's comparisons in one context.
 const MOST_WORD_SEARCHES: u32 = 1 << 14;
+
+/// The site at which the user's code has last called a function of a system header.
+static LAST_ENTRY: AtomicU32 = AtomicU32::new(u32::MAX);
 
 #[unsafe(no_mangle)]
 extern "C" fn __brink_trace(
@@ -46,6 +49,9 @@ extern "C" fn __brink_trace(
             crate::tape::note(shared, Some(site), op, operands, [left, 0]);
         }
         return;
+    }
+    if op.action == Action::Enter {
+        return LAST_ENTRY.store(site, Relaxed);
     }
     // A sink is executed only while errors are followed, and must not age the run beyond the other traces.
     if op.is_sink() {
@@ -200,12 +206,12 @@ fn is_first(tally: &Tally, outcome: u64) -> bool {
     seen >> outcome & 1 == 0
 }
 
-/// Records the first use of each role and form at `site`.
+/// Records the first use of each role and form at `site`. The record has [`LAST_ENTRY`] in place of a context.
 pub(crate) fn note_use(site: u32, used: Use) {
     let (Some(table), Some(shared)) = (tallies::table(), link::shared()) else { return };
     let tally = table.tally(site, !(used.form as u32));
     if tally.is_some_and(|tally| is_first(tally, used.role as u64)) {
-        let at = Execution { site, ..Execution::default() };
+        let at = Execution { site, context: LAST_ENTRY.load(Relaxed), occurrence: 0 };
         link::record(shared, Record { at, kind: Record::USE, operands: used.pack(), ..Record::default() });
     }
 }

@@ -2,6 +2,7 @@
 
 use brink_protocol::Action;
 use brink_protocol::float::Float;
+use rustc_hash::FxHashMap;
 
 use crate::graph::{Graph, Operand, Origin, Step};
 use crate::wide::{self, Library, Wide};
@@ -13,6 +14,9 @@ pub(crate) struct Shadow<'g> {
     graph: &'g Graph<'g>,
     /// For each number of the input that is raised, by what power of two times its last bit.
     nudge: &'g dyn Fn(usize) -> Option<i32>,
+    /// Each constant that is π times a power of two, by its type's width and its magnitude, with its exact magnitude.
+    /// With π as rounded, `sin(M_PI * x)` would have its roots, and a function its poles, in the wrong places.
+    pis: FxHashMap<(u8, u128), Wide>,
     /// The value of each step, or `None` where it is not needed or cannot be known.
     pub(crate) values: Vec<Option<Wide>>,
 }
@@ -23,6 +27,22 @@ pub(crate) fn log_error(actual: Float, better: &Wide) -> f64 {
     if difference.is_zero() { f64::NEG_INFINITY } else { wide::log2(&difference) - wide::log2(better) }
 }
 
+/// The multiples of π among the constants of `graph`. There are none if the program adds the rest of π itself.
+fn exact_pis(graph: &Graph<'_>, library: &mut Library) -> FxHashMap<(u8, u128), Wide> {
+    let operands = graph.steps.iter().flat_map(|step| step.operands);
+    let constants =
+        operands.filter(|it| it.origin == Origin::Given && it.value.is_finite()).map(|it| it.value);
+    if constants.clone().any(wide::is_rest_of_pi) {
+        return FxHashMap::default();
+    }
+    let exact = |value: Float| Some((key(value), library.pi_for(Float { negative: false, ..value })?));
+    constants.filter_map(exact).collect()
+}
+
+fn key(value: Float) -> (u8, u128) {
+    (value.ty.bits, value.size as u128)
+}
+
 impl<'g> Shadow<'g> {
     pub(crate) fn of(
         graph: &'g Graph<'g>,
@@ -30,7 +50,12 @@ impl<'g> Shadow<'g> {
         nudge: &'g dyn Fn(usize) -> Option<i32>,
         library: &mut Library,
     ) -> Shadow<'g> {
-        let mut shadow = Shadow { graph, nudge, values: Vec::with_capacity(is_needed.len()) };
+        let mut shadow = Shadow {
+            graph,
+            nudge,
+            pis: exact_pis(graph, library),
+            values: Vec::with_capacity(is_needed.len()),
+        };
         for (step, &is_needed) in graph.steps.iter().zip(is_needed) {
             let value = is_needed.then(|| shadow.step(step, library)).flatten();
             shadow.values.push(value.filter(|value| !value.is_nan() && !value.is_inf()));
@@ -50,6 +75,9 @@ impl<'g> Shadow<'g> {
                 let last_bit =
                     wide::sub(&wide::of(Float { size: value.size + 1, ..value }), &wide::of(value));
                 Some(wide::add(&wide::of(value), &wide::scaled(last_bit, power, false)))
+            }
+            Origin::Given if let Some(pi) = self.pis.get(&key(value)) => {
+                Some(wide::scaled(pi.clone(), 0, value.negative))
             }
             Origin::Input(_) | Origin::Given => Some(wide::of(value)),
         }
@@ -81,6 +109,9 @@ impl<'g> Shadow<'g> {
                 let quotient =
                     wide::div(&wide::sub(&wide::of(left.value), &as_computed()?), &wide::of(right.value));
                 Some(wide::sub(&a, &wide::mul(&quotient, &b)))
+            }
+            (_, Some(name @ ("sin" | "cos" | "tan"))) if let Some(result) = library.call(name, &a, &b) => {
+                wide::without_noise(result, &a)
             }
             (_, function) => function.and_then(|name| library.call(name, &a, &b)).or_else(|| {
                 let limit = NEGLIGIBLE_BITS - f64::from(Float::fraction_bits(left.value.ty));

@@ -134,3 +134,14 @@ fn a_wide_value_is_shown_rounded_to_the_digits_that_are_asked_for() {
     assert_eq!([6, 20].map(|digits| wide::show(&third, digits)), ["0.666667", "6.6666666666666666667e-1"]);
     assert_eq!(wide::show(&wide::scaled(third, 10_000, true), 4), "-1.330e3010");
 }
+
+#[test]
+fn the_better_value_near_a_pole_takes_pi_as_exact_and_there_is_none_at_the_pole() {
+    let cotangent = |run: &Run, x| {
+        let angle = run.op((std::f64::consts::PI, 0), Mul, x);
+        run.op(run.call("cos", f64::cos, angle), Div, run.call("sin", f64::sin, angle))
+    };
+    // One last bit above -3, the cotangent is 2^51 / π.
+    assert_eq!(judge((-3f64).next_up(), cotangent).losses[0].inaccuracy.better, "716770000000000.0");
+    assert!(judge(-3.0, cotangent).losses.is_empty());
+}

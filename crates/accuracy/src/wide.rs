@@ -18,6 +18,28 @@ pub(crate) fn of(float: Float) -> Wide {
     scaled(Wide::from_word(odd as _, BITS), exponent, float.negative)
 }
 
+/// Whether the first 20 bits of the significand of `float` are `bits`.
+fn starts_with(float: Float, bits: u64) -> bool {
+    let odd = float.split().0 as u64;
+    odd != 0 && odd << odd.leading_zeros() >> 44 == bits
+}
+
+/// Whether `constant` is what a `double` or a `float` lacks of π, times a power of two.
+pub(crate) fn is_rest_of_pi(constant: Float) -> bool {
+    const RESTS: [f64; 2] = [1.224_646_799_147_353_2e-16, 8.742_278_000_372_485e-8];
+    RESTS.iter().any(|rest| starts_with(constant, rest.to_bits() >> 33 & 0x7_ffff | 1 << 19))
+}
+
+/// The sine, cosine or tangent `result` of `x`, less the noise of these 256 bits at a root or a pole.
+pub(crate) fn without_noise(result: Wide, x: &Wide) -> Option<Wide> {
+    let noise = log2(x) - (BITS - 32) as f64;
+    match log2(&result) {
+        size if size < noise => Some(Wide::from_word(0, BITS)),
+        size if noise < 0.0 && size > -noise => None,
+        _ => Some(result),
+    }
+}
+
 /// `value` times two to the `exponent`, and negated if it is to `flip`.
 pub(crate) fn scaled(mut value: Wide, exponent: i32, flip: bool) -> Wide {
     value
@@ -74,6 +96,17 @@ pub(crate) struct Library(Consts);
 impl Library {
     pub(crate) fn new() -> Library {
         Library(Consts::new().expect("a few constants fit in memory"))
+    }
+
+    /// π times a power of two, if `constant` is that number rounded to its type.
+    pub(crate) fn pi_for(&mut self, constant: Float) -> Option<Wide> {
+        const FIRST_BITS: u64 = std::f32::consts::PI.to_bits() as u64 >> 4 & 0x7_ffff | 1 << 19;
+        starts_with(constant, FIRST_BITS).then_some(())?;
+        let (given, pi) = (of(constant), self.0.pi(BITS, NEAREST));
+        let power = given.exponent()? - pi.exponent()?;
+        let exact = scaled(pi, power, constant.negative);
+        let error = log2(&sub(&given, &exact)) - log2(&exact);
+        (error < -f64::from(Float::fraction_bits(constant.ty))).then_some(exact)
     }
 
     /// The function `name` of `x`, and of `y` if it takes two. `None` for one that is not known, or would be slow.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use brink_protocol::follow::{Role, Wrongness};
-use brink_protocol::{Idiom, Kind, Kinds};
+use brink_protocol::{Checks, Idiom, Kind, Kinds};
 use serde::{Deserialize, Serialize};
 
 use crate::{FailingRange, FindingId, Flow, Inaccuracy, Operation, Place, PlaceId, Relations, Setup, Sink};
@@ -151,6 +151,9 @@ pub struct Finding {
     /// The input bytes that feed the operands, as ranges of offsets with both ends included.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub bytes: Vec<[u32; 2]>,
+    /// If the input is text, a short input on which the error occurs too. Bytes outside ASCII are escaped.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub minimized: Option<String>,
     /// The idiom that the operation is part of.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idiom: Option<Idiom>,
@@ -237,7 +240,30 @@ impl Finding {
 
     /// Whether the language leaves the operation undefined, so that `-fsanitize=undefined` would report it.
     pub fn is_undefined(&self) -> bool {
-        self.operation.as_ref().is_some_and(|it| self.kind.is_undefined(it.ty, it.is_narrowed))
+        self.operation.as_ref().is_some_and(|it| self.kind.is_undefined(it.ty, it.is_narrowed || it.wraps))
+    }
+
+    /// Whether only the group `lossy` of `checks` chooses it.
+    pub fn is_lossy_under(&self, checks: Checks) -> bool {
+        self.operation.as_ref().is_some_and(|it| checks.needs_a_use(self.kind, it.wraps))
+    }
+
+    /// Whether it is a defined loss that has not been seen to reach a size, an index or a check. It is then not stored.
+    pub fn is_dormant(&self) -> bool {
+        let Some(operation) = &self.operation else { return false };
+        // Programs move between signed and unsigned bytes on purpose, and index and compare by those.
+        let change_of_sign = operation.changes_only_sign();
+        let is_meant =
+            matches!(self.idiom, Some(Idiom::Hash | Idiom::BitField | Idiom::Mask | Idiom::LowBits));
+        let is_number = change_of_sign.is_none() && operation.ty.bits > 8 && !is_meant;
+        let matters = |sink: &Sink| match sink.role {
+            _ if sink.form >= Wrongness::Modular => false,
+            Role::Overrun | Role::Outside => true,
+            Role::Size | Role::BypassedCheck => change_of_sign != Some(true),
+            Role::Offset | Role::MisledCheck | Role::Address => is_number,
+            _ => false,
+        };
+        self.is_lossy_under(self.setup.checks) && !self.flow.iter().flat_map(|flow| &flow.sinks).any(matters)
     }
 
     /// For a left shift that has lost no bits on any witness, whether the shifted value is negative.
@@ -266,6 +292,7 @@ impl Finding {
         let flow = self.flow.as_ref();
         let is_whole = flow.is_some_and(|flow| !flow.cut_short);
         (
+            !self.is_dormant(),
             !self.setup.feed.calls,
             self.signal.is_some(),
             self.inaccuracy.as_ref().map(Inaccuracy::severity),
@@ -285,6 +312,8 @@ impl Finding {
 
     /// This finding as a new build shows it, where it is `fresh`. The old evidence stands until new replaces it.
     pub fn carried_to(&self, fresh: Finding) -> Finding {
+        let is_lossy = fresh.is_lossy_under(self.setup.checks) && self.is_lossy_under(self.setup.checks);
+        let checks = self.setup.checks | if is_lossy { Kinds::NONE } else { Kinds::of(fresh.kind) }.into();
         let mut finding = Finding {
             found_at_seconds: self.found_at_seconds,
             found_at_execs: self.found_at_execs,
@@ -293,13 +322,13 @@ impl Finding {
             fingerprint: self.fingerprint.clone(),
             source: fresh.source.or(self.source.clone()),
             context: fresh.context.or(self.context.clone()),
-            setup: Setup { checks: self.setup.checks | Kinds::of(fresh.kind).into(), ..self.setup.clone() },
+            setup: Setup { checks, ..self.setup.clone() },
             ..fresh
         };
         if finding.operation.is_some() && !self.gone {
             (finding.stack, finding.bytes, finding.caused_by) =
                 (self.stack.clone(), self.bytes.clone(), self.caused_by);
-            finding.relations = self.relations.clone();
+            (finding.relations, finding.minimized) = (self.relations.clone(), self.minimized.clone());
             (finding.examined, finding.flow) = (self.examined, self.flow.clone());
             finding.crashes_later |= self.crashes_later;
             finding.flow.iter_mut().for_each(|flow| flow.stale = true);

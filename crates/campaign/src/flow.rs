@@ -22,6 +22,9 @@ pub struct Sink {
     /// The run then crashed on that line.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub crashes: bool,
+    /// The check only chooses a value, as in `if (n > limit) n = limit`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clamps: bool,
     /// For an overrun, the access.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overrun: Option<Overrun>,

@@ -62,6 +62,8 @@ pub struct Operation {
     pub converted: Option<Type>,
     /// The conversion is a cast in the source.
     pub is_cast: bool,
+    /// It is signed, and defined to wrap by `-fwrapv`.
+    pub wraps: bool,
 }
 
 impl Operation {
@@ -77,6 +79,7 @@ impl Operation {
             is_narrowed: site.is_narrowed(),
             converted: (site.is_narrowed() || action == Action::Convert).then_some(wide),
             is_cast: site.is_cast,
+            wraps: site.wraps,
         }
     }
 
@@ -94,6 +97,17 @@ impl Operation {
             operands.sort_unstable();
         }
         twox_hash::XxHash64::oneshot(0, format!("{}{operands:?}", self.operator.name()).as_bytes())
+    }
+
+    /// For a conversion, whether the value would fit if the narrow type had the other sign, and whether it is negative.
+    pub fn changes_only_sign(&self) -> Option<bool> {
+        let (Operator::Builtin(Action::Convert), &[Number::Int(value)]) =
+            (&self.operator, &self.operands[..])
+        else {
+            return None;
+        };
+        let either = Type { class: Class::Either, ..self.ty };
+        (either.min()..=either.max()).contains(&value).then_some(value.negative)
     }
 
     /// For a left shift that keeps all its bits, whether the shifted value is negative. If it is not, the shift just
@@ -140,20 +154,24 @@ struct Text {
     converted_from: Option<String>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     cast: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    wraps: bool,
 }
 
 pub(crate) fn serialize<S: Serializer>(
     operation: &Option<Operation>,
     serializer: S,
 ) -> Result<S::Ok, S::Error> {
-    let text = |Operation { operator, ty, operands, is_narrowed, converted, is_cast }: &Operation| Text {
-        operation: operator.name().into(),
-        ty: ty.to_string(),
-        operands: operands.iter().map(Number::to_string).collect(),
-        narrowed: *is_narrowed,
-        converted_from: converted.map(|ty| ty.to_string()),
-        cast: *is_cast,
-    };
+    let text =
+        |Operation { operator, ty, operands, is_narrowed, converted, is_cast, wraps }: &Operation| Text {
+            operation: operator.name().into(),
+            ty: ty.to_string(),
+            operands: operands.iter().map(Number::to_string).collect(),
+            narrowed: *is_narrowed,
+            converted_from: converted.map(|ty| ty.to_string()),
+            cast: *is_cast,
+            wraps: *wraps,
+        };
     operation.as_ref().map(text).unwrap_or_default().serialize(serializer)
 }
 
@@ -161,7 +179,8 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
     fn parse<T: FromStr, E: de::Error>(text: &str) -> Result<T, E> {
         text.parse().map_err(|_| E::custom(format!("`{text:.60}` is no type or number")))
     }
-    let Text { operation, ty, operands, narrowed, converted_from, cast } = Text::deserialize(deserializer)?;
+    let Text { operation, ty, operands, narrowed, converted_from, cast, wraps } =
+        Text::deserialize(deserializer)?;
     if operation.is_empty() {
         return Ok(None);
     }
@@ -174,5 +193,6 @@ pub(crate) fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<
         is_narrowed: narrowed,
         converted: converted_from.as_deref().map(parse).transpose()?,
         is_cast: cast,
+        wraps,
     }))
 }

@@ -172,6 +172,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             inaccuracy: fault.inaccuracy.clone(),
             stack: fault.stack.clone(),
             bytes: Vec::new(),
+            minimized: None,
             idiom: firing.and_then(|firing| firing.site.idiom.filter(|_| fault.kind != Kind::ShiftAmount)),
             keeps_bits: firing.is_some_and(|firing| firing.site.keeps_bits),
             fatal: firing.is_some_and(|firing| firing.site.fatal.has(fault.kind)),

@@ -68,7 +68,7 @@ impl fmt::Display for Doubt {
             ),
             Doubt::Exempt(function) => write!(
                 f,
-                "`{function}` has no guard for it, as under no_sanitize, an ignore list, -fwrapv or an overflow builtin \
+                "`{function}` has no guard for it, as under no_sanitize, an ignore list or an overflow builtin \
                  whose flag is ignored. Build without the exemption, or suppress the finding if the error is meant"
             ),
             Doubt::Unbounded => f.write_str(

@@ -148,7 +148,11 @@ impl Judge {
 
     /// Whether `error`, which is not known, would have been if the build of `finding` had shown it.
     fn is_new(&self, finding: &Finding, error: &Finding) -> bool {
-        self.knows_all && finding.setup.checks.selects(error.kind, error.is_undefined())
+        let checks = finding.setup.checks;
+        // A campaign keeps only some of the errors of the group `lossy`.
+        self.knows_all
+            && checks.selects(error.kind, error.is_undefined())
+            && !error.is_lossy_under(checks.with_lossy(true))
     }
 
     /// Whether `error`, on the input of `finding`, is that finding. No other known one fits it better.

@@ -29,7 +29,7 @@ pub struct Run {
 /// The guards that must be armed to see `finding` under any kind that an edit may give it.
 pub fn checks_for(finding: &Finding) -> Checks {
     let kinds = Kinds::DEFAULT | Kinds::of(Kind::Truncation) | Kinds::of(finding.kind);
-    if finding.operation.is_some() { kinds.into() } else { Checks::NONE }
+    if finding.operation.is_some() { Checks::from(kinds).with_lossy(true) } else { Checks::NONE }
 }
 
 /// Whether the program heeds its input, given the run that it has `replayed` on `input`. One that reads a longer or a

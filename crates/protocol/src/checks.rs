@@ -10,6 +10,8 @@ use crate::table::Site;
 use crate::{Kind, Kinds};
 
 const UNDEFINED: &str = "undefined";
+/// The name of [`Checks::with_lossy`].
+const LOSSY: &str = "lossy";
 /// The name under which a campaign stores [`Checks::with_requested`].
 const REQUESTED: &str = "requested";
 
@@ -21,23 +23,37 @@ pub struct Checks {
     undefined: bool,
     /// Whatever the build has asked UBSan to report.
     requested: bool,
+    /// Narrowings, and signed wraps under `-fwrapv`, as far as their values reach a size, an index or a check.
+    lossy: bool,
     crashes: bool,
     hangs: bool,
 }
 
 impl Checks {
     /// No guard.
-    pub const NONE: Checks =
-        Checks { kinds: Kinds::NONE, undefined: false, requested: false, crashes: false, hangs: false };
+    pub const NONE: Checks = Checks {
+        kinds: Kinds::NONE,
+        undefined: false,
+        requested: false,
+        lossy: false,
+        crashes: false,
+        hangs: false,
+    };
     /// Every finding.
     pub const ALL: Checks = Checks { kinds: Kinds::ALL, crashes: true, hangs: true, ..Checks::NONE };
 
     /// The guards of `site` that are chosen.
     pub fn at(self, site: &Site) -> Kinds {
         let undefined = site.kinds.iter().filter(|&kind| self.undefined && site.is_undefined(kind));
-        // A narrowing to `size_t` is an overflow that only the 32-bit model has.
-        let is_modelled = site.is_model && self.kinds.has(Kind::UnsignedOverflow);
-        site.kinds & if is_modelled { self.kinds | Kinds::of(Kind::Truncation) } else { self.kinds }
+        let is_chosen = |&kind: &Kind| match kind {
+            _ if site.wraps && kind.wraps_under_fwrapv() => self.lossy,
+            // A narrowing to `size_t` is an overflow that only the 32-bit model has.
+            Kind::Truncation if site.is_model => self.kinds.has(kind) || self.kinds.has(Kind::UnsignedOverflow),
+            // A narrowing that is an idiom, or that the twin cannot follow, would never be shown.
+            Kind::Truncation if self.lossy && site.idiom.is_none() && site.has_step => true,
+            _ => self.kinds.has(kind),
+        };
+        Kinds::from_iter(site.kinds.iter().filter(is_chosen))
             | undefined.collect()
             | if self.requested { site.reported } else { Kinds::NONE }
     }
@@ -47,8 +63,15 @@ impl Checks {
         match kind {
             Kind::Crash => self.crashes,
             Kind::Hang => self.hangs,
+            Kind::Truncation if self.lossy => true,
             _ => self.kinds.has(kind) || self.undefined && is_undefined,
         }
+    }
+
+    /// Whether an error of `kind` is a finding only once its value is seen to matter. `wraps` is as [`Site::wraps`].
+    pub fn needs_a_use(self, kind: Kind, wraps: bool) -> bool {
+        self.lossy
+            && (wraps && kind.wraps_under_fwrapv() || kind == Kind::Truncation && !self.kinds.has(kind))
     }
 
     /// The names that choose the same guards.
@@ -57,6 +80,7 @@ impl Checks {
             .iter()
             .map(Kind::name)
             .chain(self.undefined.then_some(UNDEFINED))
+            .chain(self.lossy.then_some(LOSSY))
             .chain(self.requested.then_some(REQUESTED))
     }
 
@@ -66,21 +90,29 @@ impl Checks {
         if is(UNDEFINED) {
             return Ok(Checks { kinds: Kinds::NONE, undefined: true, ..Checks::ALL });
         }
+        if is(LOSSY) {
+            return Ok(Checks::NONE.with_lossy(true));
+        }
         if name == REQUESTED {
             return Ok(Checks::NONE.with_requested());
         }
         let kinds = Kinds::named(name).ok_or_else(|| {
-            let groups = Kinds::GROUPS.iter().map(|(name, _)| *name).chain([UNDEFINED]);
+            let groups = Kinds::GROUPS.iter().map(|(name, _)| *name).chain([LOSSY, UNDEFINED]);
             let known = Vec::from_iter(groups.chain(Kind::ALL.iter().map(|kind| kind.name())));
             format!("`{name:.60}` is no kind or group; choose from {}", known.join(", "))
         })?;
         let [crashes, hangs] = [Kind::Crash, Kind::Hang].map(|kind| kinds == Kinds::ALL || is(kind.name()));
-        Ok(Checks { kinds, crashes, hangs, ..Checks::NONE })
+        Ok(Checks { kinds, lossy: kinds == Kinds::ALL, crashes, hangs, ..Checks::NONE })
     }
 
     /// These guards, and those that stand for the checks which the build has asked of UBSan.
     pub fn with_requested(self) -> Checks {
         Checks { requested: true, ..self }
+    }
+
+    /// These guards, with or without those of the group `lossy`.
+    pub fn with_lossy(self, lossy: bool) -> Checks {
+        Checks { lossy, ..self }
     }
 
     /// The same guards, with no choice of crashes or hangs.
@@ -102,6 +134,7 @@ impl BitOr for Checks {
             kinds: self.kinds | other.kinds,
             undefined: self.undefined | other.undefined,
             requested: self.requested | other.requested,
+            lossy: self.lossy | other.lossy,
             crashes: self.crashes | other.crashes,
             hangs: self.hangs | other.hangs,
         }

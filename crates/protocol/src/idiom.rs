@@ -36,4 +36,6 @@ pub enum Idiom {
     Negation,
     /// A constant expression, such as `-0x100u` or `1 << 31`.
     Constant,
+    /// A comparison that only chooses a value, as in `if (n > limit) n = limit`. No guard has this idiom.
+    Clamp,
 }

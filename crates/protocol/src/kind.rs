@@ -271,13 +271,19 @@ impl Kind {
         self.info().name
     }
 
-    /// Whether the language leaves this error undefined in an operation that is judged at the type `ty`.
-    pub const fn is_undefined(self, ty: Type, is_narrowed: bool) -> bool {
+    /// Whether the language leaves this error undefined in an operation that is judged at the type `ty`. A signed
+    /// operation `may_wrap` if it is narrowed, or built with `-fwrapv`.
+    pub const fn is_undefined(self, ty: Type, may_wrap: bool) -> bool {
         match self.info().undefined {
             Undefined::Always => true,
-            Undefined::IfSigned => ty.is_signed() && !is_narrowed,
+            Undefined::IfSigned => ty.is_signed() && !may_wrap,
             Undefined::Never => false,
         }
+    }
+
+    /// Whether `-fwrapv` makes this error a defined wrap.
+    pub const fn wraps_under_fwrapv(self) -> bool {
+        matches!(self.info().undefined, Undefined::IfSigned)
     }
 
     /// Whether the right operand alone decides this error.

@@ -5,7 +5,7 @@ use std::io;
 use plotters::prelude::*;
 
 /// These stand out on white and on black, and from each other for the colour-blind.
-const COLOURS: [RGBColor; 8] = [
+pub(crate) const COLOURS: [RGBColor; 8] = [
     RGBColor(0x2b, 0x83, 0xd6),
     RGBColor(0xe0, 0x63, 0x1c),
     RGBColor(0x00, 0x9e, 0x73),
@@ -15,7 +15,7 @@ const COLOURS: [RGBColor; 8] = [
     RGBColor(0x7b, 0x52, 0xd1),
     RGBColor(0x56, 0xc4, 0xe9),
 ];
-const INK: RGBColor = RGBColor(0x70, 0x78, 0x82);
+pub(crate) const INK: RGBColor = RGBColor(0x70, 0x78, 0x82);
 
 /// One line of a chart.
 #[derive(Default)]

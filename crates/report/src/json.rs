@@ -29,6 +29,7 @@ fn describe(review: &Review, reviewed: &Reviewed) -> Value {
     members["reason_places"] = judgement.reasons.iter().map(|reason| json!(reason.place)).collect();
     members["cause"] = json!(judgement.cause);
     members["group"] = json!(review.leader_of(reviewed).stored.finding.id());
+    members["joined_by"] = json!(reviewed.joined_by);
     members["rank"] = json!(reviewed.group + 1);
     members["fingerprint"] = json!(reviewed.fingerprint);
     members["suppressed_by"] = json!(reviewed.suppressed_by);

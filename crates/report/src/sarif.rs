@@ -111,9 +111,10 @@ impl Writer<'_> {
             Verdict::LikelyBenign => ResultLevel::Note,
         };
 
-        let others = members()
-            .filter(|it| it.stored.finding.place.line != 0)
-            .map(|it| (&it.stored.finding.place, wording::brief(it)));
+        let others = members().filter(|it| it.stored.finding.place.line != 0).map(|it| {
+            let ground = it.joined_by.as_ref().map(|ground| format!("; {ground}"));
+            (&it.stored.finding.place, wording::brief(it) + &ground.unwrap_or_default())
+        });
         let related = (judgement.reasons.iter())
             .filter_map(|reason| Some((reason.place.as_ref()?, reason.text.clone())))
             .chain(others)
@@ -144,6 +145,7 @@ impl Writer<'_> {
             ("input", json!(stored.input.to_string_lossy())),
             ("size", json!(finding.grown_to())),
             ("responsibleBytes", json!(bytes)),
+            ("witness", json!(Input::of(campaign, stored).and_then(|input| input.short_text(finding)))),
             ("command", json!(Witness::of(campaign, stored).and_then(|witness| witness.command_line()))),
             ("call", json!(finding.call)),
             ("replay", json!(command::replay(campaign, stored))),

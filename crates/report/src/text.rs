@@ -72,9 +72,12 @@ impl Writer<'_> {
         if let Some(line) = witness.as_ref().and_then(Witness::command_line) {
             write_note(&format!("command: {line}"), out)?;
         }
-        let input = (!finding.bytes.is_empty()).then(|| Input::of(campaign, reviewed.stored)?.responsible());
-        if let Some(bytes) = input.flatten() {
+        let input = Input::of(campaign, reviewed.stored);
+        if let Some(bytes) = input.as_ref().and_then(Input::responsible) {
             write_note(&format!("input: {bytes}"), out)?;
+        }
+        if let Some(text) = input.and_then(|input| input.short_text(finding)) {
+            write_note(&format!("witness: \"{text}\""), out)?;
         }
         let definedness = wording::definedness(finding).map(|text| format!("; {text}")).unwrap_or_default();
         write_note(&format!("verdict: {}{definedness}", judgement.verdict.name()), out)?;
@@ -93,10 +96,21 @@ impl Writer<'_> {
             format!("{label}: {}: {} [{}]", position(&finding.place), wording::brief(other), finding.id())
         });
         if group.leader == index {
-            let members = group.members.iter().map(|&member| related("same fix", &review.findings[member]));
+            let crash = review.crash_of(group);
+            crash.map(|crash| write_note(&related("leads to", crash), out)).transpose()?;
+            let members = group.members.iter().map(|&member| &review.findings[member]);
+            let members = members.filter(|&member| crash.is_none_or(|crash| !std::ptr::eq(crash, member)));
+            let members = members.map(|member| match &member.joined_by {
+                Some(ground) => format!("{}; {ground}", related("same fix", member)),
+                None => related("same fix", member),
+            });
             write_some(&Vec::from_iter(members), self.limit, "finding", out)?;
         } else {
             write_note(&related("in the group of", &review.findings[group.leader]), out)?;
+            reviewed
+                .joined_by
+                .iter()
+                .try_for_each(|ground| write_note(&format!("joined because {ground}"), out))?;
         }
         if finding.first_exception == Some(false) {
             let earlier =
@@ -118,7 +132,8 @@ fn write_overview(review: &Review, groups: &[Group], all: bool, out: &mut dyn Wr
     for group in groups {
         let more = (!group.members.is_empty()).then(|| format!(" (+{} more)", group.members.len()));
         let leader = line(&review.findings[group.leader], review.verdict_of(group));
-        writeln!(out, "{leader}{}", more.unwrap_or_default())?;
+        let ground = wording::ground(review, group).map(|text| format!(" — {}", printable(&text)));
+        writeln!(out, "{leader}{}{}", more.unwrap_or_default(), ground.unwrap_or_default())?;
     }
     let folded = wording::folded(review).map(|counts| {
         if all { format!("Also listed: {counts}") } else { format!("Not shown without --all: {counts}") }

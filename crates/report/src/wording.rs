@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use brink_campaign::{Campaign, FailingRange, Finding, Inaccuracy, Operation, Operator, Place, SiteCounts};
 use brink_protocol::{Action, Kind, Number};
-use brink_triage::{Fold, Review, Reviewed};
+use brink_triage::{Fold, Group, Review, Reviewed};
 
 use crate::witness::Witness;
 
@@ -88,6 +88,7 @@ pub(crate) fn explanation(finding: &Finding) -> String {
         (Kind::OutOfBounds, Operator::Builtin(Action::Position)) => {
             "a pointer to element {operand} is outside an array of {second}"
         }
+        (Kind::Truncation, Operator::Call(_)) => "{operand} is rounded when it becomes a {function}",
         _ => worded_as.info().wording,
     };
     let model = finding.model.map(|_| ", only where `long` and `size_t` have 32 bits".into());
@@ -99,6 +100,9 @@ pub(crate) fn brief(reviewed: &Reviewed) -> String {
     let finding = &reviewed.stored.finding;
     format!("{}: {} ({})", finding.kind, explanation(finding), reviewed.judgement.verdict.name())
 }
+
+/// What a group of float exceptions with extreme inputs is said to be.
+const EXTREME: &str = "only an extreme float in the input causes this, and the result is at most printed";
 
 /// What tells a group from others: the call and its result, or else the error.
 pub(crate) fn summary(finding: &Finding) -> String {
@@ -115,6 +119,23 @@ pub(crate) fn summary(finding: &Finding) -> String {
             [Some(explanation(finding)), called, grown].into_iter().flatten().collect()
         }
     }
+}
+
+/// Why `group` has its place in the list, unless its leader's line says so already.
+pub(crate) fn ground(review: &Review, group: &Group) -> Option<String> {
+    let leader = &review.findings[group.leader];
+    let worst = review.worst_member(group).unwrap_or(leader);
+    let finding = &worst.stored.finding;
+    if leader.is_extreme {
+        return Some(EXTREME.into());
+    }
+    if !std::ptr::eq(worst, leader) && finding.signal.is_some() {
+        return Some(format!("leads to a crash at {}", position(&finding.place)));
+    }
+    let is_evident = finding.operation.is_none() || finding.returned.is_some();
+    let reason = &worst.judgement.reasons.first().filter(|_| !is_evident)?.text;
+    // The story of an overrun starts with the error, which the line has told.
+    Some(reason.split_once(" go wrong; ").map_or(&**reason, |(_, rest)| rest).into())
 }
 
 /// Whether the language leaves the finding's operation undefined, if it has one.
@@ -197,6 +218,7 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
         finding.not_shown.as_ref().map(|doubt| printable(&format!("not shown by the new build: {doubt}"))),
         reviewed.suppressed_by.as_ref().map(|rule| format!("suppressed by {rule}")),
         (reviewed.in_baseline == Some(true)).then(|| "also in the baseline".into()),
+        reviewed.is_extreme.then(|| EXTREME.into()),
         finding.asked_for.then(|| "the run's options or variables ask for this much work".into()),
         (finding.first_exception == Some(true)).then(|| "the run's first exception".into()),
         stored

@@ -101,3 +101,11 @@ pub fn store(path: &Path, input: &Input, overwrite: bool) -> Result<()> {
     }
     moves.into_iter().try_for_each(|(file, place)| fs::rename(file, place)).with_context(cannot_write)
 }
+
+/// Whether `bytes` are best shown as text. A mutated text has a few other bytes, and a binary number may be printable by chance.
+pub fn is_mostly_text(bytes: &[u8]) -> bool {
+    let is_plain = |c: &char| !c.is_control() || c.is_whitespace();
+    let plain: usize =
+        bytes.utf8_chunks().flat_map(|it| it.valid().chars()).filter(is_plain).map(char::len_utf8).sum();
+    !bytes.is_empty() && 8 * plain >= 7 * bytes.len()
+}

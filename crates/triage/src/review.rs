@@ -78,6 +78,10 @@ pub struct Reviewed<'a> {
     pub judgement: Judgement,
     /// The index of its group in the review.
     pub group: usize,
+    /// Why it is in that group, unless it is the leader.
+    pub joined_by: Option<String>,
+    /// It is a float exception that needs an extreme float in the input, and is at most printed.
+    pub is_extreme: bool,
     /// A name for it that outlasts shifted lines and a moved checkout. It is unique within a review.
     pub fingerprint: String,
     /// The suppression that matches it, as `FILE:LINE: RULE`.
@@ -134,13 +138,23 @@ impl<'a> Review<'a> {
             });
             let suppressed_by = criteria.suppressions.matching(&stored.finding);
             let in_baseline = known.as_ref().map(|known| known[index]);
-            Reviewed { stored, judgement, group: 0, fingerprint, suppressed_by, in_baseline, difference }
+            Reviewed {
+                stored,
+                judgement,
+                group: 0,
+                joined_by: None,
+                is_extreme: false,
+                fingerprint,
+                suppressed_by,
+                in_baseline,
+                difference,
+            }
         };
-        let all = Vec::from_iter(judged.enumerate().map(review));
+        let mut all = Vec::from_iter(judged.enumerate().map(review));
         let is_chosen =
             |it: &Reviewed| criteria.checks.selects(it.stored.finding.kind, it.stored.finding.is_undefined());
         let chosen = Vec::from_iter(all.iter().map(is_chosen));
-        let mut groups = groups::of(campaign, &all, &chosen);
+        let mut groups = groups::of(campaign, &mut all, &chosen);
         let mut findings = Vec::from_iter(all.into_iter().filter(is_chosen));
         let kept = Vec::from_iter((0..chosen.len()).filter(|&index| chosen[index]));
         for (number, Group { leader, members }) in groups.iter_mut().enumerate() {
@@ -186,6 +200,20 @@ impl<'a> Review<'a> {
     /// The most severe verdict in `group`.
     pub fn verdict_of(&self, group: &Group) -> Verdict {
         group.all().map(|index| self.findings[index].judgement.verdict).min().unwrap_or(Verdict::Unknown)
+    }
+
+    /// The member that gives `group` its verdict, if the leader's own is less severe.
+    pub fn worst_member(&self, group: &Group) -> Option<&Reviewed<'a>> {
+        let verdict = self.verdict_of(group);
+        let worst = group.all().find(|&index| self.findings[index].judgement.verdict == verdict)?;
+        (worst != group.leader).then(|| &self.findings[worst])
+    }
+
+    /// The first crash among the members of `group`, if its leader is an arithmetic error.
+    pub fn crash_of(&self, group: &Group) -> Option<&Reviewed<'a>> {
+        self.findings[group.leader].stored.finding.operation.as_ref()?;
+        let mut members = group.members.iter().map(|&index| &self.findings[index]);
+        members.find(|member| member.stored.finding.signal.is_some() || member.stored.finding.caught)
     }
 
     /// The groups that are shown by default.

@@ -5,7 +5,7 @@ use brink_protocol::{Action, Op, Type};
 
 use super::branches::may_have_label;
 use super::sites::{Probe, Sites};
-use super::{objects, sizes};
+use super::{libc, objects, sizes};
 use crate::ir::{self, Node, Opcode};
 
 fn is_step(pointer: &Node<'_>) -> bool {
@@ -57,7 +57,7 @@ fn add<'c>(
     at: Node<'c>,
     before: Node<'c>,
 ) -> Result<()> {
-    let (op, callee) = (Op::uniform(action, Type::int(false, 64)), sizes::usual_name(at).map(String::from));
+    let (op, callee) = (Op::uniform(action, Type::int(false, 64)), libc::usual_name(at).map(String::from));
     sites.add(Probe { callee, before, ..Probe::new(op, operands, at) })
 }
 
@@ -83,7 +83,7 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, at: Node<'c>) -> Result<()> {
     objects::spanned_by(at).into_iter().try_for_each(|span| add_access(sites, span, at, at))?;
     let Some(next) = at.is_call().then(|| after(at)).flatten() else { return Ok(()) };
     let (is_size, builder) = (|value: Node| value.int_bits() == Some(64), &sites.builder);
-    match (sizes::usual_name(at).unwrap_or_default(), &at.arguments()[..]) {
+    match (libc::usual_name(at).unwrap_or_default(), &at.arguments()[..]) {
         // These fill only as much as there is to read.
         ("fread", &[start, size, _, _]) if is_size(at) && is_size(size) => {
             next.insert_before(builder);

@@ -1,6 +1,9 @@
-//! Guards on explicit narrowing casts, which clang does not check, and the signs that they need.
+//! Guards on the conversions that clang does not check: explicit narrowing casts, and those to `double`.
 
+use anyhow::Result;
 use brink_protocol::{Action, Class, Op, Type};
+use inkwell::IntPredicate;
+use inkwell::builder::Builder;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::checks::Pending;
@@ -102,4 +105,40 @@ pub(super) fn explicit<'c>(at: Node<'c>, signs: &Signs<'c>) -> Option<Probe<'c>>
         is_cast: true,
         ..Probe::new(Op { action: Action::Convert, left, right: left, result }, &[source], at)
     })
+}
+
+/// The guard for `at`, if it converts a 64-bit integer to a `double`. It is judged as a narrowing to the 53 bits of the
+/// significand. A larger value that a `double` holds exactly counts as one that just fits.
+pub(super) fn to_double<'c>(builder: &Builder<'c>, at: Node<'c>) -> Result<Option<Probe<'c>>> {
+    const DIGITS: u8 = f64::MANTISSA_DIGITS as u8;
+    let is_signed = at.has(Opcode::LLVMSIToFP);
+    if !(is_signed || at.has(Opcode::LLVMUIToFP)) || at.float_bits() != Some(64) {
+        return Ok(None);
+    }
+    let source = at.operand(0);
+    if source.int_bits() != Some(64) || source.has(Opcode::LLVMSExt) || source.has(Opcode::LLVMZExt) {
+        return Ok(None);
+    }
+    at.insert_before(builder);
+    let (value, number) = (source.int(), |value| source.int().get_type().const_int(value, false));
+    let negated = builder.build_int_neg(value, "")?;
+    let below_zero = if is_signed { IntPredicate::SLT } else { IntPredicate::ULT };
+    let is_negative = builder.build_int_compare(below_zero, value, number(0), "")?;
+    let magnitude = builder.build_select(is_negative, negated, value, "")?.into_int_value();
+    let excess = builder.build_right_shift(magnitude, number(DIGITS.into()), false, "")?;
+    let lowest_bit = builder.build_and(value, negated, "")?;
+    let is_exact = builder.build_int_compare(IntPredicate::ULT, excess, lowest_bit, "")?;
+    let is_excused = builder.build_and(
+        is_exact,
+        builder.build_int_compare(IntPredicate::NE, excess, number(0), "")?,
+        "",
+    )?;
+    let judged = builder.build_select(is_excused, number((1 << DIGITS) - 1), value, "")?;
+    let (left, result) = (Type::int(is_signed, 64), Type::int(is_signed, DIGITS + u8::from(is_signed)));
+    let op = Op { action: Action::Convert, left, right: left, result };
+    Ok(Some(Probe {
+        callee: Some("double".into()),
+        is_cast: true,
+        ..Probe::new(op, &[Node::of(judged)], at)
+    }))
 }

@@ -13,7 +13,7 @@ use crate::ir::{Linkage, Node};
 const HARMLESS: &[&str] = &[
     "toupper", "tolower", "frexp", "modf", "free", "fclose", "fflush", "ferror", "feof", "ftell", "fseek",
     "getc", "fgetc", "fgets", "scanf", "fscanf", "sscanf", "strlen", "strchr", "strrchr", "strcpy", "strcat",
-    "strtol", "strtoul", "strtod", "stat", "fstat", "setjmp", "longjmp", "time",
+    "strtol", "strtoul", "strtod", "stat", "fstat", "setjmp", "longjmp", "time", "qsort", "qsort_r",
 ];
 /// How many bytes behind a pointer are looked at if the size of its object is not known.
 const USUAL_PEEK: u64 = 16;

@@ -2,6 +2,7 @@
 
 use brink_protocol::follow::is_narrow_mask;
 use brink_protocol::{Action, Class, Idiom, Type};
+use inkwell::values::BasicValue;
 use rustc_hash::FxHashSet;
 
 use super::sites::Probe;
@@ -13,7 +14,7 @@ const REACH: usize = 48;
 
 const CONVERSIONS: &[Opcode] = &[LLVMZExt, LLVMSExt, LLVMTrunc];
 
-fn is_any(value: Node<'_>, opcodes: &[Opcode]) -> bool {
+pub(super) fn is_any(value: Node<'_>, opcodes: &[Opcode]) -> bool {
     value.opcode().is_some_and(|opcode| opcodes.contains(&opcode))
 }
 
@@ -34,7 +35,11 @@ fn uses<'c>(value: Node<'c>, through: &[Opcode]) -> Option<Vec<(Node<'c>, Node<'
     Some(ends)
 }
 
-fn all_uses<'c>(value: Node<'c>, through: &[Opcode], test: impl Fn(Node<'c>, Node<'c>) -> bool) -> bool {
+pub(super) fn all_uses<'c>(
+    value: Node<'c>,
+    through: &[Opcode],
+    test: impl Fn(Node<'c>, Node<'c>) -> bool,
+) -> bool {
     uses(value, through)
         .is_some_and(|uses| !uses.is_empty() && uses.iter().all(|&(user, copy)| test(user, copy)))
 }
@@ -52,7 +57,7 @@ fn unwidened(value: Node<'_>) -> Node<'_> {
 }
 
 /// Whether two values are one, or are read from the same member of the same object.
-fn is_same(a: Node<'_>, b: Node<'_>, depth: u32) -> bool {
+pub(super) fn is_same(a: Node<'_>, b: Node<'_>, depth: u32) -> bool {
     let (a, b) = (unwidened(a), unwidened(b));
     a == b
         || depth > 0
@@ -60,6 +65,16 @@ fn is_same(a: Node<'_>, b: Node<'_>, depth: u32) -> bool {
             && a.opcode() == b.opcode()
             && a.operands().count() == b.operands().count()
             && a.operands().zip(b.operands()).all(|(a, b)| is_same(a, b, depth - 1))
+}
+
+/// Whether `value` is read anew from a variable that something else moves, as the clock is in `while (now < deadline)`.
+fn may_have_changed(value: Node<'_>) -> bool {
+    let load = unwidened(value);
+    let is_volatile = || load.basic().as_instruction_value().is_some_and(|it| it.get_volatile() == Ok(true));
+    let is_loop_condition = || {
+        load.block().get_name().to_string_lossy().split('.').nth(1).is_some_and(|it| it.starts_with("cond"))
+    };
+    load.has(LLVMLoad) && (is_volatile() || is_loop_condition())
 }
 
 fn has_top_bit(value: Node<'_>) -> bool {
@@ -248,7 +263,10 @@ pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
     }
     let (action, is_unsigned, result) =
         (guard.op.action, guard.op.result.class != Class::Signed, guard.result?);
-    let &[left, right] = &guard.operands[..] else { return None };
+    let &[left, right] = &guard.operands[..] else {
+        let narrows = action == Action::Convert && guard.op.result.bits < guard.op.left.bits;
+        return narrows.then(|| super::narrowings::idiom(guard.operands[0], result)).flatten();
+    };
     if !matches!(action, Action::Add | Action::Sub | Action::Mul | Action::Shl) {
         return None;
     }
@@ -263,7 +281,12 @@ pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
                 && right.constant() == Some(1)
                 && user.location().line == guard.location.line
         }
-        Some(LLVMICmp) => action != Action::Mul && is_operand(other_operand(user, copy)),
+        Some(LLVMICmp) => {
+            let other = other_operand(user, copy);
+            action != Action::Mul
+                && is_operand(other)
+                && ([left, right].contains(&other) || !may_have_changed(other))
+        }
         Some(LLVMUDiv | LLVMSDiv) => {
             action == Action::Mul
                 && user.operand(0) == copy

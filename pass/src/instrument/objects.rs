@@ -7,7 +7,7 @@ use inkwell::builder::Builder;
 use inkwell::values::IntValue;
 
 use super::sites::Probe;
-use super::sizes;
+use super::{libc, sizes};
 use crate::ir::{Node, Opcode};
 
 /// Library functions that touch all the bytes that their third argument counts, behind these arguments.
@@ -28,7 +28,7 @@ pub(super) fn accessed_by(at: Node<'_>) -> Option<(Node<'_>, u64)> {
 
 /// Each pointer behind which the call `at` is sure to touch some bytes, with their number.
 pub(super) fn spanned_by(at: Node<'_>) -> Vec<[Node<'_>; 2]> {
-    let listed = sizes::usual_name(at).and_then(|name| SPANS.iter().find(|(names, _)| names.contains(&name)));
+    let listed = libc::usual_name(at).and_then(|name| SPANS.iter().find(|(names, _)| names.contains(&name)));
     let span = |&index: &usize| Some([*at.arguments().get(index)?, *at.arguments().get(2)?]);
     let spans = listed.into_iter().flat_map(|(_, positions)| positions.iter().filter_map(span));
     spans.filter(|[start, len]| start.is_pointer() && len.int_bits() == Some(64)).collect()
@@ -78,7 +78,7 @@ pub(super) fn index_guard<'c>(
     let Some((pointer, len)) = accessed_by(at) else { return Ok(None) };
     let is_element =
         |step: Node| step.has(Opcode::LLVMGetElementPtr) && matches!(step.stem(), "arrayidx" | "add.ptr");
-    let (element, _) = without_constant_steps(pointer, is_element);
+    let (element, member) = without_constant_steps(pointer, is_element);
     let indices =
         if is_element(element) && !has_checked(element.position()) { element.indices() } else { Vec::new() };
     let Some((&(index, stride @ 1.., _), outer)) = indices.split_last() else { return Ok(None) };
@@ -96,10 +96,11 @@ pub(super) fn index_guard<'c>(
 
     at.insert_before(builder);
     let number = |value: u64| index.int().get_type().const_int(value, false);
-    // An element counts if all of it is inside, or where only a part of it is accessed, if any is.
-    let rounding = if len >= stride { 0 } else { stride - 1 };
+    // An element counts if the part of it that is accessed lies inside. `p[-1].member` may, if `p` is past the start.
+    let offset = offset.saturating_add(member);
     let size = product(builder, index.int(), factors)?;
-    let size = builder.build_int_add(size, number(rounding.wrapping_sub(offset % stride)), "")?;
+    let size =
+        builder.build_int_add(size, number(stride.wrapping_sub(offset % stride).wrapping_sub(len)), "")?;
     let operands = [
         if offset < stride {
             index.int()
@@ -125,7 +126,7 @@ pub(super) fn span_guards<'c>(builder: &Builder<'c>, at: Node<'c>) -> Result<Vec
         at.insert_before(builder);
         let size = product(builder, len.int(), factors)?;
         let room = builder.build_int_sub(size, len.int().get_type().const_int(offset, false), "")?;
-        let callee = sizes::usual_name(at).map(String::from);
+        let callee = libc::usual_name(at).map(String::from);
         guards.push(Probe { callee, ..Probe::new(op(Action::Span), &[len, Node::of(room)], at) });
     }
     Ok(guards)

@@ -4,9 +4,11 @@ use anyhow::Result;
 use brink_protocol::follow::Indexing;
 use brink_protocol::symbols::OUTCOME_PREFIX;
 use brink_protocol::{Action, Op, Type};
+use inkwell::values::FunctionValue;
 
 use super::branches::{comparer, may_have_label};
-use super::sites::{Probe, Sites, names_of};
+use super::libc::usual_name;
+use super::sites::{Probe, Sites, is_users_code, names_of};
 use super::{escapes, sizes};
 use crate::ir::{self, Linkage, Node, Opcode};
 
@@ -36,8 +38,11 @@ fn sizes_of(at: Node<'_>) -> Option<(&str, Vec<Node<'_>>)> {
                 .rsplit("::")
                 .next()
                 .is_some_and(|member| STRING_MEMBERS.contains(&member));
-        let name =
-            if is_string { "a std::string" } else { MEASURERS.iter().find(|&&name| name == symbol)? };
+        let name = if is_string {
+            "a std::string"
+        } else {
+            usual_name(at).filter(|name| MEASURERS.contains(name))?
+        };
         Some((name, at.arguments().into_iter().filter(|argument| argument.int_bits() == Some(64)).collect()))
     };
     [sizes::taken_by(at), lengths()].into_iter().flatten().find(|(_, sizes)| !sizes.is_empty())
@@ -66,7 +71,7 @@ fn uses<'c>(at: Node<'c>) -> Option<(Vec<Node<'c>>, Action, Option<&'c str>)> {
 
 /// The numbers that the call `at` prints, and a short name for what it calls.
 fn printed<'c>(at: Node<'c>) -> Option<(Vec<Node<'c>>, Action, Option<&'c str>)> {
-    let name = at.callee_name()?;
+    let name = usual_name(at).and(at.callee_name())?;
     let is_stream = name.starts_with("_ZNSolsE") || name.starts_with("_ZNSo3put");
     let first = PRINTERS
         .iter()
@@ -82,7 +87,7 @@ fn written<'c>(sites: &Sites<'_, 'c>, at: Node<'c>) -> Result<Option<[Node<'c>; 
     let is_size = |value: Node| value.int_bits() == Some(64);
     Ok(
         match (
-            at.callee_name().unwrap_or_default(),
+            usual_name(at).and(at.callee_name()).unwrap_or_default(),
             &if at.is_call() { at.arguments() } else { Vec::new() }[..],
         ) {
             ("fwrite" | "fwrite_unlocked", &[start, size, count, _])
@@ -143,9 +148,27 @@ fn mark_indices<'c>(sites: &mut Sites<'_, 'c>, at: Node<'c>) -> Result<()> {
     Ok(())
 }
 
+/// Marks the call `at` if it frees a block, or if it leads from the user's code into that of a system header. A sink
+/// in there is shown at this call.
+fn mark_call<'c>(sites: &mut Sites<'_, 'c>, at: Node<'c>) -> Result<()> {
+    let is_template = |callee: FunctionValue| callee.count_basic_blocks() > 0 && !is_users_code(callee);
+    let name = usual_name(at);
+    let action = match at.callee().and_then(Node::function) {
+        _ if matches!(name, Some("free" | "delete")) => Action::Release,
+        Some(callee) if is_template(callee) && is_users_code(at.enclosing_function()) => Action::Enter,
+        _ => return Ok(()),
+    };
+    let callee = name.filter(|_| action == Action::Release).map(String::from);
+    let (op, unused) = (Op::uniform(action, Type::int(false, 32)), Node::of(sites.number(0)));
+    sites.add(Probe { callee, ..Probe::new(op, &[unused], at) })
+}
+
 /// Marks the sinks among `body`.
 pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<()> {
     for &at in body.iter().filter(|at| !at.is_check_code()) {
+        if at.is_real_call() {
+            mark_call(sites, at)?;
+        }
         if at.has(Opcode::LLVMGetElementPtr) {
             mark_indices(sites, at)?;
         }

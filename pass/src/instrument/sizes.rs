@@ -6,6 +6,7 @@ use inkwell::values::FunctionValue;
 use rustc_hash::FxHashSet;
 
 use super::casts::Signs;
+use super::libc::usual_name;
 use super::sites::Probe;
 use crate::ir::{self, Linkage, Node, Opcode};
 
@@ -31,20 +32,6 @@ const SIZED: &[(&[&str], &[usize])] = &[
     (&["read", "pread", "recv", "recvfrom", "write", "pwrite", "send"], &[2]),
 ];
 
-/// The usual name of the function that `call` calls. glibc and LLVM have several for each.
-pub(super) fn usual_name(call: Node<'_>) -> Option<&str> {
-    let symbol = call.callee_name()?;
-    if let Some(intrinsic) = symbol.strip_prefix("llvm.") {
-        return intrinsic.split('.').next();
-    }
-    let name = if symbol.starts_with("_Zn") {
-        "new"
-    } else {
-        symbol.trim_start_matches("__isoc23_").trim_start_matches("__")
-    };
-    Some(["_chk", "_unlocked", "64"].iter().fold(name, |name, suffix| name.trim_end_matches(suffix)))
-}
-
 /// The sizes of the block that `call` allocates, which multiply. A program's own allocator tells with `alloc_size`.
 pub(super) fn allocated_by(call: Node<'_>) -> Vec<Node<'_>> {
     let packed = call
@@ -60,11 +47,11 @@ pub(super) fn taken_by(at: Node<'_>) -> Option<(&str, Vec<Node<'_>>)> {
     if at.has(Opcode::LLVMAlloca) {
         return Some(("alloca", vec![at.operand(0)]));
     }
-    let (name, arguments) = (usual_name(at)?, at.arguments());
-    let listed = SIZED.iter().find(|(names, _)| names.contains(&name));
+    let (usual, arguments) = (usual_name(at), at.arguments());
+    let listed = usual.and_then(|name| SIZED.iter().find(|(names, _)| names.contains(&name)));
     let sizes = listed
         .map(|(_, positions)| positions.iter().filter_map(|&index| arguments.get(index).copied()).collect());
-    Some((name, sizes.unwrap_or_else(|| allocated_by(at))))
+    Some((usual.or(at.callee_name())?, sizes.unwrap_or_else(|| allocated_by(at))))
 }
 
 fn parameter_id(function: Node<'_>, position: usize) -> ParameterId {

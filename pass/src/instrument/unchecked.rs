@@ -1,4 +1,4 @@
-//! The operations on which clang has put no check, because of `no_sanitize`, an ignore list or `-fwrapv`, and the
+//! The operations on which clang has put no check, because of `no_sanitize` or an ignore list, and the
 //! overflow builtins whose flag is ignored.
 //!
 //! They get no guard, so a run that shows no error there proves nothing. The IR does not record an exemption. It shows

@@ -24,5 +24,6 @@ macro_rules! stand_in {
 
 mod descriptors;
 mod numbers;
+mod sorting;
 mod stdio;
 mod strings;

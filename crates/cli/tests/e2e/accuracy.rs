@@ -34,9 +34,9 @@ fn unstable_code_is_told_from_an_ill_conditioned_problem_and_from_tricks() {
     let reproduce = format!("cc -w out/{} lib.c -lm; ./a.out", text(&findings[0]["reproducer"]));
     let wrong = sandbox.run(&reproduce);
     assert!(wrong.status == 1 && wrong.out.contains("should be 1.0"), "{}", wrong.err);
-    let script = "return [all('#detail svg polyline').length > 2, one('#detail svg').textContent.includes('distance of r')]";
+    let script = "return [all('#detail svg circle').length > 30, texts('#detail svg text').filter((text) => Math.abs(text - 0.375) < 1e-9).length]";
     let plotted = open(&sandbox, &sandbox.ok("brink report out --format html"), "", script);
-    assert_eq!(plotted, json!([true, true]));
+    assert_eq!(plotted, json!([true, 3]));
 
     sandbox.ok("sed -i 's/(exp(r - 0.375) - 1)/expm1(r - 0.375)/' lib.c");
     assert_eq!(sandbox.run(&reproduce).status, 0);

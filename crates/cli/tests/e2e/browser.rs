@@ -17,6 +17,10 @@ const one = (selector) => document.querySelector(selector);
 const texts = (selector) => all(selector).map((node) => node.textContent);
 const column = (key) => texts(`.${key}-cell`);
 const press = (key) => one('#list').dispatchEvent(new KeyboardEvent('keydown', { key }));
+const isInView = (node) => {
+  const { left, top, bottom } = node.getBoundingClientRect();
+  return [top + 2, bottom - 2].every((y) => node.contains(document.elementFromPoint(left + 9, y)));
+};
 const shown = () => one('#detail p').textContent;
 const enter = (selector, value, event) => Object.assign(one(selector), { value }).dispatchEvent(new Event(event));
 "#;
@@ -80,6 +84,17 @@ impl Browser {
         self.leave();
         self.call("Page.navigate", json!({ "url": format!("{}#{fragment}", self.page) }));
         self.wait_for("file:");
+    }
+
+    /// Gives the page a window of this `width`, and 800 pixels high.
+    pub(crate) fn resize(&mut self, width: u32) {
+        let metrics = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", metrics);
+    }
+
+    /// Presses `key` as a user does, wherever the focus is.
+    pub(crate) fn press(&mut self, key: &str) {
+        self.call("Input.dispatchKeyEvent", json!({ "type": "rawKeyDown", "key": key }));
     }
 
     pub(crate) fn leave(&mut self) {

@@ -1,5 +1,8 @@
 //! Harm outranks every idiom, and a benign verdict needs evidence.
 
+mod checks;
+mod lossy;
+
 use crate::sandbox::{Sandbox, text};
 use crate::verdicts::assert_verdicts;
 
@@ -82,7 +85,7 @@ fn wraps_that_are_meant_are_folded() {
 #[test]
 fn undefined_behaviour_is_folded_only_if_it_is_a_shift_that_loses_no_bits() {
     let cases =
-        "int x = a, y = b; if (x > 0 && y > 0 && x + y < x) puts(\"too large\"); // is: unknown: check
+        "int x = a, y = b; if (x > 0 && y > 0 && x + y < x) puts(\"too large\"); // is: likely-harmful: check
         kept = (int)(a >> 1) * 31; // is: unknown: undefined
         kept = a >> (b & 63); // is: unknown: undefined
         kept = (signed char)a << 2; // is: likely-benign: loses no bits

@@ -58,6 +58,7 @@ fn each_bug_is_one_group_in_every_form() {
         "{:?}",
         sandbox.found()
     );
+    assert!(findings.iter().all(|it| it["joined_by"].is_string() == (it["group"] != it["id"])));
     assert_eq!([line(leaders["field"]), line(leaders["size"])], [3, 6]);
 
     let report = sandbox.ok("brink report out");
@@ -65,6 +66,13 @@ fn each_bug_is_one_group_in_every_form() {
     assert_eq!(overview.len(), 6, "{report}");
     assert!(overview[..2].iter().all(|line| line.contains("  crash  ")), "{report}");
     assert!(report.contains(&format!("\n{} findings shown", findings.len())), "{report}");
+    for said in [
+        "(+3 more) — the result sizes an array",
+        "  leads to: a.c:8:",
+        "the same input bytes feed the error at a.c:3",
+    ] {
+        assert!(report.contains(said), "{report}");
+    }
     assert_eq!(report.matches("runtime error").count(), 6);
     assert_eq!(sandbox.ok("brink report out --all").matches("runtime error").count(), findings.len());
 
@@ -72,6 +80,36 @@ fn each_bug_is_one_group_in_every_form() {
     let results = sarif["runs"][0]["results"].as_array().unwrap();
     let members = results.iter().map(|result| result["properties"]["members"].as_array().unwrap().len());
     assert_eq!((results.len(), members.sum()), (6, findings.len() - 6));
+}
+
+#[test]
+fn a_text_is_shown_as_text_and_extreme_floats_are_one_group_at_the_end() {
+    let source = "static unsigned days(int month) { if (month < 1 || month > 12) return 0; return 30; }
+        int main(void) {
+          char line[99]; double x, y; int month;
+          while (fgets(line, 99, stdin)) {
+            if (sscanf(line, \"at %lf %lf\", &x, &y) == 2) printf(\"%g\", x * 10);
+            if (sscanf(line, \"to %lf %lf\", &x, &y) == 2) printf(\"%g\", x + y);
+            if (sscanf(line, \"month %d\", &month) == 1) {
+              unsigned n = days(month), weeks = (n - 1) / 7;
+              printf(\"%u %u\", weeks, (n - 1) % 7);
+            }
+          }
+        }";
+    let sandbox = Sandbox::with_program("-O1", source);
+    sandbox.write("seed", "# A comment that no witness needs.\nat 1.5 2.5\nto 3.5 4.5\nmonth 11\n".repeat(2));
+    let report = sandbox.ok(
+        "brink fuzz -i seed -o out -s 1 -E 3000 --checks integer,float-overflow -- ./a; brink report out",
+    );
+    let overview = Vec::from_iter(report.lines().take_while(|line| !line.contains(" shown, in ")));
+    let [month, floats] = overview[..] else { panic!("{report}") };
+    assert!(month.contains("a.c:8:") && month.contains("(+1 more)"), "{report}");
+    assert!(floats.contains("(+1 more) — only an extreme float"), "{report}");
+    assert!(
+        report.contains("  witness: \"month0\"\n")
+            && report.contains("it has an operand of the error at a.c:8"),
+        "{report}"
+    );
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! The HTML page of `brink report`, in headless Chromium.
 
+mod using;
+
 use serde_json::{Value, json};
 
 use crate::browser::{Browser, open};
@@ -25,6 +27,15 @@ fn names_source_and_input_stay_text() {
     let (name, mut members) = stored(&sandbox, overflow);
     members["bytes"] = json!([[0, 1]]);
     sandbox.write(&name, members.to_string());
+    let input = name.replace("finding.json", "input");
+    let as_text = browse(
+        &sandbox,
+        "--all",
+        text(&overflow["id"]),
+        "return [texts('.text mark'), one('.text').textContent];",
+    );
+    assert_eq!(as_text, json!([["</"], r"</script><b>\u{1b}[0m"]));
+    sandbox.ok(&format!("head -c 16 /dev/zero >>{input}"));
     let script = "one('tbody button').click();
         const seen = { title: document.title, places: column('place'), line: one('.here').textContent,
             operator: texts('.here mark'), bytes: texts('.bytes mark'), dump: one('.bytes').textContent,
@@ -41,7 +52,7 @@ fn names_source_and_input_stay_text() {
     );
     assert!(text(&page["line"]).ends_with(r"// </script><img src=x onerror=alert(2)> \u{1b}[31m"), "{page}");
     assert_eq!([&page["operator"], &page["bytes"]], [&json!(["*", "<"]), &json!(["3c", "2f", "<", "/"])]);
-    assert!(text(&page["dump"]).ends_with("</script><b>·[0m"), "{page}");
+    assert!(text(&page["dump"]).contains("</script><b>·[0m"), "{page}");
     assert!(text(&page["crash"]).contains(&format!("Called frommain at {file}:6:")), "{page}");
     assert!(page["charts"].as_array().unwrap().contains(&json!("Findings")), "{page}");
 }
@@ -100,20 +111,6 @@ fn a_campaign_with_no_findings_says_so() {
     sandbox.ok("brink fuzz -o out -s 1 -E 10 -- ./a");
     let summary = browse(&sandbox, "", "", "return one('#summary').textContent;");
     assert!(text(&summary).starts_with("0 findings shown, in 0 groups. 0 findings from "), "{summary}");
-}
-
-#[test]
-fn a_row_stands_for_a_group_until_it_is_opened() {
-    let sandbox = crate::groups::campaign();
-    let script = "const seen = [column('place').length];
-        const row = () => all('tbody tr').find((row) => row.textContent.includes('a.c:6'));
-        row().querySelector('button').click();
-        seen.push(column('place').slice(row().sectionRowIndex).slice(0, 2), one('#detail .members').textContent.includes('SIGSEGV'));
-        row().querySelector('button').click();
-        press('End'); seen.push(one('[aria-current=true]') === one('tbody tr:last-child'), column('place').length);
-        press('Home'); press('ArrowDown'); seen.push(one('[aria-current=true]').sectionRowIndex);
-        return seen;";
-    assert_eq!(browse(&sandbox, "", "", script), json!([6, ["a.c:6", "a.c:8"], true, true, 6, 1]));
 }
 
 #[test]

@@ -61,7 +61,7 @@ listed! {
         Outside,
         /// A divisor.
         Divisor,
-        /// A misled check, after which the run uses what was checked.
+        /// A misled check, after which the run does what the check was there to stop.
         BypassedCheck,
         /// An argument of code that labels do not follow.
         Escape,

@@ -8,10 +8,10 @@ use super::{Follower, Role, Step, Use, Wrongness, floats};
 use crate::float::Float;
 use crate::{Action, Idiom, Kind, Kinds, Op, Operands, Type};
 
-/// After a misled check, an index counts as what was checked until the run has used this many sizes and indices.
-const INDEX_REACH: u32 = 16;
-/// The same for a size, which is rarer and so tells more.
-const SIZE_REACH: u32 = 256;
+/// An overrun or a `free` is put down to a misled check until the run has used this many sizes and indices.
+const NEAR_REACH: u32 = 16;
+/// The same for the very size that was checked, and for an index outside its object.
+const FAR_REACH: u32 = 256;
 /// An offset of this many bytes is taken to leave an object whose size is not known.
 const WILD_OFFSET: i128 = 1 << 28;
 
@@ -56,7 +56,9 @@ impl Indexing {
         }
         let offset = index.saturating_mul(self.stride.max(1).into());
         match memory.block(base.wrapping_sub((index < 0).into())) {
-            Some(block) => !(i128::from(block.start)..i128::from(block.end) + slack)
+            // A member of the element before the block may lie inside it.
+            Some(block) => !(i128::from(block.start) - i128::from(self.stride.max(1) - 1)
+                ..i128::from(block.end) + slack)
                 .contains(&offset.saturating_add(base.into())),
             None => offset.saturating_abs() >= WILD_OFFSET,
         }
@@ -67,9 +69,10 @@ impl Indexing {
 #[derive(Clone, Copy)]
 pub(super) struct Misled {
     site: u32,
-    /// What the wrong value was compared with, and the operands of the error. A range test rejects its operand, which
-    /// the run may then put to any other use.
-    checked: Option<[u128; 3]>,
+    /// The size that the check was there to stop, if one is known.
+    stopped: Option<u128>,
+    /// It has found a count to be used up, as a test of a reference count does before a `free`.
+    ends_count: bool,
     /// The sizes and indices that the run has used since.
     uses: u32,
     /// The exact value is known to go the other way, and the wrap is no idiom.
@@ -120,14 +123,15 @@ impl Follower {
         let [left, right, third] = *operands;
         let (role, form) = match op.action {
             Action::Length => {
-                let bypass = self.bypass(left, SIZE_REACH, || false);
+                // 0 and 1 are so common that they tell only straight after the check.
+                let bypass = self.bypass(if left > 1 { FAR_REACH } else { 2 }, |it| it.stopped == Some(left));
                 let form = self.form_of_size(op.left, left, labels[0]);
                 return form.map(|form| Use::new(Role::Size, form)).or(bypass);
             }
             Action::Address => {
                 let (indexing, index) = (Indexing::unpack(third), signed(op.left, left));
                 let lies_outside = || indexing.lies_outside(index, right as u64, memory);
-                let bypass = self.bypass(left, INDEX_REACH, || indexing.is_accessed && lies_outside());
+                let bypass = self.bypass(FAR_REACH, |_| indexing.is_accessed && lies_outside());
                 let Some(form) = self.form_of_size(op.left, left, labels[0]) else { return bypass };
                 // A table with an entry for each value of the type is indexed modulo its length.
                 let is_full =
@@ -135,7 +139,6 @@ impl Follower {
                 match (lies_outside(), indexing.is_accessed) {
                     (true, true) => (Role::Outside, form),
                     (true, false) => (Role::Offset, form),
-                    _ if bypass.is_some() => return bypass,
                     _ if is_full || labels[0] & WRONG == 0 => (Role::Address, Wrongness::Modular),
                     _ => (Role::Address, form),
                 }
@@ -143,6 +146,7 @@ impl Follower {
             Action::Allocation | Action::Access | Action::Index | Action::Span => {
                 return self.overrun(site, op, operands, labels, memory);
             }
+            Action::Release => return self.bypass(NEAR_REACH, |misled| misled.ends_count),
             Action::Output => (Role::Output, self.form(op.left, left, labels[0])?),
             Action::Return => (Role::Result, self.form(op.left, left, labels[0])?),
             Action::OutputBytes => {
@@ -164,27 +168,17 @@ impl Follower {
         Some(Use::new(role, form))
     }
 
-    /// Whether the size or index `used` is something that a misled check was to guard.
-    fn bypass(&mut self, used: u128, reach: u32, overruns: impl Fn() -> bool) -> Option<Use> {
+    /// The bypass of the last misled check, if the run is within `reach` of it, and now does what it `was_to_stop`.
+    fn bypass(&mut self, reach: u32, was_to_stop: impl Fn(&Misled) -> bool) -> Option<Use> {
         let misled = self.misled.as_mut()?;
         misled.uses = misled.uses.saturating_add(1);
-        // 0 and 1 are so common that they tell only straight after the check, and an index of 0 not even then.
-        let is_telling = used > 1 || misled.uses <= 2 && (used == 1 || reach == SIZE_REACH);
-        let overruns = misled.uses <= SIZE_REACH && overruns();
-        (overruns
-            || misled.uses <= reach
-                && misled.checked.is_some_and(|checked| is_telling && checked.contains(&used)))
-        .then_some(Use {
-            role: Role::BypassedCheck,
-            form: Wrongness::Wrong,
-            via: Some(misled.site),
-            overrun: None,
-        })
+        let bypass = Use { via: Some(misled.site), ..Use::new(Role::BypassedCheck, Wrongness::Wrong) };
+        (misled.uses <= reach && was_to_stop(misled)).then_some(bypass)
     }
 
     /// The site of a check that has been misled so lately that it may have been meant to prevent an access now.
     pub(super) fn late_misled_check(&self) -> Option<u32> {
-        self.misled.filter(|misled| misled.is_certain && misled.uses <= INDEX_REACH).map(|misled| misled.site)
+        self.misled.filter(|misled| misled.is_certain && misled.uses <= NEAR_REACH).map(|misled| misled.site)
     }
 
     fn compare(&mut self, site: u32, op: Op, operands: &Operands, labels: [u8; 2]) -> Option<Use> {
@@ -193,7 +187,8 @@ impl Follower {
         let (other, firing) = (operands[1 - side], self.firing.as_mut()?);
         let [left, right, _] = firing.operands;
         // A negative operand that has passed a check may still be put to use as the huge length that it is.
-        let huge = Misled { site, checked: Some([left.max(right); 3]), uses: INDEX_REACH, is_certain: false };
+        let passed = Misled { site, stopped: None, ends_count: false, uses: 0, is_certain: false };
+        let huge = Misled { stopped: Some(left.max(right)), uses: NEAR_REACH, ..passed };
         if form == Wrongness::Modular && firing.may_be_signed && firing.step.flags > Step::BY_CONSTANT {
             self.misled = Some(huge);
         }
@@ -207,6 +202,8 @@ impl Follower {
             return Some(Use::new(if is_dwarfed { Role::Check } else { Role::Comparison }, form));
         }
         let variable = if firing.step.has(Step::BY_CONSTANT) { left } else { right };
+        let is_increment =
+            firing.step.op.action == Action::Add && firing.step.has(Step::BY_CONSTANT) && right == 1;
         let is_first = core::mem::take(&mut firing.is_untested);
         if is_first && self.idiom == Some(Idiom::WrapTest) && [left, right, 0].contains(&other) {
             return Some(Use::new(Role::WrapTest, form));
@@ -231,17 +228,22 @@ impl Follower {
             _ => Role::MisledCheck,
         };
         if is_first && self.idiom == Some(Idiom::RangeTest) && op.action != Action::Equal {
-            self.misled = Some(Misled { site, checked: None, uses: 0, is_certain: false });
+            self.misled = Some(passed);
             return Some(Use::new(Role::RangeTest, form));
         }
         if role == Role::MisledCheck || role == Role::Match && labels[side] & DERIVED == 0 {
-            let other = value(op.left, other) as u128 & u128::from(u64::MAX);
-            self.misled = Some(Misled {
-                site,
-                checked: Some([other, left, variable]),
-                uses: 0,
-                is_certain: role == Role::MisledCheck,
-            });
+            let limit = value(op.left, other) as u128 & u128::from(u64::MAX);
+            let stopped = match exact[side] < Some(value(op.left, operands[side])) {
+                // Too much room is left, so the run takes the amount that it has asked for.
+                true => Some(limit),
+                // A comparison with an operand is the program's own test for the wrap.
+                false if [left, right].contains(&other) => None,
+                // Too little seems to be needed, so the run takes an operand that is itself over the limit.
+                false => [variable, left].into_iter().filter(|&operand| operand > limit).max(),
+            };
+            let ends_count = is_increment && operands[side].max(other) <= 1;
+            self.misled =
+                Some(Misled { stopped, ends_count, is_certain: role == Role::MisledCheck, ..passed });
         }
         Some(Use::new(role, form))
     }

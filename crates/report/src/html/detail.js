@@ -23,7 +23,7 @@ function sourceBlock(source) {
     source.below.map((text, index) => line(source.line + 1 + index, "", text)));
 }
 
-function inputBlock({ len, responsible, rows }) {
+function dumpBlock({ len, rows }) {
   const width = String(len).length;
   const gap = () => element("div", {}, faint("…"));
   let end = 0;
@@ -37,9 +37,16 @@ function inputBlock({ len, responsible, rows }) {
       pairs.flatMap((pair, index) => [marked(pair, index), " "]), "   ".repeat(16 - pairs.length) + " ",
       characters.map(marked))];
   });
+  return len > 0 && element("pre", { className: "bytes" }, lines, end < len && gap());
+}
+
+function inputBlock(input) {
+  const { len, responsible, minimized, pieces } = input;
+  const piece = ([text, isMarked]) => (isMarked ? element("mark", {}, text) : text);
   return [
+    minimized && element("p", {}, "Minimised: ", element("code", {}, `"${minimized}"`)),
     element("p", { className: "faint" }, responsible ?? counted(len, "byte")),
-    len > 0 && element("pre", { className: "bytes" }, lines, end < len && gap()),
+    pieces ? element("pre", { className: "text" }, pieces.map(piece)) : dumpBlock(input),
   ];
 }
 
@@ -58,7 +65,10 @@ function detailOf(finding, state) {
     element("a", { href: addressOf({ ...state, id: other.id }) }, other.place),
     ` ${other.kind}: ${other.explanation} `, verdictOf(other.verdict),
   ];
-  const [leader, earlier] = [byId.get(finding.group), byId.get(finding.follows)];
+  const member = (other) => [link(other), other.joinedBy && faint(`; ${other.joinedBy}`)];
+  const [leader, earlier, crash] = [finding.group, finding.follows, finding.crash].map((id) => byId.get(id));
+  const groupVerdict = worstVerdict([finding, ...finding.members]);
+  const worst = groupVerdict !== finding.verdict && finding.members.find((other) => other.verdict === groupVerdict);
   const facts = [finding.function && `in ${finding.function}`, finding.definedness, `CWE-${finding.cwe}`, finding.id];
   const labelled = ([label, text]) => [element("dt", {}, label), element("dd", {}, text)];
   return element("div", {},
@@ -67,12 +77,14 @@ function detailOf(finding, state) {
     sourceBlock(finding.source),
     finding.call.length > 0 && element("dl", {}, finding.call.map(labelled)),
     finding.plot && new DOMParser().parseFromString(finding.plot, "image/svg+xml").documentElement,
-    element("h3", {}, "Verdict: ", verdictOf(finding.verdict)),
+    worst && [element("h3", {}, "Verdict of the group: ", verdictOf(groupVerdict), ", because of"), list([member(worst)])],
+    section("Leads to a crash", crash && crash !== worst, () => list([link(crash)])),
+    element("h3", {}, worst ? "Verdict of this finding alone: " : "Verdict: ", verdictOf(finding.verdict)),
     list([...finding.reasons.map((reason) => [reason.text, sourceBlock(reason.source)]), ...finding.notes]),
     section("Follows another exception", earlier, () => list([link(earlier)])),
-    section("In the group of", leader && leader !== finding, () => list([link(leader)])),
+    section("In the group of", leader && leader !== finding, () => list([[link(leader), finding.joinedBy && faint(`. Joined because ${finding.joinedBy}`)]])),
     section(`One fix is likely to remove ${counted(finding.members.length, "more finding")}`, finding.members.length,
-      () => element("div", { className: "members" }, list(finding.members.map(link)))),
+      () => element("div", { className: "members" }, list(finding.members.map(member)))),
     section("Called from", finding.callers.length, () => list(finding.callers)),
     section("Input", finding.input, () => inputBlock(finding.input)),
     section("Replay", true, () => commandBlock(finding.replay)),

@@ -43,9 +43,16 @@ fn describe(review: &Review, reviewed: &Reviewed, sources: &mut Sources) -> Valu
             .map(|frame| printable(&format!("{} at {}", frame.function, position(frame)))),
     );
     calls.extend((callers.len() > MAX_CALLERS).then(|| format!("and {} more", callers.len() - MAX_CALLERS)));
-    let input = Input::of(campaign, reviewed.stored).map(
-        |input| json!({ "len": input.bytes.len(), "responsible": input.responsible(), "rows": input.rows() }),
-    );
+    let input = Input::of(campaign, reviewed.stored).map(|input| {
+        let pieces = input.pieces();
+        json!({
+            "len": input.bytes.len(), "responsible": input.responsible(), "minimized": finding.minimized.as_deref().map(printable),
+            "rows": pieces.is_none().then(|| input.rows()), "pieces": pieces,
+        })
+    });
+    let crash = review
+        .crash_of(&review.groups[reviewed.group])
+        .filter(|_| std::ptr::eq(review.leader_of(reviewed), reviewed));
     let witness = Witness::of(campaign, reviewed.stored);
     let command_line = witness.as_ref().and_then(Witness::command_line).map(|line| ("command", line));
     let hidden_by = [
@@ -60,11 +67,12 @@ fn describe(review: &Review, reviewed: &Reviewed, sources: &mut Sources) -> Valu
         "source": sources.of(finding, CONTEXT[0]).map(|excerpt| source(&finding.place, excerpt)),
         "verdict": judgement.verdict.name(), "reasons": reasons, "definedness": wording::definedness(finding),
         "group": review.leader_of(reviewed).stored.finding.id(), "follows": finding.follows.or(judgement.cause),
+        "joinedBy": reviewed.joined_by.as_deref().map(printable), "crash": crash.map(|it| it.stored.finding.id()),
         "file": printable(if finding.place.file.is_empty() { "<unknown>" } else { &finding.place.file }),
         "line": finding.place.line, "column": finding.place.column,
         "call": Vec::from_iter(wording::call_facts(finding).iter().chain(&command_line).map(|(label, text)| (label, printable(text)))),
         "mark": hidden_by.iter().find_map(|(is, name)| is.then_some(name)),
-        "plot": finding.inaccuracy.as_ref().and_then(error_plot::svg), "callers": calls, "input": input,
+        "plot": error_plot::svg(finding), "callers": calls, "input": input,
         "notes": Vec::from_iter(wording::notes(campaign, reviewed).iter().map(|note| printable(note))),
         "pasted": witness.and_then(|witness| witness.pasted()),
         "replay": command::replay_anywhere(campaign, reviewed.stored), "check": command::check(campaign, finding),

@@ -7,7 +7,8 @@ const PAGE = 100;
 const byId = new Map(data.findings.map((finding) => [finding.id, finding]));
 data.findings.forEach((finding, rank) => {
   const texts = [finding.id, finding.kind, finding.place, finding.function, finding.explanation];
-  const text = [...texts, ...finding.call.map(([, fact]) => fact)].join("\n").toLowerCase();
+  const facts = [finding.call.map(([, fact]) => fact), finding.reasons.map((reason) => reason.text), finding.notes, finding.callers];
+  const text = [texts, finding.source?.halves.join(""), ...facts].flat().join("\n").toLowerCase();
   // Each finding is under one checkbox: that of its mark, or else that of its verdict.
   const box = finding.mark ?? finding.verdict;
   Object.assign(finding, { rank, text, box, name: finding.file.split("/").pop(), members: [] });
@@ -18,6 +19,7 @@ const BOXES = [...new Set([...data.verdicts, ...data.findings.map((finding) => f
 const NO_FILTERS = { q: "", kind: "", file: "", hide: data.folded.join() };
 const DEFAULTS = { ...NO_FILTERS, sort: "rank", reverse: "", open: "", pages: "1" };
 
+const worstVerdict = (findings) => data.verdicts.find((name) => findings.some((each) => each.verdict === name));
 const compare = (a, b) => (typeof a === "string" ? a.localeCompare(b, "en") : a - b);
 const SORT_KEYS = new Map([
   ["rank", ({ finding }) => [finding.rank]],
@@ -74,8 +76,7 @@ function rowsOf(state) {
   const listed = data.findings.filter((finding) => passes(finding) || finding === named);
   const heads = [...Map.groupBy(listed, (finding) => (isFlat ? finding.id : finding.group)).values()].map((all) => {
     const [finding, ...members] = all;
-    const verdict = data.verdicts.find((name) => all.some((each) => each.verdict === name));
-    return { finding, members, verdict, isOpen: listOf(state.open).includes(finding.group) || members.includes(named) };
+    return { finding, members, verdict: worstVerdict(all), isOpen: listOf(state.open).includes(finding.group) || members.includes(named) };
   });
   const key = SORT_KEYS.get(state.sort);
   const order = (a, b) => key(a).reduce((first, part, index) => first || compare(part, key(b)[index]), 0);
@@ -92,5 +93,7 @@ function derive(state) {
   const pages = Math.max(Number(state.pages) || 1, Math.ceil((at + 1) / PAGE));
   const matching = countUnder(state);
   const folded = countUnder({ ...state, hide: "" }) - matching;
-  return { state, chosen, at, rows, pages, matching, folded, groups: isFlat ? null : heads.length };
+  // A group that a link to a member has opened stays open when another row is chosen.
+  const isImplied = rows[at]?.isMember && !listOf(state.open).includes(chosen.group);
+  return { state: isImplied ? { ...state, open: toggled(state.open, chosen.group) } : state, chosen, at, rows, pages, matching, folded, groups: isFlat ? null : heads.length };
 }

@@ -18,15 +18,20 @@ function filter(changes) {
   change({ ...changes, id, pages: DEFAULTS.pages });
 }
 
+// Opens or shuts the group that the row of `finding` stands for, and chooses that row.
+function setOpen(finding, isOpen) {
+  const others = listOf(view.state.open).filter((id) => id !== finding.group);
+  change({ id: finding.id, open: [...others, ...(isOpen ? [finding.group] : [])].join() });
+}
+
 function groupCell({ finding, members, isOpen, isMember }) {
   const onclick = (event) => {
     event.stopPropagation();
-    const others = listOf(view.state.open).filter((id) => id !== finding.group);
-    change({ id: finding.id, open: [...others, ...(isOpen ? [] : [finding.group])].join() });
+    setOpen(finding, !isOpen);
   };
   if (!members.length) return isMember && faint("↳");
   const title = `${isOpen ? "Hide" : "List"} the other findings of this group`;
-  return element("button", { onclick, title, ariaExpanded: isOpen }, `${isOpen ? "−" : "+"}${members.length}`);
+  return element("button", { onclick, title, tabIndex: -1, ariaExpanded: isOpen }, `${isOpen ? "−" : "+"}${members.length}`);
 }
 
 const COLUMNS = [
@@ -92,20 +97,29 @@ function renderList() {
 }
 
 function render(state) {
-  const before = view?.chosen;
+  const before = view;
   view = derive(state);
   renderControls();
   renderList();
   const missing = state.id && element("p", { className: "warning" }, `This report has no finding with the id ${state.id}.`);
-  $("#detail").replaceChildren(view.chosen ? detailOf(view.chosen, state) : missing);
-  if (state.id && view.chosen !== before) $("tbody [aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  $("#detail").replaceChildren(view.chosen ? detailOf(view.chosen, view.state) : missing);
+  // One who has asked for more rows is looking at the end of the list.
+  const wantsMore = before && Number(state.pages) > Number(before.state.pages) && view.chosen === before.chosen;
+  if (!wantsMore) $("tbody [aria-current=true]")?.scrollIntoView({ block: "nearest" });
 }
 
-function step(event) {
-  const to = { ArrowDown: view.at + 1, ArrowUp: view.at - 1, Home: 0, End: view.rows.length - 1 }[event.key];
-  if (!view.rows[to]) return;
+function onKey(event) {
+  const { rows, at } = view;
+  const to = { ArrowDown: at + 1, ArrowUp: at - 1, Home: 0, End: rows.length - 1 }[event.key];
+  const head = rows.findLast((row, index) => index <= at && !row.isMember);
+  const isOnHead = head === rows[at];
+  // Enter on a heading's button sorts.
+  const opens = { Enter: event.target === $("#list") && isOnHead ? !head?.isOpen : undefined, ArrowRight: isOnHead || undefined, ArrowLeft: false }[event.key];
+  if (event.altKey || event.ctrlKey || event.metaKey) return;
+  if (rows[to]) change({ id: rows[to].finding.id });
+  else if (opens !== undefined && head?.members.length) setOpen(head.finding, opens);
+  else return;
   event.preventDefault();
-  change({ id: view.rows[to].finding.id });
 }
 
 $("#summary").textContent = data.summary;
@@ -117,13 +131,14 @@ for (const name of BOXES) {
 }
 for (const column of COLUMNS) {
   const onclick = () => change({ sort: column.key, reverse: view.state.sort === column.key && !view.state.reverse ? "1" : "" });
-  column.header = $("thead tr").appendChild(element("th", {}, element("button", { onclick }, column.name)));
+  column.header = $("thead tr").appendChild(element("th", { className: `${column.key}-head` }, element("button", { onclick }, column.name)));
 }
 $("#search").oninput = ({ target }) => filter({ q: target.value });
 $("#kind").onchange = $("#file").onchange = ({ target }) => filter({ [target.id]: target.value });
 $("#clear").onclick = () => filter(NO_FILTERS);
 $("#unfold").onclick = () => filter({ hide: "" });
 $("#more").onclick = () => change({ pages: String(view.pages + 1) });
-$("#list").onkeydown = step;
+$("#list").onkeydown = onKey;
 window.onhashchange = window.onpageshow = () => render(parseAddress(location.hash));
 render(parseAddress(location.hash));
+$("#list").focus({ preventScroll: true });

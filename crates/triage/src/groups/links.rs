@@ -1,15 +1,16 @@
 //! Which findings one fix would remove. Each rule links pairs, and a group is all that links join.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::hash::Hash;
 
-use brink_campaign::{Campaign, Finding, FindingId, Place, PlaceId, Symptom};
+use brink_campaign::{Campaign, Context, Finding, FindingId, Place, PlaceId, Symptom};
 use brink_protocol::follow::{Role, Wrongness};
 use brink_protocol::{Effect, Family, Kind};
 use petgraph::unionfind::UnionFind;
 
 use super::rank;
+use super::ties::{Ground, Tie};
 use crate::{Fold, Reviewed, Verdict};
 
 /// Errors of one class at one operation are its two directions, and have one cure.
@@ -41,6 +42,22 @@ fn shape(finding: &Finding) -> Option<String> {
     Some(finding.source.as_ref()?.chars().filter(|c| !c.is_whitespace() && !c.is_ascii_digit()).collect())
 }
 
+/// The variable or member on the left of the finding's operator, if a number is on its right, as in `date->month - 1`.
+fn sole_variable(finding: &Finding) -> Option<&str> {
+    let Context { before, after } = finding.context.as_ref()?;
+    let right = after.strip_prefix(finding.operation.as_ref()?.operator.symbol()?)?;
+    let is_in_name = |c: char| c.is_alphanumeric() || "_.".contains(c);
+    let mut rest = before.trim_end_matches(is_in_name);
+    while let Some(owner) = rest.strip_suffix("->") {
+        rest = owner.trim_end_matches(is_in_name);
+    }
+    // In `a * n - 1` the operand is the product.
+    let is_whole =
+        !rest.ends_with(['*', '/', '%', '+', '-']) && right.starts_with(|c: char| c.is_ascii_digit());
+    Some(&before[rest.len()..])
+        .filter(|name| is_whole && name.starts_with(|c: char| c.is_alphabetic() || c == '_'))
+}
+
 /// For a function that is fuzzed with no harness, its name, the harness that tells overloads apart, and what its caller sees.
 fn symptom(finding: &Finding) -> Option<impl Eq + Hash> {
     let name = finding.call.as_ref().filter(|_| finding.test.is_none())?.split('(').next()?;
@@ -63,6 +80,8 @@ pub(super) struct Links<'r> {
     pub(super) sets: UnionFind<usize>,
     /// Each cause with an effect that no run has shown without it, or that is part of its computation.
     pub(super) causes: Vec<(usize, usize)>,
+    /// The ground of each link, and of each of those causes.
+    pub(super) ties: Vec<Tie>,
 }
 
 impl<'r> Links<'r> {
@@ -73,13 +92,19 @@ impl<'r> Links<'r> {
             by_place.entry(reviewed.stored.finding.place.id()).or_default().push(index);
         }
         let sets = UnionFind::new(findings.len());
-        let mut links = Links { campaign, findings, by_id, by_place, sets, causes: Vec::new() };
+        let mut links =
+            Links { campaign, findings, by_id, by_place, sets, causes: Vec::new(), ties: Vec::new() };
         links.link_by_source();
-        links.link_alike(|it| symptom(it).filter(|_| class(it) == Class::Float));
-        links.link_alike(|it| rank::is_mere_counter(it).then_some(()));
+        links.link_alike(Ground::Symptom, |it| symptom(it).filter(|_| class(it) == Class::Float));
+        links.link_alike(Ground::Counter, |it| rank::is_mere_counter(it).then_some(()));
+        let extremes = HashSet::<_>::from_iter(
+            findings.iter().filter(|it| it.is_extreme).map(|it| it.stored.finding.id()),
+        );
+        links.link_alike(Ground::Extreme, |it| extremes.contains(&it.id()).then_some(()));
         for index in 0..findings.len() {
             links.link_to_causes(index);
             links.link_by_bytes(index);
+            links.link_by_operand(index);
         }
         links.note_overruns();
         links.note_grown_causes();
@@ -96,18 +121,20 @@ impl<'r> Links<'r> {
     fn partition(&self, index: usize) -> impl Eq + Hash + use<'r> {
         let reviewed = &self.findings[index];
         let is_benign = reviewed.judgement.verdict == Verdict::LikelyBenign;
-        (is_benign, reviewed.fold() == Some(Fold::Gone), symptom(self.finding(index)))
+        (is_benign, reviewed.is_extreme, reviewed.fold() == Some(Fold::Gone), symptom(self.finding(index)))
     }
 
-    fn link(&mut self, a: usize, b: usize) {
-        if self.partition(a) == self.partition(b) {
+    fn link(&mut self, a: usize, b: usize, ground: Ground) {
+        if a != b && self.partition(a) == self.partition(b) {
             self.sets.union(a, b);
+            self.ties.push((a, b, ground));
         }
     }
 
-    fn note_cause(&mut self, cause: usize, effect: usize) {
+    fn note_cause(&mut self, cause: usize, effect: usize, ground: Ground) {
         if cause != effect && self.partition(cause) == self.partition(effect) {
             self.causes.push((cause, effect));
+            self.ties.push((cause, effect, ground));
         }
     }
 
@@ -138,11 +165,11 @@ impl<'r> Links<'r> {
     }
 
     /// Links all findings that have the same `key`.
-    fn link_alike<K: Eq + Hash>(&mut self, key: impl Fn(&'r Finding) -> Option<K>) {
+    fn link_alike<K: Eq + Hash>(&mut self, ground: Ground, key: impl Fn(&'r Finding) -> Option<K>) {
         let mut first = HashMap::new();
         for index in 0..self.findings.len() {
             if let Some(key) = key(self.finding(index)) {
-                self.sets.union(*first.entry((key, self.partition(index))).or_insert(index), index);
+                self.link(*first.entry((key, self.partition(index))).or_insert(index), index, ground);
             }
         }
     }
@@ -158,8 +185,8 @@ impl<'r> Links<'r> {
             let caller = it.stack.get(1).filter(|_| it.kind == Kind::Crash);
             (it.place.line != 0).then(|| (class(it), function(it), caller.map(line), it.out_of_memory))
         };
-        self.link_alike(|it| Some((scope(it)?, it.place.line)));
-        self.link_alike(|it| Some((scope(it)?, shape(it)?)));
+        self.link_alike(Ground::Statement, |it| Some((scope(it)?, it.place.line)));
+        self.link_alike(Ground::Copy, |it| Some((scope(it)?, shape(it)?)));
         for beside in Vec::from_iter(self.by_place.values().cloned()) {
             let guards =
                 Vec::from_iter(beside.into_iter().filter(|&it| self.finding(it).operation.is_some()));
@@ -169,7 +196,7 @@ impl<'r> Links<'r> {
                 .iter()
                 .any(|&it| self.finding(it).discriminator != 0 || operator(it) != operator(guards[0]))
             {
-                guards.windows(2).for_each(|pair| self.link(pair[0], pair[1]));
+                guards.windows(2).for_each(|pair| self.link(pair[0], pair[1], Ground::Statement));
             }
         }
     }
@@ -194,10 +221,10 @@ impl<'r> Links<'r> {
             let other = self.finding(cause);
             let sort = |it: &'r Finding| (class(it), it.is_undefined(), function(it));
             if sort(other) == sort(finding) {
-                self.link(cause, index);
+                self.link(cause, index, Ground::Value);
             }
             if sort(other) == sort(finding) || self.needs(index, cause) {
-                self.note_cause(cause, index);
+                self.note_cause(cause, index, Ground::Value);
             }
         }
     }
@@ -221,12 +248,32 @@ impl<'r> Links<'r> {
         let beside = own_place.into_iter().filter(|_| !finding.relations.same_bytes.is_empty());
         for other in self.at(&finding.relations.same_bytes).into_iter().chain(beside) {
             if is_guard(self, other) {
-                self.link(index, other);
+                self.link(index, other, Ground::Bytes);
             }
         }
         for other in self.at(&finding.relations.some_bytes) {
             if is_guard(self, other) && self.needs(index, other) {
-                self.note_cause(other, index);
+                self.note_cause(other, index, Ground::Field);
+            }
+        }
+    }
+
+    /// Links a finding to the errors that always come before it with the same bad operand. A value that a branch has
+    /// chosen, such as the 0 for a month that is out of range, has no input bytes to link them by.
+    fn link_by_operand(&mut self, index: usize) {
+        let finding = self.finding(index);
+        let Some(operation) = finding.operation.as_ref().filter(|_| !is_wrap_test(finding)) else { return };
+        for other in self.at(finding.preceded_by.iter().flatten()) {
+            let earlier = self.finding(other);
+            let shares_value =
+                earlier.operation.as_ref().is_some_and(|it| it.signature() == operation.signature());
+            let is_untainted = |it: &Finding| it.examined && it.bytes.is_empty();
+            let is_alike = match function(earlier) == function(finding) {
+                true => sole_variable(finding).is_some_and(|name| Some(name) == sole_variable(earlier)),
+                false => shares_value && is_untainted(finding) && is_untainted(earlier),
+            };
+            if is_alike && symptom(finding).is_none() && self.needs(index, other) {
+                self.link(other, index, Ground::Operand);
             }
         }
     }
@@ -240,7 +287,7 @@ impl<'r> Links<'r> {
             for sink in sinks.filter(|sink| sink.role == Role::Overrun) {
                 for &index in &indices {
                     if line(&self.finding(index).place) == line(&sink.place) && self.needs(index, cause) {
-                        self.note_cause(cause, index);
+                        self.note_cause(cause, index, Ground::Ending);
                     }
                 }
             }
@@ -260,7 +307,7 @@ impl<'r> Links<'r> {
                 let reaches = function(earlier) == function(effect)
                     || sinks.any(|it| line(&it.place) == line(&effect.place));
                 if is_grown(earlier) && earlier.grown_to() == effect.grown_to() && reaches {
-                    self.note_cause(cause, index);
+                    self.note_cause(cause, index, Ground::LargeRun);
                 }
             }
         }
@@ -308,7 +355,7 @@ impl<'r> Links<'r> {
                     continue;
                 }
             }
-            causes.into_iter().for_each(|cause| self.note_cause(cause, index));
+            causes.into_iter().for_each(|cause| self.note_cause(cause, index, Ground::Ending));
         }
     }
 }

@@ -1,17 +1,21 @@
 //! Putting the findings that one fix would remove under one leader, and ranking those groups.
 
+mod extremes;
 mod links;
 mod rank;
 #[cfg(test)]
 mod tests;
+mod ties;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use brink_campaign::Campaign;
+use petgraph::unionfind::UnionFind;
 
 use self::links::Links;
 use self::rank::{Evidence, evidence, oddity};
+use self::ties::Tie;
 use crate::Reviewed;
 
 /// Findings that one fix is likely to remove, by their indices in a review. All are shown, or all are folded on one
@@ -31,10 +35,42 @@ impl Group {
     }
 }
 
-/// The groups of the `chosen` among `findings`, the most urgent first. A finding that is not chosen, or is suppressed,
-/// still joins those that it causes.
-pub(crate) fn of(campaign: &Campaign, findings: &[Reviewed], chosen: &[bool]) -> Vec<Group> {
-    let Links { sets, causes, .. } = Links::of(campaign, findings);
+/// The groups of the `chosen` among `findings`, the most urgent first. Each member is told why it is one.
+pub(crate) fn of(campaign: &Campaign, findings: &mut [Reviewed], chosen: &[bool]) -> Vec<Group> {
+    for (is_extreme, reviewed) in extremes::among(campaign, findings).into_iter().zip(findings.iter_mut()) {
+        reviewed.is_extreme = is_extreme;
+    }
+    let Links { sets, causes, ties, .. } = Links::of(campaign, findings);
+    let groups = ranked(campaign, findings, chosen, &sets, &causes);
+    let mut ties_of = vec![Vec::new(); findings.len()];
+    for tie @ &(first, second, _) in ties.iter().filter(|&&(first, second, _)| sets.equiv(first, second)) {
+        [first, second].into_iter().for_each(|index| ties_of[index].push(tie));
+    }
+    for Group { leader, members } in &groups {
+        for &member in members {
+            findings[member].joined_by = why_joined(findings, member, *leader, &ties_of[member]);
+        }
+    }
+    groups
+}
+
+/// The most telling of the `ties` of `member` in words. One with its `leader` is the easiest to follow.
+fn why_joined(findings: &[Reviewed], member: usize, leader: usize, ties: &[&Tie]) -> Option<String> {
+    let &&(first, second, ground) = ties.iter().min_by_key(|&&&(first, second, ground)| {
+        (first != leader && second != leader, first == member, ground)
+    })?;
+    let place = &findings[if first == member { second } else { first }].stored.finding.place;
+    Some(ground.explain(&format!("{}:{}", place.file, place.line), first != member))
+}
+
+/// Makes groups of the `sets` in order. A finding that is not chosen, or is suppressed, still joins those that it causes.
+fn ranked(
+    campaign: &Campaign,
+    findings: &[Reviewed],
+    chosen: &[bool],
+    sets: &UnionFind<usize>,
+    causes: &[(usize, usize)],
+) -> Vec<Group> {
     let key = |index: usize| chosen[index].then(|| (sets.find(index), findings[index].fold()));
     let mut parts = BTreeMap::<_, Vec<usize>>::new();
     (0..findings.len())

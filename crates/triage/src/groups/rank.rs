@@ -15,11 +15,11 @@ pub(super) enum Evidence {
     /// A wrong value sizes or indexes memory.
     MemoryAtRisk,
     Harm,
-    /// The harm is that of a defined wrap which most runs have, so its author may well know of it.
-    CommonHarm,
     /// The run has no memory left, the allocator finds its heap broken, or the place is unknown. The bug is elsewhere.
     RemoteCrash,
     Undefined,
+    /// The harm is that of a defined wrap which most runs have, so its author may well know of it.
+    CommonHarm,
     /// Only a call in a test reaches it, so it may need an argument that no caller passes. It crashes or does harm.
     HarmInCall,
     /// The same, for other undefined behaviour.
@@ -32,6 +32,8 @@ pub(super) enum Evidence {
     AskedFor,
     /// The place is in a test's own code.
     InTest,
+    /// A float exception that needs an [extreme](super::extremes) input.
+    Extreme,
     Benign,
 }
 
@@ -58,6 +60,7 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
         finding.out_of_memory || finding.place.line == 0 || finding.last_words.iter().any(is_heap_complaint);
     match reviewed.judgement.verdict {
         Verdict::LikelyBenign => Evidence::Benign,
+        _ if reviewed.is_extreme => Evidence::Extreme,
         _ if test_code::is_in_test(finding) => Evidence::InTest,
         _ if finding.asked_for => Evidence::AskedFor,
         _ if is_mere_counter(finding) => Evidence::Counter,

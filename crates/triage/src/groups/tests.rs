@@ -157,3 +157,28 @@ fn a_grown_allocation_leads_the_counters_which_make_one_group() {
     ];
     assert_eq!(groups(&findings.each_ref()), "4 2 5 1+3");
 }
+
+#[test]
+fn errors_that_occur_together_on_one_bad_variable_are_one_bug() {
+    let on = |line, before: &str, earlier: Value| {
+        let context = json!({ "before": before, "after": "-1)/7;" });
+        at(line, json!({ "function": "f", "operation": "sub", "context": context, "preceded_by": earlier }))
+    };
+    let first = on(1, "w=(d->n", json!([]));
+    let after = json!([first.place.id()]);
+    let others = [on(2, "r=(d->n", after.clone()), on(3, "r=(e->n", after), on(4, "r=(d->n", json!([]))];
+    assert_eq!(groups(&[&first, &others[0], &others[1], &others[2]]), "1+2 4 3");
+}
+
+#[test]
+fn an_underflow_is_not_harmful_if_the_call_returns_a_finite_result() {
+    let verdict = |returned: &str| {
+        let mut changes = sized_at(1);
+        changes["flow"]["sinks"][0]["role"] = json!("divisor");
+        changes["flow"]["sinks"][0]["form"] = json!("tiny");
+        (changes["kind"], changes["returned"]) = (json!("float-underflow"), json!(returned));
+        let stored = StoredFinding { finding: at(1, changes), input: "input".into(), reproducer: None };
+        crate::judge(&Campaign { findings: vec![stored], ..Campaign::default() }, 1.0)[0].verdict.name()
+    };
+    assert_eq!(["0.5", "inf"].map(verdict), ["unknown", "likely-harmful"]);
+}

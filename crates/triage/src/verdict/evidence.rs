@@ -14,10 +14,12 @@ const LEAST_TRACES: u64 = 5;
 pub(super) struct Evidence {
     pub(super) verdict: Option<Verdict>,
     pub(super) reason: Reason,
+    /// The use that it tells of. Only the weightiest evidence on each use is told.
+    pub(super) role: Option<Role>,
 }
 
 pub(super) fn evidence(verdict: impl Into<Option<Verdict>>, text: impl Into<String>) -> Evidence {
-    Evidence { verdict: verdict.into(), reason: Reason { text: text.into(), place: None } }
+    Evidence { verdict: verdict.into(), reason: Reason { text: text.into(), place: None }, role: None }
 }
 
 /// The evidence that `sink` is.
@@ -34,6 +36,7 @@ pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evide
         Role::Size => format!("becomes the size of {operation}"),
         Role::Outside => "becomes an index outside its object".into(),
         Role::Divisor => "becomes a divisor".into(),
+        Role::MisledCheck if sink.clamps => "makes a clamp choose the other value".into(),
         Role::BypassedCheck | Role::MisledCheck => "turns a check the wrong way".into(),
         Role::Escape => format!("cannot be followed into {operation}"),
         Role::Offset => "takes a pointer outside its object".into(),
@@ -53,7 +56,8 @@ pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evide
         Role::Undoing => "wraps back to the exact value".into(),
     };
     let then = match (role, operation.as_str()) {
-        (Role::BypassedCheck, "address") => ", and what was checked then becomes an index".into(),
+        (Role::BypassedCheck, "address") => ", and an index then leaves its object".into(),
+        (Role::BypassedCheck, "free" | "delete") => format!(", and the run then calls {operation}"),
         (Role::BypassedCheck, _) => format!(", and what was checked then becomes the size of {operation}"),
         _ => String::new(),
     };
@@ -64,7 +68,8 @@ pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evide
         if *crashes { ", where the run crashes" } else { "" }
     );
     let verdict = if *crashes { Some(Crash) } else { verdict.into() };
-    Evidence { verdict, reason: Reason { text, place: Some(place.clone()) } }
+    let role = Some(if *role == Role::BypassedCheck { Role::MisledCheck } else { *role });
+    Evidence { verdict, reason: Reason { text, place: Some(place.clone()) }, role }
 }
 
 /// All that is stored about one finding.
@@ -122,6 +127,7 @@ impl Facts<'_> {
         let sink = self.finding.flow.as_ref()?.ordinary_use.as_ref();
         let mut found =
             of_sink(sink.filter(|_| self.finding.rests_on_absence() && !self.is_usual())?, Unknown);
+        found.role = None;
         found.reason.text =
             format!("when it is right, {}; no input has yet taken a wrong one there", found.reason.text);
         Some(found)

@@ -21,7 +21,9 @@ pub(super) fn gather(facts: &Facts<'_>) -> Vec<Evidence> {
     });
     let sinks = facts.sinks().into_iter().map(|sink| {
         let verdict = match (sink.role, sink.form) {
-            (Role::Size | Role::Outside, _) | (Role::Divisor, Wrongness::Tiny) => LikelyHarmful,
+            (Role::Size | Role::Outside, _) => LikelyHarmful,
+            // A division that spoils the result is a finding of its own, whose call returns a NaN or an infinity.
+            (Role::Divisor, Wrongness::Tiny) if returns_special != Some(false) => LikelyHarmful,
             (Role::Output | Role::Result, Wrongness::Wrong)
                 if !is_underflow && returns_special != Some(false) =>
             {

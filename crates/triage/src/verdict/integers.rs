@@ -24,16 +24,25 @@ fn describe(idiom: Idiom) -> &'static str {
         Idiom::Countdown => "it is the last step of a countdown, as in `while (n--)`",
         Idiom::Negation => "it negates, or subtracts by adding, in unsigned arithmetic",
         Idiom::Constant => "it is a constant expression",
+        Idiom::Clamp => "it clamps a value",
     }
 }
 
 impl Facts<'_> {
-    /// Whether the wrapped value is the one that the program wants, wherever it then goes.
+    /// Whether the code is written so that the wrapped value is the one that the program wants.
+    fn is_meant_by_idiom(&self) -> bool {
+        use Idiom::*;
+        matches!(
+            self.finding.idiom,
+            Some(Hash | BitField | Rotation | Mask | LowBits | Serial | Negation | Constant)
+        )
+    }
+
+    /// Whether that is so, or the wrap is as frequent as those of a bit reader, a checksum or a byte's arithmetic.
     fn is_meant(&self) -> bool {
         let is_byte = self.finding.operation.as_ref().is_some_and(|it| it.ty.bits <= 8 && !it.ty.is_signed());
         match self.finding.idiom {
-            Some(Idiom::Hash | Idiom::BitField | Idiom::Rotation | Idiom::Mask | Idiom::LowBits) => true,
-            Some(Idiom::Serial | Idiom::Negation | Idiom::Constant) => true,
+            _ if self.is_meant_by_idiom() => true,
             Some(Idiom::ShiftRegister) => self.is_common(),
             Some(Idiom::Accumulator) => self.is_usual(),
             _ => is_byte && self.is_common(),
@@ -80,31 +89,59 @@ impl Facts<'_> {
         }
     }
 
-    /// What the use `sink` speaks for.
-    fn weigh(&self, sink: &Sink) -> Verdict {
-        let (idiom, is_modular) = (self.finding.idiom, sink.form == Wrongness::Modular);
-        let is_signed = self.is_signed_wrap() || self.finding.is_undefined();
-        let is_explained = match sink.role {
-            Role::Size | Role::Outside | Role::Divisor | Role::BypassedCheck if !is_modular => {
-                return LikelyHarmful;
+    /// Whether the use `sink` shows harm.
+    fn is_harm(&self, sink: &Sink) -> bool {
+        let is_signed_error =
+            self.is_signed_wrap() && !self.finding.is_lossy_under(self.finding.setup.checks);
+        match sink.role {
+            _ if sink.form == Wrongness::Modular => false,
+            Role::Size | Role::Outside | Role::Divisor | Role::BypassedCheck => true,
+            _ if self.is_meant() => false,
+            Role::Output => is_signed_error || self.finding.is_undefined(),
+            // No author intends an undefined result, so any use that changes the run is harm.
+            Role::Escape | Role::Offset | Role::MisledCheck | Role::Address => {
+                self.finding.is_undefined() && self.finding.lossless_shift().is_none() && !sink.clamps
             }
+            _ => false,
+        }
+    }
+
+    /// Whether the use `sink`, which shows no harm, is one that a right program would make.
+    fn is_explained(&self, sink: &Sink) -> bool {
+        let (idiom, is_modular) = (self.finding.idiom, sink.form == Wrongness::Modular);
+        match sink.role {
             Role::Divisor if self.is_meant() => true,
             Role::Divisor => {
                 self.sinks().iter().any(|it| (it.role, it.form) == (Role::SignedReading, Wrongness::Modular))
             }
             Role::Size | Role::Outside | Role::BypassedCheck | Role::Offset => false,
             Role::Escape => is_modular && (self.is_meant() || self.is_usual()),
-            Role::Output if is_signed && !is_modular && !self.is_meant() => return LikelyHarmful,
             Role::SignedReading if self.finding.kind == Kind::ShiftOverflow => self.is_meant(),
             Role::SignedReading => is_modular || self.is_common() || self.is_meant(),
             Role::RangeTest | Role::WrapTest | Role::Check | Role::Extraction | Role::Undoing => true,
+            // A deadline that wraps on every run is still wrong. A checksum or a bit reader is there to be tested.
+            Role::MisledCheck => match idiom {
+                Some(Idiom::ShiftRegister) => self.is_meant(),
+                Some(Idiom::Counter) => false,
+                _ => self.is_meant_by_idiom() || self.is_meant() && sink.operation == "eq",
+            },
             _ if is_modular || self.is_meant() || sink.form == Wrongness::Signed && self.is_usual() => true,
             // A checksum or a sequence number is there to be found equal to another.
             Role::Match => matches!(idiom, Some(Idiom::Accumulator | Idiom::Counter)) || self.is_common(),
             Role::Address => matches!(idiom, Some(Idiom::Counter | Idiom::ShiftRegister)),
             _ => false,
-        };
-        if is_explained { LikelyBenign } else { Unknown }
+        }
+    }
+
+    /// What the use `sink` speaks for.
+    fn weigh(&self, sink: &Sink) -> Verdict {
+        if self.is_harm(sink) {
+            LikelyHarmful
+        } else if self.is_explained(sink) {
+            LikelyBenign
+        } else {
+            Unknown
+        }
     }
 }
 

@@ -5,7 +5,7 @@ mod floats;
 mod integers;
 mod overrun;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use brink_campaign::{Campaign, Finding, FindingId, Place};
 use brink_protocol::{Family, Kinds};
@@ -101,6 +101,8 @@ pub fn judge(campaign: &Campaign, threshold: f64) -> Vec<Judgement> {
         };
         let mut all = Vec::from_iter([facts.endings(), own, facts.remarks()].into_iter().flatten());
         all.sort_by_key(|evidence| (evidence.verdict.is_none(), evidence.verdict));
+        let mut told = BTreeSet::new();
+        all.retain(|evidence| evidence.role.is_none_or(|role| told.insert(role)));
         Judgement {
             verdict: all.iter().find_map(|evidence| evidence.verdict).unwrap_or(Verdict::Unknown),
             reasons: all.into_iter().map(|evidence| evidence.reason).collect(),

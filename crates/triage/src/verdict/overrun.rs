@@ -1,7 +1,7 @@
 //! The story of an overrun, in order: the input's bytes, the error, the allocation or check, and the access.
 
 use brink_campaign::{Finding, Place, Sink};
-use brink_protocol::follow::{Overrun, Route};
+use brink_protocol::follow::{Overrun, Role, Route};
 
 use super::evidence::Evidence;
 use super::{Reason, Verdict};
@@ -46,5 +46,11 @@ pub(super) fn story(finding: &Finding, sink: &Sink) -> Option<Evidence> {
         units(beyond.unsigned_abs()),
         if beyond < 0 { "before the start" } else { "past the end" },
     );
-    Some(Evidence { verdict: Some(Verdict::Crash), reason: Reason { text, place: Some(sink.place.clone()) } })
+    let told = match route {
+        Route::Allocation => Role::Size,
+        Route::Access => Role::Outside,
+        Route::Check => Role::MisledCheck,
+    };
+    let reason = Reason { text, place: Some(sink.place.clone()) };
+    Some(Evidence { verdict: Some(Verdict::Crash), reason, role: Some(told) })
 }

@@ -6,13 +6,14 @@ mod grown;
 mod interest;
 mod pursuit;
 mod runs;
+mod short_text;
 
 use std::time::Duration;
 
 use anyhow::Result;
-use brink_campaign::{Finding, Recipe, Sink};
+use brink_campaign::{Finding, Input, Recipe, Sink};
 use brink_executor::needed::{Trimmer, Witnessed};
-use brink_executor::{Fault, Launch, Trace};
+use brink_executor::{Fault, Launch, Program, Trace};
 use brink_protocol::Kinds;
 use brink_protocol::follow::{Role, Wrongness};
 use brink_scheduler::Activity;
@@ -27,6 +28,7 @@ use crate::control::Control;
 use crate::meter::Work;
 use crate::options::{Options, Part};
 use crate::recorder::Recorder;
+use crate::runner::Runner;
 use crate::state::SharedState;
 use crate::store::{SharedStore, Witness, Witnesses};
 use crate::taint::Taint;
@@ -104,7 +106,17 @@ impl<'s> ExamineStage<'s> {
         if self.control.is_aborted() {
             return Ok(());
         }
-        self.store.change(|store| store.revise(finding, &layout.split(&witness.input), true, &program))
+        self.revise(finding, &layout.split(&witness.input), true, &program)
+    }
+
+    /// Stores what `input` has shown of `finding`. An error that is dormant no longer is news to the user.
+    fn revise(&self, finding: Finding, input: &Input, is_own: bool, program: &Program) -> Result<()> {
+        let woken = self.store.change(|store| {
+            let (id, was_dormant) = (finding.id(), store.is_dormant(finding.id()));
+            store.revise(finding, input, is_own, program);
+            store.get(id).filter(|_| was_dormant && !store.is_dormant(id)).cloned()
+        })?;
+        woken.map_or(Ok(()), |finding| self.recorder.announce(&finding, input, true))
     }
 
     fn examine(&self, tools: &mut Tools<'_>, witness: &Witness, runs: &mut Runs) -> Result<()> {
@@ -131,7 +143,9 @@ impl<'s> ExamineStage<'s> {
         let (is_own, is_float) =
             (self.witnesses == Witnesses::Own || stored.stack.is_empty(), Kinds::FLOAT.has(guard.kind));
         let leads = is_own || finding.severity() > stored.severity();
-        let wants_details = leads && !is_modular(&finding);
+        let was_dormant = self.store.lock().is_dormant(witness.id);
+        let is_dormant = was_dormant && finding.is_dormant();
+        let wants_details = leads && !is_dormant && !is_modular(&finding);
         // The stored witness keeps the details that an earlier start has found, unless they are worked out again.
         if self.witnesses == Witnesses::Own && !wants_details {
             (finding.bytes, finding.caused_by) = (stored.bytes.clone(), stored.caused_by);
@@ -159,7 +173,9 @@ impl<'s> ExamineStage<'s> {
                 finding.relations = case.byte_sharers(twin, offsets, &mut traced.sharers)?;
             }
             if leads && (wants_details && has_time() || is_float) {
-                let may_cause = |it: &&Fault| !self.store.lock().get(it.id()).is_some_and(is_modular);
+                let may_cause = |it: &&Fault| {
+                    !self.store.lock().get(it.id()).is_some_and(|it| is_modular(it) || it.is_dormant())
+                };
                 let earlier = Vec::from_iter(faults[..index].iter().filter(may_cause));
                 finding.relations.causes =
                     case.causes(twin, (&earlier, &faults[index..]), &mut traced.effects)?;
@@ -175,6 +191,10 @@ impl<'s> ExamineStage<'s> {
             }
             finding.stack = tools.runner.replayer()?.stack_at(&witness.input, guard)?;
         }
+        if wants_details {
+            let has_time = |runner: &Runner<'_>| runner.meter.now() < deadline;
+            finding.minimized = short_text::of(witness, &mut tools.runner, self.options, has_time)?;
+        }
         // Runs that were cancelled have shown nothing.
         if self.control.is_aborted() {
             return Ok(());
@@ -183,8 +203,8 @@ impl<'s> ExamineStage<'s> {
         let (is_settled, may_lose_bits) =
             (is_settled(&finding), finding.lossless_shift().is_some() && !finding.keeps_bits);
         let input = self.options.layout().split(&witness.input);
+        self.revise(finding, &input, is_own, &program)?;
         self.store.change(|store| {
-            store.revise(finding, &input, is_own, &program);
             if is_settled {
                 store.settle(witness.id);
             }
@@ -193,7 +213,7 @@ impl<'s> ExamineStage<'s> {
                 store.pursue(Witness { depth: 1, ..witness.clone() });
             }
         })?;
-        if leads {
+        if leads && !is_dormant {
             self.control_runs.run(tools, guard)?;
         }
         match trace {

@@ -34,9 +34,7 @@ use crate::ir::{self, Location, Node, Opcode};
 pub(crate) fn clang_checks(rules: Rules) -> String {
     use IntegerKind::*;
     let check = |kind: &IntegerKind| match kind {
-        SignedOverflow | SignedUnderflow | DivisionOverflow => {
-            Some("signed-integer-overflow").filter(|_| !rules.wraps)
-        }
+        SignedOverflow | SignedUnderflow | DivisionOverflow => Some("signed-integer-overflow"),
         UnsignedOverflow | UnsignedUnderflow => Some("unsigned-integer-overflow"),
         ShiftOverflow => Some("shift-base,unsigned-shift-base"),
         ShiftAmount => Some("shift-exponent"),
@@ -89,16 +87,18 @@ impl<'c> Pending<'c> {
         if let Some(signed) = self.result().filter(|_| self.is_cast).and_then(|result| signs.by_uses(result))
         {
             op = conversions::narrowed(op, Type::int(signed, op.result.bits));
-            kinds = if signed && rules.wraps { Kinds::NONE } else { op.kinds() };
+            kinds = op.kinds();
         }
-        Probe {
+        let guard = Probe {
             kinds,
             is_cast: self.is_cast,
+            wraps: rules.wraps && op.left.is_signed() && op.result.is_signed(),
             location: self.location.clone(),
             result: self.result(),
             callee: self.callee.map(String::from),
             ..Probe::new(op, &self.operands(), self.holder)
-        }
+        };
+        if super::narrowings::joins_bytes(&guard) { Probe { kinds: Kinds::NONE, ..guard } } else { guard }
     }
 
     pub(super) fn remove(self) {
@@ -253,12 +253,11 @@ impl<'c> Rewriter<'_, 'c> {
                     .next()
                     .is_some_and(|at| at.has(Opcode::LLVMPHI) && at.is_check_code())
                 {
-                    kinds = Kinds::of(Kind::ShiftAmount);
-                    op.action = if result.is_some_and(|next| next.stem() == "shl") {
-                        Action::Shl
-                    } else {
-                        Action::Shr
-                    };
+                    let is_left = result.is_some_and(|next| next.stem() == "shl");
+                    op.action = if is_left { Action::Shl } else { Action::Shr };
+                    if !(is_left && left.is_signed() && self.rules.wraps) {
+                        kinds = Kinds::of(Kind::ShiftAmount);
+                    }
                 } else if self.rules.cxx {
                     op.result = Type::int(false, left.bits);
                 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use brink_campaign::Campaign;
 use brink_protocol::Checks;
 use brink_report::Scope;
-use brink_triage::{Criteria, DEFAULT_THRESHOLD, Review, VERDICTS, Verdict};
+use brink_triage::{Criteria, DEFAULT_THRESHOLD, Review, VERDICTS, Verdict, make_paths_relative};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 
@@ -88,8 +88,9 @@ fn verdict() -> impl TypedValueParser<Value = Verdict> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Flagged> {
-    let campaign = Campaign::read(&arguments.out)?;
-    let review = Review::of(&campaign, &arguments.criteria.read()?)?;
+    let (mut campaign, mut criteria) = (Campaign::read(&arguments.out)?, arguments.criteria.read()?);
+    criteria.baseline.iter_mut().chain([&mut campaign]).for_each(make_paths_relative);
+    let review = Review::of(&campaign, &criteria)?;
     let scope = match review.find(&arguments.ids)? {
         indices if !indices.is_empty() => Scope::Only(indices),
         _ if arguments.all => Scope::All,

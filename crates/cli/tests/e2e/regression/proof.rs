@@ -60,7 +60,6 @@ fn code_that_has_lost_its_guards_proves_nothing() {
         (attribute("no_sanitize(\"undefined\")"), ""),
         (attribute("disable_sanitizer_instrumentation").replace("area", "surface"), "-Darea=surface"),
         (format!("{exempt} {times}{helper}"), ""),
-        (AREA.into(), "-fwrapv"),
         (AREA.into(), "-fsanitize-ignorelist=list"),
     ] {
         sandbox.write("area.c", source).ok(&format!("brink-cc -O1 {flags} main.c area.c -o a"));

@@ -245,7 +245,8 @@ impl Finding {
 
     /// Whether only the group `lossy` of `checks` chooses it.
     pub fn is_lossy_under(&self, checks: Checks) -> bool {
-        self.operation.as_ref().is_some_and(|it| checks.needs_a_use(self.kind, it.wraps))
+        self.model.is_none()
+            && self.operation.as_ref().is_some_and(|it| checks.needs_a_use(self.kind, it.wraps))
     }
 
     /// Whether it is a defined loss that has not been seen to reach a size, an index or a check. It is then not stored.

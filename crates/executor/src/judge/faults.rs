@@ -101,6 +101,7 @@ fn sink_of(overflow: &Overflow<'_>, fault: &Fault, program: &Program, symbols: &
     }
     let beyond = (overflow.beyond + overflow.size - size) as i64;
     Some(Sink {
+        clamps: false,
         role: Role::Overrun,
         form: Wrongness::Wrong,
         operation: "access".into(),

@@ -12,6 +12,8 @@ const LONGEST_INPUT: usize = 1 << 16;
 /// A longer text is not worth a place in a report.
 const LONGEST_TEXT: usize = 160;
 const MOST_RUNS: u32 = 150;
+/// The fuel of one of those runs. A cut text often makes a parser loop for ever.
+const FUEL: u64 = 1 << 9;
 
 /// The bytes of `witness`, minimised and escaped, if they are mostly text and become short. No run starts unless the
 /// examination still `has_time`.
@@ -35,10 +37,10 @@ pub(super) fn of(
         if runs > MOST_RUNS || !has_time(runner) {
             return Ok(None);
         }
-        let replayed = runner.replayer()?.replay(&[head, candidate].concat(), witness.fuel)?;
+        let replayed = runner.replayer()?.replay(&[head, candidate].concat(), witness.fuel.min(FUEL))?;
         runner.meter.count_runs(0, 1, 0);
         let occurs = replayed.faults.iter().any(|fault| fault.id() == witness.id);
-        Ok((replayed.ending != Ending::Cancelled).then_some(occurs))
+        Ok((!matches!(replayed.ending, Ending::Cancelled | Ending::TimedOut)).then_some(occurs))
     })?;
     Ok((1..=LONGEST_TEXT).contains(&bytes.len()).then(|| bytes.escape_ascii().to_string()))
 }

@@ -9,6 +9,7 @@ use anyhow::{Context, Result, ensure};
 use brink_campaign::{Finding, Input, Place, Relations, Setup};
 use brink_executor::{Fault, Launch, Replay, Replayer, Target, findings_of, joined};
 use brink_identity::{Identity, Judge, Known, Sources, Verdict, file_name, pair};
+use brink_protocol::Kind;
 use brink_triage::{Budget, inputs};
 
 use crate::manifest::Manifest;
@@ -38,22 +39,35 @@ fn name_of(finding: &Finding) -> String {
     }
 }
 
-/// The offsets of `input` at which a change moves the operands of `error`, as ranges.
+/// The offsets of `input` at which a change moves the operands of `error`, as ranges. A block is changed whole, and is
+/// halved only if that makes a difference.
 fn feeding_bytes(
     replayer: &mut Replayer,
     setup: &Setup,
     input: &Input,
     error: &Fault,
 ) -> Result<Vec<[u32; 2]>> {
-    let (mut ranges, operands) =
-        (Vec::<[u32; 2]>::new(), |fault: &Fault| fault.firing.as_ref().map(|it| it.operands));
-    for offset in
-        (0..input.bytes.len() as u32).filter(|_| input.bytes.len() <= MOST_PROBED && error.firing.is_some())
-    {
+    let (len, operands) = (input.bytes.len(), |fault: &Fault| fault.firing.as_ref().map(|it| it.operands));
+    let (mut ranges, mut blocks) = (Vec::<[u32; 2]>::new(), Vec::new());
+    if (1..=MOST_PROBED).contains(&len) && error.firing.is_some() {
+        blocks.push(0..len);
+    }
+    while let Some(block) = blocks.pop() {
+        // Equal changes to two bytes would cancel in their difference.
         let mut changed = input.clone();
-        changed.bytes[offset as usize] ^= 1;
+        changed.bytes[block.clone()]
+            .iter_mut()
+            .zip([1, 2, 4].iter().cycle())
+            .for_each(|(byte, bit)| *byte ^= bit);
         let faults = replayer.replay(&joined(setup, &changed), brink_fuzzer::nearby::FUEL)?.faults;
-        if faults.iter().any(|fault| fault.id() == error.id() && operands(fault) != operands(error)) {
+        let is_moved = faults
+            .iter()
+            .find(|fault| fault.id() == error.id())
+            .map(|fault| operands(fault) != operands(error));
+        let (offset, middle) = (block.start as u32, block.start.midpoint(block.end));
+        if block.len() > 1 && is_moved != Some(false) {
+            blocks.extend([middle..block.end, block.start..middle]);
+        } else if is_moved == Some(true) {
             match ranges.last_mut().filter(|[_, last]| last + 1 == offset) {
                 Some([_, last]) => *last = offset,
                 None => ranges.push([offset; 2]),
@@ -91,6 +105,12 @@ fn minimise(
         return Ok(Some(run.errors));
     }
     run.faults.retain(|fault| fault.id() == seen.id() || fault.ends_run());
+    // Each try that keeps a hang would take the whole time limit.
+    if run.faults.iter().any(|fault| fault.kind == Kind::Hang)
+        && budget.time.is_some_and(|time| time <= setup.limits.time)
+    {
+        return Ok(Some(run.errors));
+    }
     brink_triage::shrink_keeping(input, &run.faults, replayer, setup, budget)?;
     let faults = replayer.replay(&joined(setup, input), u64::MAX)?.faults;
     let errors = findings_of(&faults, setup);

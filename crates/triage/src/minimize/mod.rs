@@ -24,6 +24,9 @@ use crate::inputs;
 /// This many large runs bring a recipe's count to within 1% of the least.
 const LARGE_TRIES: u32 = 7;
 
+/// The fuel of a quick run: about a million turns of a loop.
+const QUICK_FUEL: u64 = 1 << 13;
+
 /// When to settle for the smallest input so far.
 pub struct Budget<'a> {
     /// After this many runs.
@@ -223,6 +226,12 @@ pub fn shrink_keeping(
     if let Some(trimmed) = trimmed.into_iter().find(|it| keeps(wanted, &it.faults)) {
         *input = trimmed.input;
     }
+    // A try that loops for ever is stopped early, if the input itself is quick.
+    let is_quick = input.recipe().is_none() && {
+        let run = replayer.replay(&joined(setup, input), QUICK_FUEL)?;
+        !matches!(run.ending, Ending::OutOfFuel(_)) && keeps(wanted, &run.faults)
+    };
+    let fuel = if is_quick { QUICK_FUEL } else { u64::MAX };
     let (recipe, Input { bytes, parts }) = (input.recipe(), &mut *input);
     let mut attempt = |values: &[u32], bytes: &[u8]| {
         execs += 1;
@@ -232,7 +241,8 @@ pub fn shrink_keeping(
         }
         let mut input = Input { bytes: bytes.to_vec(), parts: parts.clone() };
         input.set_rand(values);
-        Ok(Some(keeps(wanted, &replayer.replay(&joined(setup, &input), u64::MAX)?.faults)))
+        let run = replayer.replay(&joined(setup, &input), fuel)?;
+        Ok(Some(!matches!(run.ending, Ending::OutOfFuel(_)) && keeps(wanted, &run.faults)))
     };
     if let Some(mut recipe) = recipe {
         let mut is_complete = true;
@@ -241,9 +251,9 @@ pub fn shrink_keeping(
                 .inspect(|kept| is_complete &= kept.is_some())
                 .map(|kept| kept == Some(true))
         };
-        let is_quick = recipe.size() <= MAX_INPUT as u64 && recipe.unit() > 0;
-        shrinking::lower_count(&mut recipe, if is_quick { u64::BITS } else { LARGE_TRIES }, &mut keeps)?;
-        if is_quick {
+        let is_small = recipe.size() <= MAX_INPUT as u64 && recipe.unit() > 0;
+        shrinking::lower_count(&mut recipe, if is_small { u64::BITS } else { LARGE_TRIES }, &mut keeps)?;
+        if is_small {
             shrinking::trim(&mut recipe, keeps)?;
         }
         *bytes = recipe.text();

@@ -63,10 +63,10 @@ pub(crate) struct ExportArguments {
     #[arg(long)]
     expect: bool,
     /// Settle for the smallest input so far after this many runs for each
-    #[arg(short = 'E', long, value_name = "N", default_value_t = 5000)]
+    #[arg(short = 'E', long, value_name = "N", default_value_t = 1000)]
     execs: u64,
     /// Or after this long for each: 30, 90s, 10m
-    #[arg(short = 'V', long, value_name = "D", default_value = "3s", value_parser = options::duration)]
+    #[arg(short = 'V', long, value_name = "D", default_value = "1s", value_parser = options::duration)]
     time: Duration,
 }
 

@@ -54,8 +54,7 @@ fn each_kind_is_found_and_what_a_32_bit_build_checks_is_not() {
 #[test]
 fn a_librarys_overrun_is_shown_replayed_and_checked_under_a_project() {
     let sandbox = Sandbox::new();
-    let tool =
-        "void *nodes(unsigned); int main(int argc, char **argv) { return !nodes(strtoul(argv[1], 0, 10) & ~0u); }";
+    let tool = "void *nodes(unsigned); int main(int argc, char **argv) { return !nodes(strtoul(argv[1], 0, 10) & ~0u); }";
     sandbox.write("tool.c", format!("{HEADERS}{tool}"));
     let build = |check: &str, flag: &str| {
         sandbox.write("nodes.c", format!("{HEADERS}{}", NODES.replace("CHECK", check)));

@@ -1,4 +1,10 @@
 //! The verdict on each finding, from what its campaign has stored.
+//!
+//! Each fact becomes a piece of evidence for one verdict, and the most severe wins. The facts are the uses of the wrong value,
+//! each with its [`Role`](brink_protocol::follow::Role) and [form](brink_protocol::follow::Wrongness), the operation's
+//! [`Idiom`](brink_protocol::Idiom), and how often the error occurs. It is *usual* on the threshold's share of the traces
+//! through its place, and *common* from half that share. In `integers`, `is_harm` and `is_explained` hold all the rules
+//! on uses.
 
 mod evidence;
 mod floats;

@@ -135,7 +135,10 @@ pub(crate) fn ground(review: &Review, group: &Group) -> Option<String> {
     let is_evident = finding.operation.is_none() || finding.returned.is_some();
     let reason = &worst.judgement.reasons.first().filter(|_| !is_evident)?.text;
     // The story of an overrun starts with the error, which the line has told.
-    Some(reason.split_once(" go wrong; ").map_or(&**reason, |(_, rest)| rest).into())
+    let reason = reason.split_once(" go wrong; ").map_or(&**reason, |(_, rest)| rest);
+    let is_own = (&finding.place.path, finding.place.line)
+        == (&leader.stored.finding.place.path, leader.stored.finding.place.line);
+    Some(if is_own { reason.into() } else { format!("from {}, {reason}", position(&finding.place)) })
 }
 
 /// Whether the language leaves the finding's operation undefined, if it has one.

@@ -57,7 +57,7 @@ fn unwidened(value: Node<'_>) -> Node<'_> {
 }
 
 /// Whether two values are one, or are read from the same member of the same object.
-pub(super) fn is_same(a: Node<'_>, b: Node<'_>, depth: u32) -> bool {
+fn is_same(a: Node<'_>, b: Node<'_>, depth: u32) -> bool {
     let (a, b) = (unwidened(a), unwidened(b));
     a == b
         || depth > 0
@@ -196,11 +196,21 @@ fn drops_what_was_read(register: Node<'_>) -> bool {
     !register.is_constant() && any_use(register, &[], reads_top)
 }
 
-fn is_rotation(left: Node<'_>, result: Node<'_>) -> bool {
+/// Whether `value` is `source` shifted right, or has such a part among those that it masks and joins.
+fn has_top_of(value: Node<'_>, source: Node<'_>, depth: u32) -> bool {
+    let unmasked =
+        |it: Node<'_>| is_same(it, source, 4) || it.has(LLVMAnd) && is_same(it.operand(0), source, 4);
+    value.has(LLVMLShr) && unmasked(value.operand(0))
+        || depth > 0
+            && is_any(value, &[LLVMOr, LLVMAnd])
+            && value.operands().any(|it| has_top_of(it, source, depth - 1))
+}
+
+/// Whether the bits that the shift of `left` loses come back at the other end, as in a rotation or a swap of bytes.
+fn is_rotation(left: Node<'_>, result: Node<'_>, depth: u32) -> bool {
     all_uses(result, &[], |user, copy| {
-        is_any(user, &[LLVMOr, LLVMXor, LLVMAdd])
-            && Some(other_operand(user, copy))
-                .is_some_and(|other| other.has(LLVMLShr) && is_same(other.operand(0), left, 4))
+        is_any(user, &[LLVMOr, LLVMXor, LLVMAdd]) && has_top_of(other_operand(user, copy), left, 4)
+            || depth > 0 && is_any(user, &[LLVMOr, LLVMAnd]) && is_rotation(left, user, depth - 1)
     })
 }
 
@@ -322,7 +332,7 @@ pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
         (is_unsigned && any_use(narrowed, WIDENING, tests_wrap)).then_some(Idiom::WrapTest),
         (lowers && is_unsigned && any_use(narrowed, WIDENING, is_range_test)).then_some(Idiom::RangeTest),
         (is_step_down && left.has(LLVMShl) && left.operand(0).is_constant()).then_some(Idiom::Mask),
-        (action == Action::Shl && is_unsigned && is_rotation(left, result)).then_some(Idiom::Rotation),
+        (action == Action::Shl && is_unsigned && is_rotation(left, result, 8)).then_some(Idiom::Rotation),
         is_hash(action, [left, right], narrowed).then_some(Idiom::Hash),
         (action == Action::Shl
             && (updates(left, narrowed, &[LLVMOr, LLVMAdd, LLVMAnd]) || drops_what_was_read(left)))

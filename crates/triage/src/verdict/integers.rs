@@ -11,7 +11,7 @@ fn describe(idiom: Idiom) -> &'static str {
     match idiom {
         Idiom::Hash => "it is part of a hash or checksum, which is meant to wrap",
         Idiom::BitField => "the shift packs or extracts bits",
-        Idiom::Rotation => "the shift is half of a rotation",
+        Idiom::Rotation => "the shift is part of a rotation or a swap of bytes",
         Idiom::ShiftRegister => "it shifts a variable in place",
         Idiom::Scaling => "it scales a signed value by a fixed power of two",
         Idiom::Accumulator => "it adds to a running sum",

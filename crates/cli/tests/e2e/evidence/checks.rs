@@ -10,6 +10,8 @@ fn a_check_is_bypassed_only_if_the_run_does_what_it_was_there_to_stop() {
     let cases = "size_t n = (a & 7) - 2ul, left = b & 63; if (n > left) n = left; block = malloc(n); // is: unknown: clamp
         size_t n = (a & 7) - 2ul, left = b & 63; block = malloc(n < left ? n : left); // is: unknown: clamp
         s.left = (a & 7) - 2ul; size_t most = b & 63; if (s.left > most) s.left = most; block = malloc(s.left); // is: unknown: clamp
+        size_t n = b & 63; s.left = a & 7; if (n > (size_t)(s.left - 2)) n = s.left - 2; if (n < 64) block = malloc(b & 63); // is: unknown
+        block = malloc((a << 24 | (a << 8 & 0xff0000) | (a >> 8 & 0xff00) | a >> 24) / 4); // is: unknown: reduced
         unsigned n = a & 0xfffff, all = n * 65536; if (all < n) block = make(n); // is: unknown: wrong way
         unsigned end = (a | 0xffffff00) + 200; if (end < 250 && end > 1 && (b & 255) == 250) kept = table[b & 255]; // is: unknown: wrong way
         unsigned end = a + 16; if (end <= 100) block = make(a); // is: likely-harmful: then becomes the size of malloc";

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.checks.engines import COMPILERS, SOURCE, limits
-from benchmarks.common import BRINK, BRINK_CC, HERE, fresh, main, run
+from benchmarks.common import BRINK, BRINK_CC, CLANG, HERE, fresh, main, run
 from benchmarks.results import record
 
 PACKAGE = "clusterfuzz==2.6.0"
@@ -22,12 +22,12 @@ SANITIZERS = {
     "undefined": ["-fsanitize=fuzzer,undefined", "-fno-sanitize-recover=all"],
 }
 ERRORS = [
-    ("overflow", "undefined"),
-    ("division", "undefined"),
     ("overrun", "address"),
     ("leak", "address"),
     ("spin", "address"),
     ("memory", "address"),
+    ("overflow", "undefined"),
+    ("division", "undefined"),
 ]
 # The package may look for cloud services, so it gets a network of its own with nothing but loopback.
 OFFLINE = ["unshare", "--net", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
@@ -39,6 +39,10 @@ int LLVMFuzzerTestOneInput(const unsigned char *data, size_t size) {
   if (size >= 4) memcpy(&x, data, 4), share = 100 / (x * 5u - 1234567890u);
   return 0;
 }
+"""
+# What Debian 12's libFuzzer and UBSan need on Debian 11, in clang's build too. Its ASan does not run there.
+SHIM = """void _ZSt28__throw_bad_array_new_lengthv(void) { __builtin_trap(); }
+const char *__ubsan_default_options(void) { return "use_sigaltstack=0"; }
 """
 
 
@@ -85,16 +89,18 @@ def old_runner(work: Path) -> None:
             link.symlink_to(headers / target.relative_to("/"))
     out, source = fresh(root / "out"), work / "puzzle.c"
     source.write_text(PUZZLE)
+    (work / "shim.c").write_text(SHIM)
+    run(CLANG, "-c", "shim.c", cwd=work)
     run(BRINK, "libfuzzer", "--bundle", out)
-    for name, flags in SANITIZERS.items():
-        print(run(BRINK_CC, f"--sysroot={headers}", *FLAGS, *flags, source, "-o", out / name), end="")
+    for name, flags in {"plain": ["-fsanitize=fuzzer"], "undefined": SANITIZERS["undefined"]}.items():
+        print(run(BRINK_CC, f"--sysroot={headers}", *FLAGS, *flags, source, work / "shim.o", "-o", out / name), end="")
         needs = max(map(int, re.findall(r"GLIBC_2\.(\d+)", run("objdump", "-T", out / name))))
         inside = f"mount -t proc proc /proc; cd /tmp; /out/{name} -seed=1 -runs=20000 -brink_out=campaign; echo $?"
         shutil.rmtree(root / "tmp" / "campaign", ignore_errors=True)
         mounts = f"mount --bind {root} {root} && mount --rbind /dev {root}/dev && exec chroot {root} sh -c '{inside}'"
         said = run("unshare", "--mount", "--net", "sh", "-c", mounts, PATH=os.defpath + ":/usr/sbin", TMPDIR="/tmp")
-        solved = json.loads((root / "tmp" / "campaign" / "default" / "stats.json").read_text())["execs"]
-        print(f"{name}: needs glibc 2.{needs}; {solved} runs", said, sep="\n")
+        runs = json.loads((root / "tmp" / "campaign" / "default" / "stats.json").read_text())["execs"]
+        print(f"{name}: needs glibc 2.{needs}; {runs} runs", said, sep="\n")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 
 import importlib
 import json
+import os
 import sys
 from pathlib import Path
 
@@ -30,8 +31,12 @@ def drive(target: str, sanitizer: str, folder: Path, limits: list[str]) -> dict[
     for number, text in enumerate(["1000", "10000", "2000"]):
         (more / str(number)).write_text(text)
     with environment.Environment("libFuzzer", sanitizer, target):
-        # These are the sanitizers' options on ClusterFuzz's own machines.
-        system.reset_current_memory_tool_options(redzone_size=32, leaks=True, symbolize_inline_frames=True)
+        # These are the sanitizers' options on ClusterFuzz's own machines, in a job that looks for leaks.
+        os.environ["LSAN"] = "True"
+        system.reset_current_memory_tool_options(redzone_size=32, leaks=True)
+        # ClusterFuzz adds the symbols later, with a tool that the package lacks. ClusterFuzzLite has ASan do it.
+        variable = system.get_current_memory_tool_var()
+        os.environ[variable] += ":symbolize=1:external_symbolizer_path=/usr/bin/llvm-symbolizer-19"
         engine = fuzz.get_engine("libFuzzer")
         options = engine.prepare(str(corpus), target, str(Path(target).parent))
         options.arguments = [*limits, "-seed=1"]

@@ -42,11 +42,15 @@ def tree_of(work: Path, library: Library, variant: str) -> Path:
         compilers = {"CC": BRINK_CC, "CXX": BRINK_CC.with_name("brink-c++")}
         if variant == "judge":
             flags = f"{CHECKS} -fprofile-instr-generate -fcoverage-mapping"
-            for (name, brink), plain in zip(list(compilers.items()), [CLANG, CLANG.replace("clang", "clang++")], strict=True):
+            for (name, brink), plain in zip(
+                list(compilers.items()), [CLANG, CLANG.replace("clang", "clang++")], strict=True
+            ):
                 compilers[name] = tree / f".{name}"
                 compilers[name].write_text(JUDGE_COMPILER.format(tree=tree, plain=plain, brink=brink, flags=flags))
                 compilers[name].chmod(0o755)
-        variables = {name: str(path) for name, path in compilers.items()} | dict.fromkeys(["CFLAGS", "CXXFLAGS"], "-O1 -w")
+        variables = {name: str(path) for name, path in compilers.items()} | dict.fromkeys(
+            ["CFLAGS", "CXXFLAGS"], "-O1 -w"
+        )
         run("sh", "-c", library.build, cwd=tree, check=True, LLVM_PROFILE_FILE=os.devnull, **variables)
         (tree / ".built").touch()
     return tree
@@ -57,7 +61,9 @@ def tested_lines(work: Path, library: Library) -> set[tuple[str, int]]:
     tree, profiles = tree_of(work, library, "judge"), fresh(work / "calls" / "profiles" / library.name)
     run(*shlex.split(library.tests), cwd=tree, check=False, LLVM_PROFILE_FILE=f"{profiles}/%m.raw")
     run(CLANG.replace("clang", "llvm-profdata"), "merge", *profiles.glob("*.raw"), "-o", profiles / "all")
-    programs = [it for it in tree.rglob("*") if it.is_file() and os.access(it, os.X_OK) and b"__llvm_covmap" in it.read_bytes()]
+    programs = [
+        it for it in tree.rglob("*") if it.is_file() and os.access(it, os.X_OK) and b"__llvm_covmap" in it.read_bytes()
+    ]
     export = [CLANG.replace("clang", "llvm-cov"), "export", "-format=lcov", f"-instr-profile={profiles / 'all'}"]
     lines, name = set(), ""
     for line in run(*export, *(f"-object={program}" for program in programs)).splitlines():
@@ -71,7 +77,9 @@ def tested_lines(work: Path, library: Library) -> set[tuple[str, int]]:
 def is_confirmed(work: Path, library: Library, out: Path, finding: Any) -> bool:
     """Whether UBSan reports the finding's line when the judge's library is given its arguments."""
     tree, program = tree_of(work, library, "judge"), finding["argv"][0]
-    said = run(BRINK, "replay", out / finding["input"], "--", program, cwd=tree, check=False, LLVM_PROFILE_FILE=os.devnull)
+    said = run(
+        BRINK, "replay", out / finding["input"], "--", program, cwd=tree, check=False, LLVM_PROFILE_FILE=os.devnull
+    )
     told_by_ubsan = "\n".join(line for line in said.splitlines() if f": {finding['kind']}: " not in line)
     return f"{Path(finding['file']).name}:{finding['line']}" in ERROR_LINE.findall(told_by_ubsan)
 

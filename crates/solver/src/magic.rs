@@ -2,7 +2,7 @@
 
 use brink_protocol::float::Float;
 use brink_protocol::shared::BytesProgress;
-use brink_protocol::{Action, Operands, Type};
+use brink_protocol::{Action, Kind, Operands, Type};
 
 use crate::condition::{Gap, Goal, value};
 use crate::descent::known_fields;
@@ -21,6 +21,9 @@ impl Solver for Magic {
     }
 
     fn search(&self, search: &mut Search<'_>, _: &mut Random) -> Result<(), Halt> {
+        if search.target().goal == Goal::Fire(Kind::DivisionOverflow) {
+            copy_both(search)?;
+        }
         for side in (0..2).filter(|&side| !search.target().offsets[side].is_empty()).collect::<Vec<_>>() {
             match search.target().site.op.action {
                 Action::Bytes if search.target().goal == Goal::Taken(true) => copy_string(search, side)?,
@@ -84,12 +87,13 @@ fn stored(ty: Type, raw: u128, len: usize) -> Option<u128> {
     (bits <= ty.bits.next_multiple_of(8) && fits).then_some(raw & narrow)
 }
 
-fn copy_number(search: &mut Search<'_>, side: usize) -> Result<(), Halt> {
-    let (target, input) = (search.target(), search.problem.input);
+/// The copies of `input` in which a place that has the operand on `side` has one of the `wishes` instead.
+fn with_wishes(search: &mut Search<'_>, input: &[u8], side: usize, wishes: Vec<u128>) -> Vec<Vec<u8>> {
+    let target = search.target();
     let ty = [target.site.op.left, target.site.op.right][side];
     let mut inputs = Vec::new();
     let (known, _) = known_fields(search, &target.offsets[side]);
-    for wish in wishes(search, side, ty) {
+    for wish in wishes {
         for field in known.iter().filter(|field| field.is_text()).take(MOST_PLACES) {
             let number = |raw: u128| match field.float_type() {
                 Some(own) if ty.is_float() => Float::from_f64(own, Float::new(ty, raw).to_f64()).rank(),
@@ -127,6 +131,22 @@ fn copy_number(search: &mut Search<'_>, side: usize) -> Result<(), Halt> {
             }
         }
     }
+    inputs
+}
+
+fn copy_number(search: &mut Search<'_>, side: usize) -> Result<(), Halt> {
+    let op = search.target().site.op;
+    let (input, wishes) = (search.problem.input, wishes(search, side, [op.left, op.right][side]));
+    let inputs = with_wishes(search, input, side, wishes);
+    search.read_all(inputs).map(drop)
+}
+
+/// Writes the least dividend and -1 at once, since a divisor cannot descend to -1 past a test for zero.
+fn copy_both(search: &mut Search<'_>) -> Result<(), Halt> {
+    let (input, ty) = (search.problem.input, search.target().site.op.left);
+    let halves = with_wishes(search, input, 1, vec![ty.mask()]);
+    let both = halves.iter().flat_map(|half| with_wishes(search, half, 0, vec![ty.min().magnitude]));
+    let inputs = Vec::from_iter(both.take(MOST_PLACES));
     search.read_all(inputs).map(drop)
 }
 

@@ -273,7 +273,7 @@ impl Locator {
             return Some(Doubt::Plain(old.file.clone()));
         }
         // Every program has an entry point, so that name alone does not show that the file has only been renamed.
-        let is_entry = ["main", "LLVMFuzzerTestOneInput"].contains(&&*old.function);
+        let is_entry = old.function == "main" || old.function == brink_protocol::symbols::harness_entry();
         let has_name =
             !is_entry && home.bodies.iter().any(|&index| self.code.bodies[index].name == old.function);
         let is_found = home.is_intact

@@ -58,6 +58,9 @@ pub(crate) fn explanation(finding: &Finding) -> String {
                 format!("the program gets {signal}{place}, which its own handler catches")
             }
             (_, Some(signal)) => format!("the program dies of {signal}{place}"),
+            (_, None) if finding.last_words.iter().any(|line| line.starts_with("LeakSanitizer")) => {
+                "memory that is allocated here is never freed".into()
+            }
             (_, None) => "the run is lost".into(),
         };
     };

@@ -8,6 +8,15 @@ use brink_protocol::shared::{MAX_INPUT, Record, Shared};
 
 use crate::{Ending, Execute, Executor, Target};
 
+/// Whether the last run in `memory` has made each call that its input changes, or each of its calls if it changes none.
+pub(crate) fn were_made(memory: &Shared) -> bool {
+    let (choices, met) = (&memory.calls.choices, memory.calls.met_choices.get());
+    let all = 0..choices.len().min(memory.calls.selection.get().choice_len as usize);
+    let is_changed = |index: usize| choices[index].get().sort != Choice::USUAL;
+    let changes_any = all.clone().any(is_changed);
+    all.filter(|&index| is_changed(index) || !changes_any).all(|index| met >> index & 1 == 1)
+}
+
 /// Puts the choices that the joined `input` makes for `test` into `memory`.
 pub(crate) fn load(test: &TestCalls, input: &[u8], target: &Target, memory: &Shared) {
     let slot = target.layout().slot(InputPart::Arguments);

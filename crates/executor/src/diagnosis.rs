@@ -45,6 +45,11 @@ fn stack_of_loop(place: &Place, stack: &[Place]) -> Vec<Place> {
     [place].into_iter().chain(callers).cloned().collect()
 }
 
+/// The name of the signal that has this number.
+pub(crate) fn signal_name(number: i32) -> String {
+    Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string())
+}
+
 /// Whether `frame` is in the function that holds the site at `place`. A frame's name may have its scope and parameters.
 fn is_in_function_of(frame: &Place, place: &Place) -> bool {
     let bare = |name: &str| {
@@ -97,13 +102,11 @@ pub(crate) fn faults(
         }
         _ => return faults,
     };
-    let name =
-        |number| Signal::try_from(number).map_or(format!("signal {number}"), |signal| signal.to_string());
     let is_caught = control.is_caught.get() != 0;
     if let Some(division) =
         faults.iter_mut().rfind(|fault| fault.kind.traps() && number == Some(Signal::SIGFPE as i32))
     {
-        (division.signal, division.is_caught) = (number.filter(|_| !is_caught).map(name), is_caught);
+        (division.signal, division.is_caught) = (number.filter(|_| !is_caught).map(signal_name), is_caught);
         return faults;
     }
     let (stack, offsets) = symbols.stack(server);
@@ -113,7 +116,7 @@ pub(crate) fn faults(
     if let Some(error) =
         faults.last_mut().filter(|error| has_ended_strict_run(server, error, number, &innermost))
     {
-        error.signal = number.map(name);
+        error.signal = number.map(signal_name);
         return faults;
     }
     let mut fault = Fault::new(kind, innermost);
@@ -123,7 +126,7 @@ pub(crate) fn faults(
         let was_refused = server.has_lacked_memory() || log.contains("std::bad_alloc");
         fault.is_out_of_memory =
             was_refused && control.replaying.get() != 0 && server.target.setup.limits.memory != 0;
-        (fault.signal, fault.last_words) = (Some(name(number)), last_words(&log));
+        (fault.signal, fault.last_words) = (Some(signal_name(number)), last_words(&log));
         fault.is_caught = is_caught;
         fault.discriminator = crash_discriminator(number, &stack, &offsets);
     }

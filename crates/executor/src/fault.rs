@@ -58,6 +58,10 @@ pub struct Fault {
     pub run: Option<RunFacts>,
     /// For an error of the 32-bit judge, the overrun that ASan has seen after it.
     pub overrun: Option<Sink>,
+    /// For such an error, the calls under way in the allocations after it, if they are all known.
+    pub allocations: Option<Vec<Place>>,
+    /// For such an error, whether the judge's run goes wrong in its memory before another function has an error.
+    pub precedes_memory_error: bool,
 }
 
 impl Fault {
@@ -78,6 +82,8 @@ impl Fault {
             inaccuracy: None,
             run: None,
             overrun: None,
+            allocations: None,
+            precedes_memory_error: false,
         }
     }
 
@@ -187,7 +193,11 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             relations: Relations::default(),
             gone: false,
             not_shown: None,
-            crashes_later: crashes && fault.signal.is_none() && model.is_none(),
+            crashes_later: if model.is_some() {
+                fault.precedes_memory_error
+            } else {
+                crashes && fault.signal.is_none()
+            },
             first_exception: is_float(fault).then(|| !faults[..index].iter().any(is_float)),
             follows: faults[..index].iter().find(|it| is_float(fault) && is_float(it)).map(Fault::id),
             call: None,

@@ -104,7 +104,12 @@ impl Program {
         table.test_code.files.contains(&index) || is_test_beneath(&table.files[index as usize].path, top)
     }
 
-    /// The same for the file at `path`.
+    /// Whether the site `id` has been compiled with a test's source.
+    pub fn is_beside_tests(&self, id: SiteId) -> bool {
+        !self.find(id).0.test_code.files.is_empty()
+    }
+
+    /// Whether the file at `path` is a test's.
     pub(crate) fn is_test_source(&self, path: &str) -> bool {
         self.modules().any(|table| {
             (0..).zip(&table.files).any(|(index, file)| file.path == path && self.is_test_file(table, index))

@@ -188,8 +188,10 @@ impl Replayer {
         let stop = self.executor.run(0)?;
         let server = &self.executor.server;
         let has_read_input = server.is_harness()
-            || server.memory.calls.has_met_choice.get() != 0
-            || self.access.has_seen_read(large.unwrap_or(&server.input.file));
+            || match target.setup.feed.calls {
+                true => crate::calls::were_made(&server.memory),
+                false => self.access.has_seen_read(large.unwrap_or(&server.input.file)),
+            };
         let lacked_memory = server.has_lacked_memory();
         let has_survivors = server.memory.control.has_survivors.get() != 0;
         self.executor.rearm_fired();
@@ -211,10 +213,8 @@ impl Replayer {
             }
             ending = if second_ending == Ending::Cancelled { second_ending } else { ending };
         }
-        // A 64-bit run may well crash on sizes that the 32-bit build refuses, so only the judge's ending tells of a fix.
         if let Some(judged) = self.consult_judge(input, &mut faults)?.filter(|_| target.setup.model.is_some())
         {
-            faults.retain(|fault| fault.firing.is_some());
             ending = if ending == Ending::Cancelled { ending } else { judged };
         } else if ending == Ending::Finished && large.is_none() {
             let losses = self.judge_accuracy(input)?.losses;

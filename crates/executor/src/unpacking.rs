@@ -87,7 +87,7 @@ impl Unpacked {
                 }
                 (Some(judge), _) => self.write(name, judge)?,
                 (None, _) if index == 0 => bail!(
-                    "{} has no 32-bit build; compile all its sources with -fbrink-model=ilp32",
+                    "{} has no 32-bit build; compile all its sources with -fbrink-model=ilp32, and heed the warnings",
                     name.display()
                 ),
                 (None, _) => {}

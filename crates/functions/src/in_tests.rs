@@ -187,7 +187,9 @@ pub fn dismiss_calls(options: &Options, interrupt: &AtomicBool) -> Result<()> {
                 });
             let gone =
                 is_ruled_out && !trial.fails(&joined(trial.setup, &input))? && !interrupt.load(Relaxed);
-            let setup = Setup { ranges: ranges.clone(), ..trial.finding.setup.clone() };
+            // One that is gone keeps the ranges under which its call is shown.
+            let ranges = if gone { &trial.finding.setup.ranges } else { ranges }.clone();
+            let setup = Setup { ranges, ..trial.finding.setup.clone() };
             findings.update(&Finding { gone, setup, extremity: None, ..trial.finding })
         },
     )

@@ -16,6 +16,8 @@ pub enum Doubt {
     Starved(Shortage),
     /// The program did not read the input.
     Unread,
+    /// The test no longer makes a call whose arguments the input changes.
+    Uncalled,
     /// Confinement has kept the run from something, so it may have ended before the error.
     Refused(Refusal),
     /// A child outlived the run and was killed, which it was not before. The error may have been still to come in it.
@@ -53,6 +55,9 @@ impl fmt::Display for Doubt {
             Doubt::Refused(refusal) => write!(f, "{}, and may have stopped early. {}", refusal.cause(), refusal.remedy()),
             Doubt::Unread => f.write_str(
                 "the program did not read its input. Check its arguments, the place of @@, and the files that it needs",
+            ),
+            Doubt::Uncalled => f.write_str(
+                "the test no longer makes the call that showed it. Restore that call, or run brink project on the new tests",
             ),
             Doubt::Survivors => f.write_str(
                 "a child of the program was still at work after its end, and was killed. Have the program wait for it",

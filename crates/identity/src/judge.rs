@@ -236,6 +236,9 @@ impl Judge {
         {
             return Some(doubt);
         }
+        if finding.setup.feed.calls && !evidence.has_read_input {
+            return Some(Doubt::Uncalled);
+        }
         let needs_input = finding.run.map_or(!finding.setup.feed.rand, |then| then.read_input);
         if needs_input && !evidence.has_read_input {
             return Some(Doubt::Unread);

@@ -1,7 +1,7 @@
 //! Replaying a finding's input on today's build.
 
 use anyhow::Result;
-use brink_campaign::{Finding, Input, Setup};
+use brink_campaign::{Finding, Input, InputPart, Setup};
 use brink_executor::needed::with_small_numbers;
 use brink_executor::{Ending, Fault, InputLayout, Refusal, Replay, Replayed, findings_of, joined};
 use brink_protocol::shared::MAX_INPUT;
@@ -41,6 +41,14 @@ pub fn reads_input(
     input: &Input,
     replayed: &Replayed,
 ) -> Result<bool> {
+    // After a fix has refused one call, a test may stop before the next. It must still make both on its own arguments.
+    if let Some(test) =
+        input.scene().and_then(|scene| scene.calls.clone()).filter(|_| !replayed.has_read_input)
+    {
+        let mut usual = Input { bytes: test.bytes().unwrap_or_default().1, ..input.clone().for_search() };
+        usual.parts.insert(InputPart::Arguments, test.usual_numbers());
+        return Ok(replayer.replay(&joined(setup, &usual), u64::MAX)?.has_read_input);
+    }
     if replayed.has_read_input || replayed.ending != Ending::Finished {
         return Ok(replayed.has_read_input);
     }

@@ -124,8 +124,8 @@ pub struct Calls {
     pub are_searched: Slot<u8>,
     /// Set by the fuzzer: nonzero if the run is to record its hooks.
     pub are_recorded: Slot<u8>,
-    /// Nonzero once the run has come to an argument for which there is a choice.
-    pub has_met_choice: Slot<u8>,
+    /// A bit for each of the `choices` whose argument the run has come to.
+    pub met_choices: Slot<u64>,
     /// Nonzero while the library has the searched bytes, and no number has been changed. Only then is a crash or a hang
     /// the library's fault for certain.
     pub is_library_to_blame: Slot<u8>,

@@ -48,7 +48,9 @@ impl Checks {
         let is_chosen = |&kind: &Kind| match kind {
             _ if site.wraps && kind.wraps_under_fwrapv() => self.lossy,
             // A narrowing to `size_t` is an overflow that only the 32-bit model has.
-            Kind::Truncation if site.is_model => self.kinds.has(kind) || self.kinds.has(Kind::UnsignedOverflow),
+            Kind::Truncation if site.is_model => {
+                self.kinds.has(kind) || self.kinds.has(Kind::UnsignedOverflow)
+            }
             // A narrowing that is an idiom, or that the twin cannot follow, would never be shown.
             Kind::Truncation if self.lossy && site.idiom.is_none() && site.has_step => true,
             _ => self.kinds.has(kind),

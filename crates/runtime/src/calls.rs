@@ -69,13 +69,13 @@ fn pass<V: Variant>(calls: &Calls, id: u64, value: u64) -> Option<u64> {
     let selection = calls.selection.get();
     let choices = calls.choices.iter().take(selection.choice_len as usize).map(|slot| slot.get());
     let mut due = None;
-    for (choice, passes) in choices.zip(&PASSES).filter(|(choice, _)| choice.id == id) {
+    for (index, (choice, passes)) in choices.zip(&PASSES).enumerate().filter(|(_, (it, _))| it.id == id) {
         if passes.fetch_add(1, Relaxed) == choice.occurrence {
             due = Some(choice);
+            calls.met_choices.set(calls.met_choices.get() | 1 << index);
         }
     }
     let choice = due?;
-    calls.has_met_choice.set(1);
     Some(match choice.sort {
         Choice::BYTES => {
             let (bytes, _) = searched_bytes::<V>(calls)?;

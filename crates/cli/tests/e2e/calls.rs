@@ -24,11 +24,16 @@ const LIBRARY: &str = r#"#include <assert.h>
     int area(const short *pixels, int width, int height) { return width * height > 0 ? pixels[width * height - 1] : 0; }
     int parse(const char *text) { return *text == '#' ? atoi(text + 1) * 4096 : 0; } // found: yes
     int whole(double x) { return x; } // found: yes
+    int records(const void *all, size_t n) { const int *at = all; int bits = 0; for (; n; n--) bits ^= *at++; return bits; }
+    void reader_open(struct reader *reader, const char *bytes, size_t len) { reader->at = bytes; }
+    int reader_offset(struct reader *reader, const char *bytes) { return (int)(reader->at - bytes) * 1000; }
 "#;
 const HEADER: &str = "#include <stddef.h>\n#ifdef __cplusplus\nextern \"C\" {\n#endif
     enum unit { GRAM, DECAGRAM, UNIT_COUNT };
     struct table *table_new(int); int table_rows(struct table *, int), table_last(struct table *, int), table_key(int), by_key(int);
     int weight(enum unit), sum(const unsigned char *, size_t), area(const short *, int, int), parse(const char *), whole(double), slow(int);
+    struct reader { const char *at; }; void reader_open(struct reader *, const char *, size_t);
+    int records(const void *, size_t), reader_offset(struct reader *, const char *);
     void label(char *, int, const char *);\n#ifdef __cplusplus\n}\n#endif\n";
 const PLAIN: &str = r#"#include <assert.h>
     #include "../lib.h"
@@ -43,6 +48,9 @@ const PLAIN: &str = r#"#include <assert.h>
       label(name, sizeof name, "abc");
       assert(weight(GRAM) == 1 && !sum((const unsigned char[]){1, 2}, 2) && area((const short[]){1, 2, 3, 4}, 2, 2) == 4);
       assert(!parse("abc") && whole(1.5) == 1);
+      struct reader reader;
+      reader_open(&reader, name, sizeof name);
+      assert(!reader_offset(&reader, name) && records((const int[]){1, 2}, 2) == 3);
     }
     int main(void) { test_table(); test_buffers(); }"#;
 const SEARCH: &str = "brink project -o out -s 1 --largest 0";
@@ -94,6 +102,14 @@ fn a_tests_arguments_are_searched_and_no_buffer_handle_or_precondition_is_broken
         let outcome = sandbox.run(&format!("{build} && brink check --execs 500 exported"));
         assert_eq!(outcome.status, status, "{fix}: {}{}", outcome.out, outcome.err);
     }
+
+    // A test that has lost the call proves nothing.
+    sandbox
+        .write("lib.c", source)
+        .write("tests/plain.c", PLAIN.replace("table_last(table, 5) == 8", "table"));
+    sandbox.ok(&format!("{build} && brink-cc -O1 tests/plain.c -L. -ltable -Wl,-rpath,\"$PWD\" -o plain"));
+    let outcome = sandbox.run("brink check --execs 100 exported");
+    assert!(outcome.status == 1 && outcome.out.contains("no longer makes the call"), "{}", outcome.out);
 }
 
 #[test]

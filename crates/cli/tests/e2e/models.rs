@@ -7,7 +7,7 @@ use crate::sandbox::{HEADERS, Sandbox, marks, text};
 const MODEL: &str = "-fbrink-model=ilp32";
 const KINDS: &str = r#"#include <limits.h>
     struct node { void *next; long value; };
-    volatile long sink;
+    volatile long long sink;
     int main(void) {
       struct { uint32_t which, count; int64_t wide; } in;
       if (fread(&in, sizeof in, 1, stdin) != 1) return 2;
@@ -20,6 +20,10 @@ const KINDS: &str = r#"#include <limits.h>
       if (in.which == 6 && in.count < 63) sink = 1L << (in.count | 32) % 62; // finds: shift-amount
       if (in.which == 7) sink = in.count + sizeof(struct node) == 5; // finds: unsigned-overflow
       if (in.which == 8) sink = (int)sizeof(long) == 4 ? INT_MAX - 7 + (int)in.which : 0; // finds: signed-overflow
+      if (in.which == 9 && (int)in.wide) sink = (long)(int)in.count % (int)in.wide; // finds: division-overflow
+      if (in.which == 10) sink = (long)((int)in.count * 10.0); // finds: float-cast
+      if (in.which == 11) sink = ((size_t)in.count << 3) == 8; // finds: shift-overflow
+      if (in.which == 12) sink = (off_t)in.count * 512 + (wide)in.count * 3;
     }"#;
 const NODES: &str = "struct node { char *name; int value; };
     struct node *nodes(unsigned count) {
@@ -37,8 +41,9 @@ fn of_model(sandbox: &Sandbox) -> Vec<Value> {
 fn each_kind_is_found_and_what_a_32_bit_build_checks_is_not() {
     let sandbox = Sandbox::new();
     sandbox.write("a.c", format!("{HEADERS}{KINDS}")).write("seed", [0; 16]);
-    sandbox.ok(&format!(
-        "brink-cc -O1 {MODEL} a.c -o a && brink fuzz -i seed -o out -s 1 -E 4000 --largest 0 -- ./a"
+    sandbox.write("config.h", "#define SIZEOF_LONG 8\n#if SIZEOF_LONG == 8\ntypedef long wide;\n#else\ntypedef long long wide;\n#endif\n");
+    sandbox.ok(&format!("brink-cc -O1 {MODEL} -x c-header config.h -o config.h.pch"));
+    sandbox.ok(&format!("brink-cc -O1 {MODEL} -include config.h a.c -o a && brink fuzz -i seed -o out -s 1 -E 6000 --largest 0 -- ./a"
     ));
     let findings = of_model(&sandbox);
     let mut found =
@@ -54,12 +59,17 @@ fn each_kind_is_found_and_what_a_32_bit_build_checks_is_not() {
 #[test]
 fn a_librarys_overrun_is_shown_replayed_and_checked_under_a_project() {
     let sandbox = Sandbox::new();
-    let tool = "void *nodes(unsigned); int main(int argc, char **argv) { return !nodes(strtoul(argv[1], 0, 10) & ~0u); }";
+    let tool = r#"#include <dlfcn.h>
+        void *nodes(unsigned), *(*opened)(unsigned);
+        int main(int argc, char **argv) {
+          opened = dlsym(dlopen(FOLDER "/libnodes.so", RTLD_NOW), "nodes");
+          return argc > 1 && !(opened == nodes ? opened : 0)(strtoul(argv[1], 0, 10) & ~0u);
+        }"#;
     sandbox.write("tool.c", format!("{HEADERS}{tool}"));
     let build = |check: &str, flag: &str| {
         sandbox.write("nodes.c", format!("{HEADERS}{}", NODES.replace("CHECK", check)));
         let library = format!("brink-cc {flag} -fPIC -shared -Wl,-soname,libnodes.so nodes.c -o libnodes.so");
-        sandbox.ok(&format!("{library} && brink-cc {flag} tool.c -L. -lnodes -Wl,-rpath,\"$PWD\" -o tool"));
+        sandbox.ok(&format!("{library} && brink-cc {flag} -DFOLDER=\"\\\"$PWD\\\"\" tool.c -L. -lnodes -Wl,-rpath,\"$PWD\" -o tool"));
     };
     build("", MODEL);
     sandbox.ok("brink project -o out -s 1 -E 1500 --largest 0 -- ./tool 3");
@@ -75,7 +85,11 @@ fn a_librarys_overrun_is_shown_replayed_and_checked_under_a_project() {
 
     sandbox.ok(&format!("brink export out -o exported {}", text(&finding["id"])));
     let fix = "if (count > SIZE_MAX / sizeof(struct node)) return NULL;";
-    for (check, flag, is_gone) in [("", "", false), (fix, MODEL, true)] {
+    for (check, flag, is_gone) in [
+        ("", "", false),
+        ("count = count % 8 + 1; *(char *)malloc(count) = *((char *)malloc(1) + 20);", MODEL, false),
+        (fix, MODEL, true),
+    ] {
         build(check, flag);
         let outcome = sandbox.run("brink check --execs 100 exported");
         assert_eq!(outcome.status == 0, is_gone, "{check} {flag}: {}{}", outcome.out, outcome.err);
@@ -125,4 +139,36 @@ fn without_a_32_bit_library_the_cause_is_named_and_the_search_goes_on() {
         searched.err
     );
     assert_eq!(Vec::from_iter(sandbox.findings().iter().map(|it| it["kind"].clone())), ["divide-by-zero"]);
+}
+
+#[test]
+fn a_verdict_follows_the_32_bit_run() {
+    let source = r#"void *volatile kept;
+        int main(void) {
+          uint32_t which = getchar(), count;
+          if (fread(&count, 4, 1, stdin) != 1) return 2;
+          if (which == 0) { size_t size = count * sizeof(double);
+            if (size / sizeof(double) == count) kept = malloc(size); }
+          if (which == 1) { size_t size = count * sizeof(double);
+            if (count <= SIZE_MAX / sizeof(double)) kept = malloc(size); }
+          if (which == 2) kept = malloc(count * sizeof(double));
+          if (which == 3 && count > 8 && (kept = malloc((size_t)count + 16))) ((volatile char *)kept)[20] = 0;
+          size_t start = 8;
+          if (which == 4 && (kept = calloc(64, 1)) && start + count <= 64 && count) return ((volatile char *)kept)[start + count - 1];
+        }"#;
+    let sandbox = Sandbox::new();
+    sandbox.write("a.c", format!("{HEADERS}{source}")).write("seed", [0; 5]);
+    sandbox.ok(&format!(
+        "brink-cc -O1 {MODEL} a.c -o a && brink fuzz -i seed -o out -s 1 -E 2000 --largest 0 -- ./a"
+    ));
+    let mut findings = of_model(&sandbox);
+    findings.sort_by_key(|finding| finding["line"].as_u64());
+    let verdicts = Vec::from_iter(findings.iter().map(|finding| text(&finding["verdict"])));
+    assert!(
+        matches!(
+            verdicts[..],
+            ["likely-benign", "likely-benign" | "unknown", "likely-harmful", "crash", "likely-harmful", ..]
+        ),
+        "{verdicts:?}"
+    );
 }

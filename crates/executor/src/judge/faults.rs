@@ -4,9 +4,9 @@ use std::path::Path;
 
 use addr2line::Loader;
 use brink_campaign::{Place, Sink};
+use brink_protocol::Checks;
 use brink_protocol::follow::{Overrun, Role, Route, Wrongness};
 use brink_protocol::table::{MODEL_DISCRIMINATOR, Site};
-use brink_protocol::{Action, Checks};
 use rustc_hash::FxHashMap;
 
 use super::log::{Error, Frame, Log, Overflow};
@@ -39,15 +39,23 @@ fn place_in(program: &Program, spelled: &str, line: u32, column: u32) -> Option<
     })
 }
 
-/// The innermost of `frames` that lies in the user's source.
-fn place_of(frames: &[Frame<'_>], program: &Program, symbols: &mut Symbols) -> Option<Place> {
-    frames.iter().find_map(|frame| {
+/// Those of `frames` that lie in the user's source, innermost first.
+fn places_of(frames: &[Frame<'_>], program: &Program, symbols: &mut Symbols) -> Vec<Place> {
+    let mut places = |frame: &Frame<'_>| {
         let loader =
             symbols.entry(frame.image.into()).or_insert_with(|| Loader::new(frame.image).ok()).as_ref()?;
         let mut inlined = loader.find_frames(frame.offset).ok()?;
-        let mut locations = std::iter::from_fn(|| inlined.next().ok()?).filter_map(|call| call.location);
-        locations.find_map(|it| place_in(program, it.file?, it.line?, it.column.unwrap_or(0)))
-    })
+        let locations = std::iter::from_fn(|| inlined.next().ok()?).filter_map(|call| call.location);
+        Some(Vec::from_iter(
+            locations.filter_map(|it| place_in(program, it.file?, it.line?, it.column.unwrap_or(0))),
+        ))
+    };
+    frames.iter().filter_map(&mut places).flatten().collect()
+}
+
+/// The user's line at which the run of `log` overruns a block.
+pub(super) fn place_of_overflow(log: &Log<'_>, program: &Program, symbols: &mut Symbols) -> Option<Place> {
+    places_of(&log.overflow.as_ref()?.access, program, symbols).into_iter().next()
 }
 
 /// The fault for `error`, unless the 64-bit run has the same among its `faults`.
@@ -65,21 +73,21 @@ fn fault_of(error: &Error<'_>, faults: &[Fault], program: &Program, checks: Chec
     });
     // A macro has several guards at one place, and the search knows which of them has fired.
     let fired = guards.clone().find(|&guard| faults.iter().any(|fault| fault.guard() == Some(guard)));
-    if let Some(guard) = fired.or_else(|| guards.next()) {
+    // UBSan tells neither the value that is shifted too far, nor all the digits of a float.
+    let is_float = error.op.left.is_float();
+    if let Some(guard) = fired.or_else(|| guards.next().filter(|_| !is_float)) {
         let is_in_both =
             own.clone().any(|fault| (fault.kind, fault.place.column) == (guard.kind, error.column));
         let seen =
             faults.iter().find_map(|fault| fault.firing.as_ref().filter(|_| fault.guard() == Some(guard)));
-        // UBSan does not tell the value that is shifted too far.
-        let shifted = seen.filter(|it| {
-            guard.kind == brink_protocol::Kind::ShiftAmount && it.operands[1] == error.operands[1]
+        let fuller = seen.filter(|it| {
+            is_float || guard.kind == brink_protocol::Kind::ShiftAmount && it.operands[1] == error.operands[1]
         });
         return (!is_in_both)
-            .then(|| Fault::at_guard(guard, shifted.map_or(error.operands, |it| it.operands), program));
+            .then(|| Fault::at_guard(guard, fuller.map_or(error.operands, |it| it.operands), program));
     }
     // With no guard there is no telling whether a wrap is meant, so only undefined behaviour counts.
-    let kind =
-        error.kind_under(error.op).filter(|_| error.op.action != Action::Convert && own.count() == 0)?;
+    let kind = error.kind_under(error.op).filter(|_| own.count() == 0)?;
     let site = Site { kinds: brink_protocol::Kinds::of(kind), is_model: true, ..Site::bare(error.op) };
     let place = place_in(program, error.file, error.line, error.column)?;
     (site.is_undefined(kind) && checks.at(&site).has(kind)).then(|| Fault {
@@ -99,16 +107,21 @@ fn sink_of(overflow: &Overflow<'_>, fault: &Fault, program: &Program, symbols: &
     if !(size.wrapping_sub(wrong) <= MOST_ADDED || wrong != 0 && size.is_multiple_of(wrong)) {
         return None;
     }
+    let via = places_of(&overflow.allocation, program, symbols).into_iter().next();
+    // The block may be older than the error.
+    if via.as_ref().zip(fault.allocations.as_ref()).is_some_and(|(via, later)| !later.contains(via)) {
+        return None;
+    }
     let beyond = (overflow.beyond + overflow.size - size) as i64;
     Some(Sink {
         clamps: false,
         role: Role::Overrun,
         form: Wrongness::Wrong,
         operation: "access".into(),
-        place: place_of(&overflow.access, program, symbols)?,
+        place: places_of(&overflow.access, program, symbols).into_iter().next()?,
         crashes: false,
         overrun: Some(Overrun { route: Route::Allocation, size, beyond, in_elements: false }),
-        via: place_of(&overflow.allocation, program, symbols),
+        via,
     })
 }
 
@@ -126,6 +139,14 @@ pub(super) fn merge(
             confirmed.push(fault);
         }
     }
+    let allocations = log.allocations.as_ref().filter(|_| !confirmed.is_empty());
+    let lines =
+        allocations.map(|all| Vec::from_iter(all.iter().flat_map(|it| places_of(it, program, symbols))));
+    confirmed.iter_mut().for_each(|fault| fault.allocations = lines.clone());
+    let last = confirmed.last().filter(|_| log.has_memory_error).map(|last| last.place.function.clone());
+    confirmed
+        .iter_mut()
+        .for_each(|fault| fault.precedes_memory_error = Some(&fault.place.function) == last.as_ref());
     if let Some(overflow) = &log.overflow {
         let cause = confirmed
             .iter_mut()

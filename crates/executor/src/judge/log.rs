@@ -2,6 +2,10 @@
 
 use brink_protocol::{Action, Class, Kind, Op, Operands, Type};
 
+/// The judge writes these before the stack of an allocation, and in the place of the stacks that it leaves out.
+const BLOCK: &str = "brink: a block\n";
+const FURTHER_BLOCKS: &str = "brink: further blocks\n";
+
 /// A place in an executable or a library.
 #[derive(Debug, PartialEq)]
 pub(super) struct Frame<'a> {
@@ -36,6 +40,8 @@ pub(super) struct Log<'a> {
     pub(super) errors: Vec<Error<'a>>,
     /// The overflow that has ended the run.
     pub(super) overflow: Option<Overflow<'a>>,
+    /// The stack of each allocation that has followed an error, unless the judge has left some out.
+    pub(super) allocations: Option<Vec<Vec<Frame<'a>>>>,
     /// ASan has reported any error.
     pub(super) has_memory_error: bool,
 }
@@ -66,6 +72,16 @@ fn operation(message: &str) -> Option<(Op, Operands)> {
         }
         (["negation", ..], &[value, ..]) => (Op::uniform(Action::Sub, type_in(message)?), [0, value]),
         (["division", "by", "zero"], _) => (Op::uniform(Action::Div, Type::int(true, 32)), [0, 0]),
+        (["division", "of", ..], &[left, right, ..]) => {
+            (Op::uniform(Action::Div, type_in(message)?), [left, right])
+        }
+        ([value, "is", "outside", ..], _) => {
+            let (value, left) = (value.parse::<f64>().ok()?, Type::float(64));
+            let op = Op { action: Action::Convert, left, right: left, result: type_in(message)? };
+            // UBSan rounds to six digits, which may bring a value back into the range.
+            let mut values = [value, value * 1.00001].map(|it| u128::from(it.to_bits())).into_iter();
+            (op, [values.find(|&bits| op.fired(&[bits, 0, 0]).is_some())?, 0])
+        }
         (["left", "shift", "of", _, "by", ..], &[left, right, ..]) => {
             (shift(type_in(message)?), [left, right])
         }
@@ -97,8 +113,13 @@ impl<'a> Error<'a> {
 
     /// Its kind, under `op`.
     pub(super) fn kind_under(&self, op: Op) -> Option<Kind> {
+        if op.left.is_float() || self.op.left.is_float() {
+            return (op.left.is_float() && self.op.left.is_float()).then_some(Kind::FloatCast);
+        }
         let is_shift = |action| matches!(action, Action::Shl | Action::Shr);
-        let is_alike = op.action == self.op.action || is_shift(op.action) && is_shift(self.op.action);
+        let is_alike = op.action == self.op.action
+            || is_shift(op.action) && is_shift(self.op.action)
+            || (op.action, self.op.action) == (Action::Rem, Action::Div);
         let is_same_sign = op.result.class == Class::Either
             || op.action == Action::Convert
             || is_shift(op.action)
@@ -107,15 +128,17 @@ impl<'a> Error<'a> {
     }
 }
 
+/// The frames of the first stack in `text`.
+fn frames<'a>(text: &'a str) -> Vec<Frame<'a>> {
+    let frame = |line: &'a str| {
+        let (image, offset) = line.split_once("  (")?.1.rsplit_once("+0x")?;
+        Some(Frame { image, offset: u64::from_str_radix(offset.split(')').next()?, 16).ok()? })
+    };
+    text.lines().map(frame).skip_while(Option::is_none).map_while(|frame| frame).collect()
+}
+
 impl<'a> Overflow<'a> {
     fn parse(report: &'a str) -> Option<Overflow<'a>> {
-        let frames = |text: &'a str| {
-            let frame = |line: &'a str| {
-                let (image, offset) = line.split_once("  (")?.1.rsplit_once("+0x")?;
-                Some(Frame { image, offset: u64::from_str_radix(offset.split(')').next()?, 16).ok()? })
-            };
-            Vec::from_iter(text.lines().filter_map(frame))
-        };
         let ((access, rest), number) = (report.split_once(" is located ")?, |text: &str| {
             text.split([' ', '-']).next()?.parse::<u64>().ok()
         });
@@ -133,6 +156,8 @@ impl<'a> Log<'a> {
         Log {
             errors: text.lines().filter_map(Error::parse).collect(),
             overflow: report.and_then(Overflow::parse),
+            allocations: (!text.contains(FURTHER_BLOCKS) && !text.contains("failed to allocate"))
+                .then(|| text.split(BLOCK).skip(1).map(frames).collect()),
             has_memory_error: text.contains("ERROR: AddressSanitizer")
                 || text.contains("hard rss limit exhausted"),
         }

@@ -52,7 +52,7 @@ impl Judge {
         let variable = |name: &str, value: &dyn AsRef<std::ffi::OsStr>| {
             OsString::from_iter([name.as_ref(), "=".as_ref(), value.as_ref()])
         };
-        let asan = "symbolize=0:detect_leaks=0:allocator_may_return_null=1:halt_on_error=0:verify_asan_link_order=0:detect_odr_violation=0";
+        let asan = "symbolize=0:redzone=256:detect_leaks=0:allocator_may_return_null=1:halt_on_error=0:verify_asan_link_order=0:detect_odr_violation=0";
         let emulation =
             if target.emulation.is_some() { folder.join(JUDGE_EMULATION) } else { Default::default() };
         let mut all = vec![
@@ -101,10 +101,22 @@ impl Judge {
         );
         let log = Log::parse(&said);
         faults::merge(&log, faults, &self.server.target.program(), checks, &mut self.symbols);
-        Ok(if log.has_memory_error && ending == Ending::Finished {
+        let ending = if log.has_memory_error && ending == Ending::Finished {
             Ending::Signalled(nix::libc::SIGABRT)
         } else {
             ending
-        })
+        };
+        // A 64-bit run may well crash on sizes that the 32-bit build refuses, so only the judge's ending tells of a fix.
+        if self.server.target.setup.model.is_some() {
+            faults.retain(|fault| fault.firing.is_some());
+            if let Ending::Signalled(signal) = ending {
+                let place = faults::place_of_overflow(&log, &self.server.target.program(), &mut self.symbols);
+                faults.push(Fault {
+                    signal: Some(crate::diagnosis::signal_name(signal)),
+                    ..Fault::new(brink_protocol::Kind::Crash, place.unwrap_or_default())
+                });
+            }
+        }
+        Ok(ending)
     }
 }

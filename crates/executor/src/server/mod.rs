@@ -138,7 +138,7 @@ impl Server {
         control.is_caught.set(0);
         control.has_survivors.set(0);
         if self.target.setup.feed.calls {
-            self.memory.calls.has_met_choice.set(0);
+            self.memory.calls.met_choices.set(0);
             self.memory.calls.is_library_to_blame.set(0);
         }
         if self.purpose.is_replay() {

@@ -103,7 +103,7 @@ fn choices_among(executions: &[(Call, Execution<'_>)]) -> Vec<Vec<Call>> {
         all.push(calls(None));
         for (index, (call, execution)) in window.iter().enumerate() {
             for (position, (role, length)) in
-                (0..call.arguments.len()).filter_map(|it| Some((it, execution.as_bytes(it)?)))
+                (0..call.arguments.len()).filter_map(|it| Some((it, execution.as_bytes(it, executions)?)))
             {
                 let mut call = call.clone();
                 call.arguments[position].role = role;

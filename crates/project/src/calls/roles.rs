@@ -1,7 +1,7 @@
 //! Which arguments of a call may be searched, and how far. A length must stay within its buffer, and a handle as it is.
 
 use brink_campaign::string_literal;
-use brink_campaign::test_calls::{Allowed, Argument, Number, Role};
+use brink_campaign::test_calls::{Allowed, Argument, Call, Number, Role};
 use brink_executor::Hooked;
 use brink_protocol::calls::Lengths;
 use brink_protocol::test_code::{Formal, Interface, Provenance, Sort};
@@ -13,6 +13,8 @@ const EXTENTS: [&str; 24] = [
     "len", "size", "count", "cnt", "num", "byte", "width", "height", "stride", "pitch", "off", "cap", "pos",
     "ind", "idx", "start", "end", "row", "col", "max", "limit", "frame", "sample", "channel",
 ];
+/// A length whose name has one of these counts bytes.
+const BYTE_COUNTS: [&str; 4] = ["len", "size", "sz", "byte"];
 /// An integer whose name ends in one of these words is a handle, or takes the values of macros.
 const CODES: [&str; 20] = [
     "fd", "handle", "id", "pid", "sock", "socket", "flag", "flags", "fmt", "format", "kind", "method",
@@ -101,6 +103,14 @@ impl Execution<'_> {
         buffer.text().is_none_or(fits).then_some(index + 1)
     }
 
+    fn is_string(&self, index: usize) -> bool {
+        self.length_of(index).is_none() && self.given[index].text().is_some()
+    }
+
+    fn has_handle(&self) -> bool {
+        self.callee.parameters.iter().any(|formal| formal.sort == Sort::Other)
+    }
+
     fn buffers(&self) -> impl Iterator<Item = usize> {
         (0..self.given.len()).filter(|&index| self.given[index].is_buffer())
     }
@@ -153,8 +163,13 @@ impl Execution<'_> {
         self.given.iter().enumerate().map(argument).collect()
     }
 
-    /// The role of the pointer at `index` if an input's bytes may take its place, and the index of its length.
-    pub(super) fn as_bytes(&self, index: usize) -> Option<(Role, Option<usize>)> {
+    /// The role of the pointer at `index` if an input's bytes may take its place, and the index of its length. `test` has
+    /// all the calls of its test.
+    pub(super) fn as_bytes(
+        &self,
+        index: usize,
+        test: &[(Call, Execution<'_>)],
+    ) -> Option<(Role, Option<usize>)> {
         let (given, (provenance, hooked)) = (&self.given[index], self.given[index].passed?);
         let unit = match given.formal.sort {
             _ if provenance == Provenance::StringObject => 1,
@@ -174,12 +189,40 @@ impl Execution<'_> {
             (None, Provenance::Array(size), _) => size as usize,
             _ => return None,
         };
+        // A plain count beside bytes may be one of larger records.
+        let counts_bytes = |length: usize| {
+            BYTE_COUNTS.iter().any(|it| self.given[length].formal.name.to_lowercase().contains(it))
+        };
+        let is_plain = matches!(given.formal.sort, Sort::Elements { size: 1, is_text: false, .. });
+        if is_plain
+            && length.is_some_and(|it| !counts_bytes(it))
+            && !matches!(provenance, Provenance::Array(size) if size <= len as u64 + 1)
+        {
+            return None;
+        }
         // Another pointer may mark the end of this buffer, or a place in it.
         let within = hooked.value..=hooked.value.saturating_add(len as u64);
         let others = self.buffers().filter(|&other| other != index);
         let is_within =
             |other: usize| self.given[other].passed.is_some_and(|(_, it)| within.contains(&it.value));
         if Vec::from_iter(others).into_iter().any(is_within) {
+            return None;
+        }
+        // A handle may keep the buffer from one call to another, which would get the test's own where this gets a copy.
+        let shares = |other: &Execution| {
+            // Two calls may well get the same plain string, each for itself.
+            let start = |it| hooked.value + u64::from(self.is_string(index) && other.is_string(it));
+            let is_within = |it: usize| {
+                other.given[it]
+                    .passed
+                    .is_some_and(|(_, at)| (start(it)..hooked.value + len as u64).contains(&at.value))
+            };
+            other.callee.symbol != self.callee.symbol
+                && self.has_handle()
+                && other.has_handle()
+                && other.buffers().any(is_within)
+        };
+        if test.iter().any(|(_, other)| shares(other)) {
             return None;
         }
         let is_exact = length.is_none() && (has_extent || given.text().is_none());

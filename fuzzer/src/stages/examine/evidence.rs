@@ -55,9 +55,17 @@ impl Case<'_> {
         let (site, mut own) =
             (self.program.site(self.guard.site), followed.records.iter().filter(|it| self.is_own(it)));
         let crash = self.replayed.faults.last().filter(|last| last.signal.is_some());
+        // A test's framework compares and prints whatever the library has returned.
+        let is_frameworks = |record: &Record| {
+            let is_in_tests = |site| self.program.is_beside_tests(site);
+            is_in_tests(record.at.site)
+                && !self.program.is_users(record.at.site)
+                && !is_in_tests(self.guard.site)
+        };
+        let uses = Vec::from_iter(followed.records.iter().filter(|it| !is_frameworks(it)).copied());
         // If the twin goes another way than the fast program, nothing is known.
         let flow = (site.has_step && own.clone().next().is_some()).then(|| Flow {
-            sinks: sinks::of(&followed.records, crash, self.program),
+            sinks: sinks::of(&uses, crash, self.program),
             cut_short: followed.is_cut_short || followed.has_crashed || crash.is_some(),
             witnesses: 1,
             loses_bits: self.guard.kind == Kind::ShiftOverflow

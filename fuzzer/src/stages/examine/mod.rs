@@ -4,6 +4,7 @@ mod aims;
 mod evidence;
 mod grown;
 mod interest;
+mod judged;
 mod pursuit;
 mod runs;
 mod short_text;
@@ -134,10 +135,7 @@ impl<'s> ExamineStage<'s> {
         let deadline = meter.now() + DETAIL_TIME;
         let has_time = || meter.now() < deadline;
         let (flow, records) = twin.as_mut().map(|twin| case.flow(twin)).transpose()?.unwrap_or_default();
-        // The twin cannot see the overrun that the 32-bit judge has seen.
-        if let Some(judged) = std::mem::replace(&mut finding.flow, flow) {
-            finding.flow.get_or_insert_default().absorb(judged, true);
-        }
+        finding.flow = if faults[index].is_model() { judged::flow(flow, &faults[index]) } else { flow };
 
         // Only a witness that tells more than the stored one is worth the runs for its details.
         let (is_own, is_float) =

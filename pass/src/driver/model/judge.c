@@ -17,6 +17,20 @@ __attribute__((constructor(101))) static void greet(void) {
   write(2, GREETING "\n", sizeof GREETING);
 }
 
+// The first allocations after each error tell whether its result got past the checks of a 32-bit build.
+static int blocks_to_tell;
+void __ubsan_on_report(void) { blocks_to_tell = 9; }
+void __sanitizer_malloc_hook(const volatile void *block, size_t size) {
+  static const char one[] = "brink: a block\n", further[] = "brink: further blocks\n";
+  int left = blocks_to_tell;
+  if (!left) return;
+  // The unwinder may allocate too.
+  blocks_to_tell = 0;
+  write(2, left > 1 ? one : further, strlen(left > 1 ? one : further));
+  if (left > 1) __sanitizer_print_stack_trace();
+  blocks_to_tell = left - 1;
+}
+
 // UBSan's descriptions of a type and of an implicit conversion.
 struct type { uint16_t kind, width_and_sign; char name[16]; };
 struct conversion { const char *file; uint32_t line, column; const struct type *from, *to; uint8_t kind; uint32_t bits; };
@@ -29,6 +43,14 @@ void __brink_judge_cast(const char *file, uint32_t line, uint32_t column, int64_
   if (*is_told || (value >= INT32_MIN && value <= UINT32_MAX)) return;
   *is_told = 1;
   __ubsan_handle_implicit_conversion(&(struct conversion){file, line, column, &from, &to, SIGNED_TRUNCATION}, &value, value);
+}
+
+// The judges of the program's libraries lie in one folder, wherever the program looks for them.
+void *__interceptor_dlopen(const char *path, int flags);
+void *dlopen(const char *path, int flags) {
+  const char *name = path ? strrchr(path, '/') : NULL;
+  void *library = name ? __interceptor_dlopen(name + 1, flags) : NULL;
+  return library ? library : __interceptor_dlopen(path, flags);
 }
 
 static unsigned char *input;

@@ -2,6 +2,7 @@
 //!
 //! Its objects ride in a section, as the twin's do. What cannot be built costs the judge alone, and never the build.
 
+mod headers;
 mod link;
 
 use std::ffi::OsString;
@@ -17,9 +18,10 @@ use crate::transform::{self, JudgeFiles};
 
 /// The packages that any 32-bit build needs, on Debian and Ubuntu.
 const PACKAGES: &str = "gcc-multilib and g++-multilib";
-const OPTIONS: &str = "-m32 -w -Qunused-arguments -gline-tables-only -fno-sanitize=all -fno-sanitize-trap=all -fsanitize-recover=all \
-    -fsanitize=address,signed-integer-overflow,unsigned-integer-overflow,shift,integer-divide-by-zero,implicit-integer-truncation,\
-    float-cast-overflow";
+/// A project's configuration asks for large files only where it must, which is not on x86-64.
+const OPTIONS: &str = "-m32 -D_FILE_OFFSET_BITS=64 -w -Qunused-arguments -fno-caret-diagnostics -gline-tables-only -fno-sanitize=all \
+    -fno-sanitize-trap=all -fsanitize-recover=all -fsanitize=address,signed-integer-overflow,unsigned-integer-overflow,shift,\
+    unsigned-shift-base,integer-divide-by-zero,implicit-integer-truncation,float-cast-overflow";
 
 /// The first lines of a tool's `complaint` that tell of errors.
 fn first_errors(complaint: &[u8]) -> String {
@@ -47,18 +49,24 @@ impl Session {
     }
 
     fn build_judge_object(&self, planned: Job, index: usize) -> Result<Result<JudgeFiles, String>> {
-        let [bitcode, checked, object, log] =
-            ["32.bc", "judge.bc", "judge.o", "judge.log"].map(|it| self.temporary(index, it));
+        let [bitcode, checked, object, log, included] =
+            ["32.bc", "judge.bc", "judge.o", "judge.log", "judge.headers"]
+                .map(|it| self.temporary(index, it));
         let job = (planned.without_pairs("-o -dependency-file -MT -split-dwarf-file -split-dwarf-output"))
             .without("-S -emit-obj -fdebug-prefix-map= -fdebug-compilation-dir= -gno-column-info -fsanitize-undefined-strip-path-components=");
         let emitting = ["-emit-llvm-bc", "-disable-llvm-passes"];
-        let front_end = job
-            .clone()
-            .without("-discard-value-names")
+        let front_end = headers::without_precompiled(job.clone())
+            .without("-discard-value-names -sys-header-deps")
             .with(afl::definitions())
             .with(emitting)
             .with([Path::new("-o"), &bitcode]);
-        if let Err(complaint) = self.attempt(&front_end)? {
+        let mut compiled =
+            self.attempt(&front_end.clone().with([Path::new("-header-include-file"), &included]))?;
+        let remapped = headers::with_32_bit_sizes(&included)?;
+        if !remapped.is_empty() {
+            compiled = self.attempt(&front_end.with(remapped))?;
+        }
+        if let Err(complaint) = compiled {
             return Ok(Err(complaint));
         } else if !isolation::succeeds(&File::create(&log)?, || transform::prepare_judge(&bitcode, &checked))?
         {

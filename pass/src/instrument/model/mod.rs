@@ -58,7 +58,11 @@ impl<'c> Model<'c> {
             next.insert_before(&builder);
             let (narrow, location, values) = if let Some(&narrow) = widths.operations.get(&key) {
                 let of = widths::checked_by(at).unwrap_or(at);
-                (narrow, at.location(), vec![at, of.operand(0), of.operand(1)])
+                (
+                    narrow,
+                    at.location(),
+                    [at].into_iter().chain(of.operands().take(narrow.op.arity())).collect(),
+                )
             } else if let Some((op, location)) =
                 widths.conversions.get(&key).filter(|_| !at.users().any(|it| it.has(Opcode::LLVMTrunc)))
             {
@@ -104,7 +108,10 @@ impl<'c> Model<'c> {
     ) -> Result<()> {
         let mut guards = Vec::new();
         for operation in self.0.remove(&function).unwrap_or_default() {
-            if operation.values[0].opcode().is_some() && !operation.is_counter() {
+            let (op, is_left) = (operation.narrow.op, operation.values[0].opcode().is_some());
+            if is_left && op.left.is_float() {
+                guards.push((operation, op.kinds(), None));
+            } else if is_left && !operation.is_counter() {
                 let wide = operation.as_wide_guard(sites);
                 let kinds = ranges.as_mut().map_or(wide.kinds, |ranges| reduce::possible(&wide, ranges));
                 let idiom = idioms::of(&Probe { operands: operation.values[1..].to_vec(), ..wide });
@@ -192,10 +199,10 @@ impl<'c> Operation<'c> {
     fn as_wide_guard(&self, sites: &Sites<'_, 'c>) -> Probe<'c> {
         let Narrow { op, constants } = self.narrow;
         let kinds = match op.action {
-            // Bits that an unsigned shift loses are mostly meant to go.
-            Action::Shl | Action::Shr if !op.left.is_signed() => Kinds::of(Kind::ShiftAmount),
             // An unsigned difference wraps at any width.
             Action::Sub if !op.left.is_signed() => Kinds::NONE,
+            // A divisor is zero at any width, unless it has been narrowed.
+            Action::Div | Action::Rem => Kinds::of(Kind::DivisionOverflow),
             _ => op.kinds(),
         };
         let wide = |ty: Type| Type { bits: 64, ..ty };
@@ -206,8 +213,9 @@ impl<'c> Operation<'c> {
         let operands = Vec::from_iter(
             self.values[1..].iter().zip(constants.into_iter().zip([op.left, op.right])).map(operand),
         );
-        // A shift's amount is judged by the width of its left operand.
-        let left = if matches!(op.action, Action::Shl | Action::Shr) { op.left } else { wide(op.left) };
+        // A shift's amount and a dividend are judged by the width of the left operand.
+        let is_judged_by_left = matches!(op.action, Action::Shl | Action::Shr | Action::Div | Action::Rem);
+        let left = if is_judged_by_left { op.left } else { wide(op.left) };
         let op = Op { left, right: wide(op.right), ..op };
         Probe { kinds, result: Some(self.values[0]), ..Probe::new(op, &operands, self.values[0]) }
     }
@@ -220,8 +228,9 @@ impl<'c> Operation<'c> {
     ) -> Result<(Vec<Node<'c>>, IntValue<'c>)> {
         let (builder, half, Narrow { op, constants }) =
             (&sites.builder, sites.module.get_context().i32_type(), self.narrow);
+        let low_half = || builder.build_int_truncate(self.values[0].int(), half, "");
         if op.action == Action::Convert {
-            return Ok((vec![self.values[1]], builder.build_int_truncate(self.values[1].int(), half, "")?));
+            return Ok((vec![self.values[1]], low_half()?));
         }
         let operand = |side: usize| -> Result<IntValue<'c>> {
             let value = self.values[1 + side];
@@ -246,6 +255,7 @@ impl<'c> Operation<'c> {
             Action::Add => builder.build_int_add(left, right, "")?,
             Action::Sub => builder.build_int_sub(left, right, "")?,
             Action::Mul => builder.build_int_mul(left, right, "")?,
+            Action::Div | Action::Rem => low_half()?,
             Action::Shl => builder.build_left_shift(left, amount()?, "")?,
             _ => builder.build_right_shift(left, amount()?, op.left.is_signed(), "")?,
         };

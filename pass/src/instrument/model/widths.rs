@@ -81,6 +81,21 @@ fn is_narrowing(at: Node<'_>) -> bool {
         && (at.operand(0).int_bits(), at.int_bits()) == (Some(64), Some(32))
 }
 
+/// The operation of the 32-bit `at`, if it is a signed division or the cast of a float.
+fn unchecked_op(at: Node<'_>) -> Option<Op> {
+    let cast = |signed| {
+        let left = Type::float(at.operand(0).float_bits()?);
+        Some(Op { action: Action::Convert, left, right: left, result: Type::int(signed, 32) })
+    };
+    match at.opcode()? {
+        Opcode::LLVMSDiv => Some(Op::uniform(Action::Div, Type::int(true, 32))),
+        Opcode::LLVMSRem => Some(Op::uniform(Action::Rem, Type::int(true, 32))),
+        Opcode::LLVMFPToSI => cast(true),
+        Opcode::LLVMFPToUI => cast(false),
+        _ => None,
+    }
+}
+
 /// The call of UBSan's handler for the implicit conversion `at`, which a cast lacks.
 fn handler_of(at: Node<'_>) -> Option<Node<'_>> {
     at.users().find(|user| {
@@ -126,6 +141,8 @@ impl Widths {
                 widths
                     .operations
                     .insert(key, narrow(Op { right: Type::int(true, 32), ..Op::uniform(action, left) }, at));
+            } else if let Some(op) = unchecked_op(at) {
+                widths.operations.insert(key, Narrow { op, constants: [None; 2] });
             } else if let Some(&source) = is_narrowing(at).then(|| keys.get(&at.operand(0))).flatten() {
                 widths.conversions.insert(source, conversion(at));
             }

@@ -140,7 +140,12 @@ pub(super) fn hook<'c>(
         let (mut arguments, mut has_pointer) = (Vec::new(), false);
         for position in 0..call.fixed_arguments() {
             let Some(operand) = operand_for(call, position) else { continue };
-            let id = id_of(&[&file_name, &caller, &name, &format!("{ordinal}.{position}")]);
+            let id = id_of(&[
+                &file_name,
+                &caller,
+                &name,
+                &format!("{ordinal}.{position}/{}", call.fixed_arguments()),
+            ]);
             has_pointer |= operand.user.operand(operand.index).is_pointer();
             reroute(sites, &operand, id)?;
             arguments.push(Passed { id, position: position as u32, provenance: operand.provenance });

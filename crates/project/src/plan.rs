@@ -153,18 +153,19 @@ mod tests {
     fn each_program_keeps_one_name_that_an_instance_can_have() {
         let mut plan = Plan::default();
         for program in ["./a/tool", "./b/tool", "./[", "./x--y.test-", "./-"] {
-            let name = plan.name_for(program.as_ref());
+            let name = plan.name_for(program.as_ref(), false);
             plan.targets.push(Planned {
                 name,
                 program: program.into(),
                 way: Way::Bytes,
                 libraries: Vec::new(),
+                parameters: BTreeSet::new(),
             });
         }
         assert_eq!(
             Vec::from_iter(plan.targets.iter().map(|it| &it.name)),
             ["tool", "tool_2", "_", "x-y_test", "_2"]
         );
-        assert_eq!(plan.name_for("./b/tool".as_ref()), "tool_2");
+        assert_eq!(plan.name_for("./b/tool".as_ref(), false), "tool_2");
     }
 }

@@ -28,8 +28,9 @@ fn draw(
     let (area, font) = (SVGBackend::with_string(svg, SIZE).into_drawing_area(), |size: u32| {
         ("sans-serif", size).into_font().color(&INK)
     });
+    let has_range = window.failing[0] < window.failing[1];
     let mut chart = ChartBuilder::on(&area)
-        .caption("Digits lost; the failing range is shaded", font(17))
+        .caption(if has_range { "Digits lost; the failing range is shaded" } else { "Digits lost" }, font(17))
         .margin(6)
         .margin_right(70)
         .x_label_area_size(36)

@@ -199,6 +199,7 @@ mod tests {
         for text in ["7\n2147483647\n", "\u{feff}7\r\n\r\n 2147483647"] {
             assert_eq!(rand_values(&InputPart::Rand.parse(text, Path::new("")).unwrap()), [7, 2147483647]);
         }
-        assert!(parse_rand("1\n\n2147483648\n").unwrap_err().to_string().starts_with("line 3 "));
+        let refused = InputPart::Rand.parse("1\n\n2147483648\n", Path::new(""));
+        assert!(refused.unwrap_err().to_string().starts_with("line 3 "));
     }
 }

@@ -220,7 +220,9 @@ def speed(work: Path) -> None:
 
 def build_time(work: Path) -> None:
     for program in dict.fromkeys(target.program for target in chosen()):
-        without, with_flag = (float(build(work, program, it).with_name("seconds").read_text()) for it in ["lp64", "ilp32"])
+        without, with_flag = (
+            float(build(work, program, it).with_name("seconds").read_text()) for it in ["lp64", "ilp32"]
+        )
         print(f"{program.name}: {without:.1f} s without the flag, {with_flag:.1f} s with it: {with_flag / without:.2f}")
 
 

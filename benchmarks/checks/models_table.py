@@ -39,7 +39,9 @@ ARCHIVE_PARTS = (
 ARCHIVE_TYPES = "INT32_MAX INT32_MIN INT64_MAX INT64_MIN INTMAX_MAX INTMAX_MIN SIZE_MAX SSIZE_MAX UINT32_MAX UINT64_MAX"
 ARCHIVE_CONFIG = defines(
     f"{LIBC} {each('HAVE_{}_H', 'CTYPE ERRNO LIMITS STDARG TIME WCHAR ZLIB')} {each('HAVE_DECL_{}', ARCHIVE_TYPES)} "
-    + each("HAVE_{}", "ARC4RANDOM_BUF DECL_UINTMAX_MAX EILSEQ MBRTOWC MKSTEMP TIMEGM WCHAR_T WCRTOMB WCSCPY WCSLEN WMEMCMP"),
+    + each(
+        "HAVE_{}", "ARC4RANDOM_BUF DECL_UINTMAX_MAX EILSEQ MBRTOWC MKSTEMP TIMEGM WCHAR_T WCRTOMB WCSCPY WCSLEN WMEMCMP"
+    ),
     SIZEOF_WCHAR_T=4,
     _FILE_OFFSET_BITS=64,
 )
@@ -53,7 +55,15 @@ LIBARCHIVE = Program(
     left_out="CVE-2026-4426_CVE-2026-5121.patch",
 )
 MSGPACK = Program("msgpack", "msgpack-c", "", "src/unpack.c src/zone.c", "-Iinclude")
-CBOR_CONFIG = defines("", CBOR_MAJOR_VERSION=0, CBOR_MINOR_VERSION=8, CBOR_PATCH_VERSION=0, CBOR_BUFFER_GROWTH=2, CBOR_MAX_STACK_SIZE=2048, CBOR_RESTRICT_SPECIFIER="restrict")
+CBOR_CONFIG = defines(
+    "",
+    CBOR_MAJOR_VERSION=0,
+    CBOR_MINOR_VERSION=8,
+    CBOR_PATCH_VERSION=0,
+    CBOR_BUFFER_GROWTH=2,
+    CBOR_MAX_STACK_SIZE=2048,
+    CBOR_RESTRICT_SPECIFIER="restrict",
+)
 LIBCBOR = Program(
     "libcbor",
     "libcbor",
@@ -80,7 +90,12 @@ def iso() -> Files:
 
 def seven_zip() -> Files:
     """One archive for each method that the build can read, with headers that are not compressed."""
-    methods = ["-m0=Copy", "-m0=Deflate", "-m0=PPMd:mem=64k", "-m0=BCJ2 -m1=Copy -m2=Copy -m3=Deflate"]
+    methods = [
+        "-m0=Copy",
+        "-m0=Deflate",
+        "-m0=PPMd:mem=64k",
+        "-m0=BCJ2 -m1=Deflate -m2=Copy -m3=Copy -mb0:1 -mb0s1:2 -mb0s2:3",
+    ]
     script = " && ".join(f"7zz a -mhc=off -mtm=off {method} {at}.7z notes.txt" for at, method in enumerate(methods))
     return written("sh", "-c", script, given={"notes.txt": TEXT * 8})
 
@@ -123,11 +138,33 @@ def cbor() -> Files:
 READER = "libarchive/archive_read_support_format_{}.c".format
 # These were chosen before any campaign. All the lines of one fix are one bug.
 TARGETS = [
-    Target("msgpack-c", MSGPACK, msgpack, [Bug("Array or map size", "c5c3de8f, taken back", "src/unpack.c", "= n * sizeof(")]),
-    Target("libcbor", LIBCBOR, cbor, [Bug("64-bit length", "Release 0.9.0", "src/cbor/streaming.c", "(size_t)_cbor_load_uint64(")]),
-    Target("libarchive-rar", LIBARCHIVE, rar, [Bug("Block size", "e744746c", READER("rar"), "skip += archive_le32dec(")]),
-    Target("libarchive-lha", LIBARCHIVE, lha, [Bug("Header limit", "6818dd16", READER("lha"), "(size_t)(lha->compsize + 2)")]),
-    Target("libarchive-iso", LIBARCHIVE, iso, [Bug("zisofs pointers", "c3cb1c56, taken back", READER("iso9660"), "(ceil + 1) * 4")]),
+    Target(
+        "msgpack-c",
+        MSGPACK,
+        msgpack,
+        [Bug("Array or map size", "c5c3de8f, taken back", "src/unpack.c", "= n * sizeof(")],
+    ),
+    Target(
+        "libcbor",
+        LIBCBOR,
+        cbor,
+        [Bug("64-bit length", "Release 0.9.0", "src/cbor/streaming.c", "(size_t)_cbor_load_uint64(")],
+    ),
+    Target(
+        "libarchive-rar", LIBARCHIVE, rar, [Bug("Block size", "e744746c", READER("rar"), "skip += archive_le32dec(")]
+    ),
+    Target(
+        "libarchive-lha",
+        LIBARCHIVE,
+        lha,
+        [Bug("Header limit", "6818dd16", READER("lha"), "(size_t)(lha->compsize + 2)")],
+    ),
+    Target(
+        "libarchive-iso",
+        LIBARCHIVE,
+        iso,
+        [Bug("zisofs pointers", "c3cb1c56, taken back", READER("iso9660"), "(ceil + 1) * 4")],
+    ),
     Target(
         "libarchive-7zip",
         LIBARCHIVE,

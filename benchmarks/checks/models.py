@@ -11,7 +11,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import geometric_mean, median
 from typing import Any
 
 from benchmarks.checks.models_table import PREPARATIONS, TARGETS, Bug, Target
@@ -25,7 +25,7 @@ from benchmarks.results import Row, record
 SECONDS = int(os.environ.get("BRINK_SECONDS", "300"))
 CHOSEN = os.environ.get("BRINK_PROGRAMS", "").split()
 POLL_SECONDS = 1
-SPEED_SECONDS = 30
+SPEED_TRIALS, SPEED_SECONDS = 3, 30
 REPORT = re.compile(r"(\w+\.c):(\d+):\d+: runtime error")
 LIBFUZZER = f"{CLANG} -m32 -fsanitize=fuzzer,integer -fsanitize-recover=all"
 COMPILERS = {
@@ -89,11 +89,11 @@ def chosen() -> list[Target]:
     return [target for target in TARGETS if not CHOSEN or target.name in CHOSEN]
 
 
-def store(name: str, rows: list[Row], seconds: int) -> None:
+def store(name: str, rows: list[Row], budget: str) -> None:
     if CHOSEN:
         print(*("\t".join(row) for row in [rows[0], *(row.values() for row in rows)]), sep="\n")
     else:
-        record(name, rows, f"1 x {seconds}s")
+        record(name, rows, budget)
 
 
 def places(work: Path, target: Target, bug: Bug) -> set[tuple[str, int]]:
@@ -114,9 +114,9 @@ def start(out: Path, *command: object) -> subprocess.Popen[bytes]:
         return subprocess.Popen([str(word) for word in command], stdout=log, stderr=log, cwd=out, env=variables)
 
 
-def start_brink(work: Path, target: Target, variant: str, out: Path, seconds: int) -> subprocess.Popen[bytes]:
-    options = ["--time", seconds, "-s", 1, "-i", seeds(work, target), "-o", "campaign"]
-    return start(out, BRINK, "fuzz", *options, "--", build(work, target.program, variant))
+def start_brink(work: Path, target: Target, variant: str, out: Path, *options: object) -> subprocess.Popen[bytes]:
+    binary = build(work, target.program, variant)
+    return start(out, BRINK, "fuzz", *options, "-i", seeds(work, target), "-o", "campaign", "--", binary)
 
 
 def brink_findings(work: Path, target: Target, out: Path) -> dict[Bug, Any]:
@@ -134,7 +134,7 @@ def brink_findings(work: Path, target: Target, out: Path) -> dict[Bug, Any]:
 def with_brink(work: Path, target: Target) -> dict[Bug, str]:
     """The seconds to each bug that is found, and that plain UBSan reports on the finding's input."""
     out = fresh(work / "out" / "models" / target.name / "brink")
-    with start_brink(work, target, "ilp32", out, SECONDS) as fuzzer:
+    with start_brink(work, target, "ilp32", out, "--time", SECONDS, "-s", 1) as fuzzer:
         try:
             while not has_ended(fuzzer, 2 * POLL_SECONDS) and len(brink_findings(work, target, out)) < len(target.bugs):
                 pass
@@ -185,10 +185,10 @@ def race(work: Path, target: Target) -> list[Row]:
     return rows
 
 
-def runs_per_second(work: Path, target: Target, variant: str) -> float:
+def runs_per_second(work: Path, target: Target, trial: int, variant: str) -> float:
     """The runs of one campaign, over the processor time of all its processes."""
-    out = fresh(work / "out" / "models" / target.name / variant)
-    _, status, usage = os.wait4(start_brink(work, target, variant, out, SPEED_SECONDS).pid, 0)
+    out = fresh(work / "out" / "models" / target.name / f"{variant}-{trial}")
+    _, status, usage = os.wait4(start_brink(work, target, variant, out, "--time", SPEED_SECONDS, "-s", trial).pid, 0)
     if status:
         raise SystemExit(f"the campaign on {target.name} failed; see {out / 'log'}")
     return int(report(out / "campaign")["stats"]["execs"]) / (usage.ru_utime + usage.ru_stime)
@@ -203,18 +203,22 @@ def builds(work: Path) -> None:
 
 def bugs(work: Path) -> None:
     builds(work)
-    store("models", [row for rows in in_parallel(partial(race, work), chosen()) for row in rows], SECONDS)
+    store("models", [row for rows in in_parallel(partial(race, work), chosen()) for row in rows], f"1 x {SECONDS}s")
 
 
 def speed(work: Path) -> None:
     builds(work)
     rows, ratios = [], []
     for target in chosen():
-        without, with_flag = in_parallel(partial(runs_per_second, work, target), ["lp64", "ilp32"])
-        ratios.append(with_flag / without)
-        cells = {"Without the flag": f"{without:,.0f}", "With it": f"{with_flag:,.0f}", "Ratio": f"{ratios[-1]:.2f}"}
-        rows.append({"Program": target.name} | cells)
-    store("models-speed", rows, SPEED_SECONDS)
+        trials = (partial(runs_per_second, work, target, trial + 1) for trial in range(SPEED_TRIALS))
+        pairs = [in_parallel(trial, ["lp64", "ilp32"]) for trial in trials]
+        each = [with_flag / without for without, with_flag in pairs]
+        speeds = (f"{median(column):,.0f}" for column in zip(*pairs, strict=True))
+        row = {"Program": target.name} | dict(zip(["Without the flag", "With it"], speeds, strict=True))
+        rows.append(row | {"Ratio": f"{median(each):.2f} ({min(each):.2f}–{max(each):.2f})"})
+        print(*rows[-1].values(), sep=" | ", flush=True)
+        ratios.append(median(each))
+    store("models-speed", rows, f"{SPEED_TRIALS} x {SPEED_SECONDS}s")
     print(f"geometric mean: {geometric_mean(ratios):.2f}")
 
 

@@ -72,9 +72,14 @@ fn is_inherited(name: &[u8]) -> bool {
 /// The value of the variable `name`, which a sanitizer reads. A later option overrides an earlier one.
 fn sanitizer_options(name: &str, target: &Target, purpose: &Purpose) -> String {
     let users = std::env::var(name).unwrap_or_default();
+    // A suppression names a function or a file, and so needs the symbols of each stack.
+    let suppresses_leaks =
+        std::env::var("LSAN_OPTIONS").is_ok_and(|options| options.contains("suppressions"));
     let mut options = match target.setup.strictness {
         Some(_) => vec![&*users, STRICT_OPTIONS],
-        None if purpose.is_shown() => vec![SANITIZER_DEFAULTS, &users],
+        None if purpose.is_shown() || purpose.is_replay() && suppresses_leaks => {
+            vec![SANITIZER_DEFAULTS, &users]
+        }
         None => vec![SANITIZER_DEFAULTS, "symbolize=0", &users],
     };
     options.push(NO_LEAK_CHECK_AT_EXIT);

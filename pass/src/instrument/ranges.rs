@@ -177,9 +177,13 @@ impl<'f, 'c> Ranges<'f, 'c> {
             }
             Opcode::LLVMUDiv | Opcode::LLVMSDiv | Opcode::LLVMURem | Opcode::LLVMSRem => {
                 let signed = matches!(opcode, Opcode::LLVMSDiv | Opcode::LLVMSRem);
-                let (dividend, divisor) =
-                    (operand(0, signed), Some(operand(1, signed)).filter(|range| range.low > 0)?);
+                let (dividend, divisor) = (operand(0, signed), operand(1, signed));
                 Some(match opcode {
+                    // Neither a quotient nor a remainder is further from zero than its dividend.
+                    _ if divisor.low <= 0 => {
+                        let high = dividend.high.max(-dividend.low);
+                        Range { low: if signed { -high } else { I256::ZERO }, high }
+                    }
                     Opcode::LLVMUDiv | Opcode::LLVMSDiv => dividend.corners(divisor, |a, b| a / b),
                     _ => Range {
                         low: if dividend.low < 0 { 1 - divisor.high } else { I256::ZERO },

@@ -185,7 +185,7 @@ pub(crate) fn fired(op: Op, operands: &Operands) -> Option<Kind> {
         _ => None,
     };
     let Some(result) = result else { return broken_rule(op, operands) };
-    (!fits(result)).then_some(match (op.result.is_signed(), result > 0) {
+    (!fits(result)).then_some(match (op.result.class == Class::Signed, result > 0) {
         (true, true) => Kind::SignedOverflow,
         (true, false) => Kind::SignedUnderflow,
         (false, true) => Kind::UnsignedOverflow,

@@ -57,6 +57,7 @@ pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evide
     };
     let then = match (role, operation.as_str()) {
         (Role::BypassedCheck, "address") => ", and an index then leaves its object".into(),
+        (Role::BypassedCheck, "access") => ", and the run then touches memory that it must not".into(),
         (Role::BypassedCheck, "free" | "delete") => format!(", and the run then calls {operation}"),
         (Role::BypassedCheck, _) => format!(", and what was checked then becomes the size of {operation}"),
         _ => String::new(),

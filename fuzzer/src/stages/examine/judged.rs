@@ -30,7 +30,7 @@ pub(super) fn flow(mut flow: Option<Flow>, fault: &Fault) -> Option<Flow> {
         {
             check.role = Role::Comparison;
             if fault.precedes_memory_error {
-                (check.role, check.operation) = (Role::BypassedCheck, "address".into());
+                (check.role, check.operation) = (Role::BypassedCheck, "access".into());
             }
         }
         sinks.dedup_by_key(|sink| (sink.role, sink.form));

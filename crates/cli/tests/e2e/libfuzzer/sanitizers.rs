@@ -64,6 +64,9 @@ fn a_leak_is_a_finding_at_its_allocation_and_hides_no_other() {
         let leak = findings.iter().find(|finding| finding["line"] == 4).unwrap();
         assert!(text(&leak["last_words"][0]).starts_with("LeakSanitizer: Direct leak of 100 byte"), "{leak}");
         assert_eq!(sandbox.replay("in/3 -- ./a").len(), 2);
+        sandbox.write("known", "leak:parse\n");
+        sandbox.ok("LSAN_OPTIONS=suppressions=known brink fuzz -i in/3 -o quiet -E 1 -t 20000 -- ./a");
+        assert!(!sandbox.ok("brink report quiet --format json").contains("LeakSanitizer"));
         assert_eq!(sandbox.run("ASAN_OPTIONS=detect_leaks=0 brink replay in/3 -- ./a").status, 0);
     }
 }

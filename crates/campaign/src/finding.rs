@@ -222,6 +222,11 @@ pub(crate) fn is_zero(number: &u32) -> bool {
 }
 
 impl Finding {
+    /// Whether it is a block that is never freed.
+    pub fn is_leak(&self) -> bool {
+        self.signal.is_none() && self.last_words.iter().any(|line| line.starts_with("LeakSanitizer"))
+    }
+
     /// The finding's id.
     pub fn id(&self) -> FindingId {
         FindingId::new(self.kind, &self.place, self.discriminator)

@@ -36,6 +36,8 @@ pub(crate) enum Case<'a> {
         /// A run that passes `-rss_limit_mb` waits until libFuzzer has seen that.
         lingers: bool,
     },
+    /// These inputs, and then so many of their mutants. Under a limit on time it takes at most a second.
+    Closing(&'a [Vec<u8>], u64),
 }
 
 /// What libFuzzer has made of a case.
@@ -74,6 +76,12 @@ impl Judge<'_> {
                 return Ok(words);
             }
             Case::Inputs(inputs) => (Vec::from_iter(inputs.iter().map(Vec::as_slice)), "-runs=0".into()),
+            Case::Closing(inputs, runs) => {
+                // A check for leaks after each run would take seconds. The one at exit stays.
+                words.push("-detect_leaks=0".into());
+                words.extend(self.flags.positive("max_total_time").map(|_| "-max_total_time=1".into()));
+                (Vec::from_iter(inputs.iter().map(Vec::as_slice)), format!("-runs={runs}"))
+            }
             Case::Provoking { input, .. } => (vec![input], format!("-max_total_time={PROVOKING_SECONDS}")),
         };
         inputs.iter().try_for_each(|input| corpus::add(corpus, input))?;
@@ -120,6 +128,7 @@ impl Judge<'_> {
                 .split_inclusive('\n')
                 .skip_while(is_repeated)
                 .filter(|line| !line.contains("; Test unit written to "))
+                .filter(|line| matches!(case, Case::Seeds) || !line.contains(" in the initial corpus"))
                 .collect(),
             artifacts: fs::read_dir(artifacts)?
                 .map(|entry| read_artifact(&entry?.path()))

@@ -22,6 +22,9 @@ const PUBLISHING_INTERVAL: Duration = Duration::from_secs(1);
 const REST_PER_JUDGING: u32 = 10;
 /// Each stuck input takes a whole timeout to judge, so only the latest few wait for that.
 const MOST_STUCK: usize = 4;
+/// libFuzzer's own search at the end starts from this many inputs, and makes one run for so many of the campaign's.
+const MOST_CLOSING_INPUTS: usize = 256;
+const RUNS_PER_CLOSING_RUN: u64 = 10;
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -239,6 +242,21 @@ impl<'a> Referee<'a> {
             std::thread::sleep(TICK);
         }
         Ok(())
+    }
+
+    /// Has libFuzzer itself search briefly from the latest entries of `queue`, after a campaign of so many `runs`. That shows
+    /// the leaks that need earlier runs, such as those of a cache.
+    pub(crate) fn close(&self, queue: &Path, runs: u64) -> Result<()> {
+        if self.is_done() || runs < RUNS_PER_CLOSING_RUN || !queue.is_dir() {
+            return Ok(());
+        }
+        let latest = inputs::list(queue)?.into_iter().rev().take(MOST_CLOSING_INPUTS);
+        let mut batch =
+            latest.map(|path| Ok(self.as_given(Input::read(&path)?.bytes))).collect::<Result<Vec<_>>>()?;
+        batch.retain(|input| !lock(&self.suspects).contains(&corpus::name_of(input)));
+        let ruling =
+            self.judge.rule(Case::Closing(&batch, runs / RUNS_PER_CLOSING_RUN), &|| self.is_done())?;
+        ruling.filter(|it| it.status != 0 && it.refusal.is_none()).map_or(Ok(()), |it| self.fail(&it))
     }
 
     pub(crate) fn note_stuck(&self, input: &[u8]) {

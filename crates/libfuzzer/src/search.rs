@@ -82,6 +82,7 @@ fn run(flags: &Flags, console: Console<'_>) -> Result<u8> {
     if !referee.is_done() {
         let options = options(flags, folder, seed, start)?;
         progress = run_campaign(&options, &referee, console)?;
+        referee.close(&options.out.join(&options.name).join("queue"), progress.stats.execs)?;
         if progress.findings > 0 {
             scratch.disable_cleanup(flags.path("brink_out").is_none());
             tell(&format!("See all findings with: brink report {}", options.out.display()));

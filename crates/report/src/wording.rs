@@ -58,9 +58,7 @@ pub(crate) fn explanation(finding: &Finding) -> String {
                 format!("the program gets {signal}{place}, which its own handler catches")
             }
             (_, Some(signal)) => format!("the program dies of {signal}{place}"),
-            (_, None) if finding.last_words.iter().any(|line| line.starts_with("LeakSanitizer")) => {
-                "memory that is allocated here is never freed".into()
-            }
+            (_, None) if finding.is_leak() => "memory that is allocated here is never freed".into(),
             (_, None) => "the run is lost".into(),
         };
     };

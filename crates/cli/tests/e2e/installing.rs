@@ -27,7 +27,10 @@ fn the_two_programs_that_cargo_installs_are_enough() {
     let outcome = sandbox.run(&format!("mkdir bin; cp {PROGRAMS}/{{brink,brink-cc}} bin; bin/brink doctor"));
     assert!(outcome.status == 0 && outcome.err.is_empty(), "{}", outcome.err);
     let checks = Vec::from_iter(outcome.out.lines().map(|line| line.split(": ").nth(1).unwrap()));
-    assert_eq!(checks, ["clang", "DFSan", "C++", "confinement", "addresses", "taint", "core dumps", "32 bits"]);
+    assert_eq!(
+        checks,
+        ["clang", "DFSan", "C++", "confinement", "addresses", "taint", "core dumps", "32 bits"]
+    );
     assert_eq!(sandbox.ok("readlink bin/brink-c++"), "brink-cc\n");
 }
 

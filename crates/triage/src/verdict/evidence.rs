@@ -94,6 +94,7 @@ impl Facts<'_> {
         let is_trap = kind.traps();
         let is_access = |it: &Operation| it.operator != Operator::Builtin(Action::Position);
         let all = [
+            self.finding.is_leak().then(|| evidence(Crash, "LeakSanitizer fails the run")),
             signal.as_ref().map(|signal| match caught {
                 true => evidence(Crash, format!("the program gets {signal}, which its own handler catches")),
                 false => evidence(Crash, format!("the program dies of {signal}")),

@@ -63,10 +63,21 @@ fn a_leak_is_a_finding_at_its_allocation_and_hides_no_other() {
         assert_eq!(found, ["3 crash", "4 crash", "7 divide-by-zero"], "{flags}");
         let leak = findings.iter().find(|finding| finding["line"] == 4).unwrap();
         assert!(text(&leak["last_words"][0]).starts_with("LeakSanitizer: Direct leak of 100 byte"), "{leak}");
+        assert_eq!(leak["verdict"], "crash");
         assert_eq!(sandbox.replay("in/3 -- ./a").len(), 2);
         sandbox.write("known", "leak:parse\n");
         sandbox.ok("LSAN_OPTIONS=suppressions=known brink fuzz -i in/3 -o quiet -E 1 -t 20000 -- ./a");
         assert!(!sandbox.ok("brink report quiet --format json").contains("LeakSanitizer"));
         assert_eq!(sandbox.run("ASAN_OPTIONS=detect_leaks=0 brink replay in/3 -- ./a").status, 0);
     }
+}
+
+#[test]
+fn a_leak_that_needs_earlier_runs_fails_a_search() {
+    let source = "void *volatile pool[64]; unsigned next;
+        int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+          if (size && data[0] == 'B') pool[next++ % 64] = malloc(77);
+          return 0; }";
+    let outcome = Sandbox::with_program("-fsanitize=address,fuzzer", source).run("./a -seed=1 -runs=30000");
+    assert!(outcome.status != 0 && outcome.err.contains("LeakSanitizer"), "{}", outcome.err);
 }

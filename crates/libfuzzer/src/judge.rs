@@ -79,6 +79,8 @@ impl Judge<'_> {
             Case::Closing(inputs, runs) => {
                 // A check for leaks after each run would take seconds. The one at exit stays.
                 words.push("-detect_leaks=0".into());
+                // That schedule may give an input almost none of so few runs.
+                words.push("-entropic=0".into());
                 words.extend(self.flags.positive("max_total_time").map(|_| "-max_total_time=1".into()));
                 (Vec::from_iter(inputs.iter().map(Vec::as_slice)), format!("-runs={runs}"))
             }

@@ -19,6 +19,11 @@ const RENAMED: [&str; 3] = [
     "LLVMFuzzerInitialize=__brink_libfuzzer_initialize",
 ];
 
+/// libFuzzer's hooks in these functions keep stale bytes of the stack, in which LeakSanitizer may find a leaked pointer.
+/// They only steer its search, so they are taken out.
+const HOOKED: [&str; 8] =
+    ["memcmp", "memmem", "strcasecmp", "strcasestr", "strcmp", "strncasecmp", "strncmp", "strstr"];
+
 /// The name of the file or library that `word` stands for, if it is libFuzzer under one of its names.
 pub(super) fn name_in(word: &OsStr) -> Option<&str> {
     let name = Path::new(word).file_name()?.to_str()?;
@@ -63,6 +68,7 @@ impl Session {
         }
         let (mut objcopy, copy) = (Command::new("objcopy"), self.scratch.path().join("libfuzzer.a"));
         objcopy.args(RENAMED.iter().flat_map(|names| ["--redefine-sym", names]));
+        objcopy.args(HOOKED.map(|name| format!("--localize-symbol=__sanitizer_weak_hook_{name}")));
         let run = objcopy.arg(self.find_runtime("fuzzer_no_main")?).arg(&copy).output();
         let run = run.context("cannot run objcopy; install binutils")?;
         ensure!(run.status.success(), "objcopy has failed: {}", String::from_utf8_lossy(&run.stderr).trim());

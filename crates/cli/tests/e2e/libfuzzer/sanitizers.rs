@@ -81,3 +81,18 @@ fn a_leak_that_needs_earlier_runs_fails_a_search() {
     let outcome = Sandbox::with_program("-fsanitize=address,fuzzer", source).run("./a -seed=1 -runs=30000");
     assert!(outcome.status != 0 && outcome.err.contains("LeakSanitizer"), "{}", outcome.err);
 }
+
+#[test]
+fn a_comparison_of_strings_hides_no_leak() {
+    let source = r#"void *volatile block; char *volatile mode = "leak";
+        __attribute__((noinline)) void leak(void) { block = malloc(77), block = 0; }
+        int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+          if (!strcmp(mode, "leak")) leak();
+          return !strcmp(mode, "other") + !strcmp(mode, "another"); }"#;
+    let sandbox = Sandbox::with_program("-O1 -fsanitize=address,fuzzer", source);
+    let statuses = sandbox.ok(
+        "echo >in; for _ in 1 2 3 4 5 6; do ASAN_OPTIONS=symbolize=0 ./a in 2>/dev/null || echo $?; done",
+    );
+    assert_eq!(statuses, "77\n".repeat(6));
+    assert!(!sandbox.ok("nm a").contains("T __sanitizer_weak_hook_strcmp"));
+}

@@ -20,6 +20,8 @@ use crate::{Plan, flaws, ubsan, weakness};
 /// A case that is given a huge size then finds no memory, and ends at once.
 const LIMITS: Limits = Limits { time: Duration::from_secs(2), memory: 64 };
 const LONGEST_INPUT: usize = 256;
+/// A search with 32 bits makes this many runs even after its finding.
+const PURSUING_RUNS: u64 = 1000;
 
 pub(crate) fn text_of(file: &Path) -> String {
     String::from_utf8_lossy(&fs::read(file).unwrap_or_default()).into()
@@ -158,6 +160,13 @@ impl Trial<'_> {
             let name = Path::new(&finding.place.path).file_name();
             flawed.iter().any(|(file, lines)| file.file_name() == name && lines.contains(&finding.place.line))
         };
+        // The first witness of a wrapped size seldom has a block that is small enough to be overrun.
+        if self.tools.has_model_for(self.case) {
+            let (_, findings) = self.search(Half::Bad, self.plan.bad_runs.min(PURSUING_RUNS), |_| false)?;
+            if let Some((finding, input)) = findings.iter().find(|(finding, _)| is_flaw(finding)) {
+                return self.record_flaw(record, finding, input);
+            }
+        }
         let (runs, findings) = self.search(Half::Bad, self.plan.bad_runs, is_flaw)?;
         if let Some((finding, input)) = findings.iter().find(|(finding, _)| is_flaw(finding)) {
             return self.record_flaw(record, finding, input);

@@ -55,7 +55,8 @@ impl Session {
             return self.run(job);
         }
         self.run(&if is_program {
-            self.with_libfuzzer(self.with_runtime(job.clone(), job, "fast", &runtimes::FAST)?, job)?
+            // Brink's runtime must come before a sanitizer's, since both have a weak `sigaction`.
+            self.with_runtime(self.with_libfuzzer(job.clone(), job)?, job, "fast", &runtimes::FAST)?
         } else {
             job.clone()
         })?;

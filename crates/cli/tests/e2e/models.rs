@@ -172,3 +172,22 @@ fn a_verdict_follows_the_32_bit_run() {
         "{verdicts:?}"
     );
 }
+
+#[test]
+fn the_judge_of_a_server_gets_its_connection() {
+    let source = "#include <netinet/in.h>
+        int main(void) {
+          int listener = socket(AF_INET, SOCK_STREAM, 0);
+          unsigned count = -1;
+          if (!listen(listener, 1)) count = 0, recv(accept(listener, 0, 0), &count, 4, 0);
+          return count * sizeof(int) == 5;
+        }";
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("a.c", format!("{HEADERS}{source}"))
+        .write("small", [1, 0, 0, 0])
+        .write("large", [0, 0, 0, 64]);
+    sandbox.ok(&format!("brink-cc {MODEL} a.c -o a"));
+    let status = |input| sandbox.run(&format!("brink replay --input socket {input} -- ./a")).status;
+    assert_eq!(["small", "large"].map(status), [0, 1]);
+}

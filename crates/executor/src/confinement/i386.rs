@@ -26,6 +26,8 @@ const ALLOWED: &[u32] = &[
     45, 90, 91, 125, 144, 163, 192, 219,
     // time, alarm, times, gettimeofday, setitimer, _newselect, nanosleep, poll, the clocks, pselect6, ppoll
     13, 27, 43, 78, 104, 142, 162, 168, 265, 266, 267, 403, 406, 407, 308, 309,
+    // epoll_create, epoll_ctl, epoll_wait, epoll_pwait, eventfd, eventfd2, epoll_create1
+    254, 255, 256, 319, 323, 328, 329,
     // sigreturn, rt_sigreturn, rt_sigaction, rt_sigprocmask, sigaltstack
     119, 173, 174, 175, 186,
     // getpid, getppid, setrlimit, getrusage, sysinfo, uname, personality, prctl, ugetrlimit, the ids, prlimit64, getrandom

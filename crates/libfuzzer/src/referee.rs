@@ -194,14 +194,20 @@ impl<'a> Referee<'a> {
         Ok(())
     }
 
+    /// The inputs at `paths` as the harness has got them, without those that have been suspects.
+    fn unsuspected(&self, paths: impl Iterator<Item = PathBuf>) -> Result<Vec<Vec<u8>>> {
+        let mut all =
+            paths.map(|path| Ok(self.as_given(Input::read(&path)?.bytes))).collect::<Result<Vec<_>>>()?;
+        all.retain(|input| !lock(&self.suspects).contains(&corpus::name_of(input)));
+        Ok(all)
+    }
+
     /// Adds the entries of `queue` that are not in `seen` to the first corpus, if libFuzzer passes them.
     fn publish(&self, queue: &Path, seen: &mut HashSet<PathBuf>) -> Result<()> {
         let is_found =
             |path: &PathBuf| path.file_name().is_some_and(|name| name.to_string_lossy().contains(",op:"));
         let new = inputs::list(queue)?.into_iter().filter(|path| is_found(path) && seen.insert(path.clone()));
-        let mut batch =
-            new.map(|path| Ok(self.as_given(Input::read(&path)?.bytes))).collect::<Result<Vec<_>>>()?;
-        batch.retain(|input| !lock(&self.suspects).contains(&corpus::name_of(input)));
+        let mut batch = self.unsuspected(new)?;
         while !batch.is_empty() {
             let Some(ruling) = self.judge.rule(Case::Inputs(&batch), &|| self.is_done())? else { break };
             if ruling.status == 0 {
@@ -251,9 +257,7 @@ impl<'a> Referee<'a> {
             return Ok(());
         }
         let latest = inputs::list(queue)?.into_iter().rev().take(MOST_CLOSING_INPUTS);
-        let mut batch =
-            latest.map(|path| Ok(self.as_given(Input::read(&path)?.bytes))).collect::<Result<Vec<_>>>()?;
-        batch.retain(|input| !lock(&self.suspects).contains(&corpus::name_of(input)));
+        let batch = self.unsuspected(latest)?;
         let ruling =
             self.judge.rule(Case::Closing(&batch, runs / RUNS_PER_CLOSING_RUN), &|| self.is_done())?;
         ruling.filter(|it| it.status != 0 && it.refusal.is_none()).map_or(Ok(()), |it| self.fail(&it))

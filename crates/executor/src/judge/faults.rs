@@ -53,9 +53,9 @@ fn places_of(frames: &[Frame<'_>], program: &Program, symbols: &mut Symbols) -> 
     frames.iter().filter_map(&mut places).flatten().collect()
 }
 
-/// The user's line at which the run of `log` overruns a block.
-pub(super) fn place_of_overflow(log: &Log<'_>, program: &Program, symbols: &mut Symbols) -> Option<Place> {
-    places_of(&log.overflow.as_ref()?.access, program, symbols).into_iter().next()
+/// The innermost of `frames` that lies in the user's source.
+pub(super) fn place_of(frames: &[Frame<'_>], program: &Program, symbols: &mut Symbols) -> Option<Place> {
+    places_of(frames, program, symbols).into_iter().next()
 }
 
 /// The fault for `error`, unless the 64-bit run has the same among its `faults`.
@@ -107,7 +107,7 @@ fn sink_of(overflow: &Overflow<'_>, fault: &Fault, program: &Program, symbols: &
     if !(size.wrapping_sub(wrong) <= MOST_ADDED || wrong != 0 && size.is_multiple_of(wrong)) {
         return None;
     }
-    let via = places_of(&overflow.allocation, program, symbols).into_iter().next();
+    let via = place_of(&overflow.allocation, program, symbols);
     // The block may be older than the error.
     if via.as_ref().zip(fault.allocations.as_ref()).is_some_and(|(via, later)| !later.contains(via)) {
         return None;
@@ -118,7 +118,7 @@ fn sink_of(overflow: &Overflow<'_>, fault: &Fault, program: &Program, symbols: &
         role: Role::Overrun,
         form: Wrongness::Wrong,
         operation: "access".into(),
-        place: places_of(&overflow.access, program, symbols).into_iter().next()?,
+        place: place_of(&overflow.access, program, symbols)?,
         crashes: false,
         overrun: Some(Overrun { route: Route::Allocation, size, beyond, in_elements: false }),
         via,
@@ -142,11 +142,11 @@ pub(super) fn merge(
     let allocations = log.allocations.as_ref().filter(|_| !confirmed.is_empty());
     let lines =
         allocations.map(|all| Vec::from_iter(all.iter().flat_map(|it| places_of(it, program, symbols))));
-    confirmed.iter_mut().for_each(|fault| fault.allocations = lines.clone());
     let last = confirmed.last().filter(|_| log.has_memory_error).map(|last| last.place.function.clone());
-    confirmed
-        .iter_mut()
-        .for_each(|fault| fault.precedes_memory_error = Some(&fault.place.function) == last.as_ref());
+    for fault in &mut confirmed {
+        fault.allocations = lines.clone();
+        fault.precedes_memory_error = Some(&fault.place.function) == last.as_ref();
+    }
     if let Some(overflow) = &log.overflow {
         let cause = confirmed
             .iter_mut()

@@ -110,7 +110,9 @@ impl Judge {
         if self.server.target.setup.model.is_some() {
             faults.retain(|fault| fault.firing.is_some());
             if let Ending::Signalled(signal) = ending {
-                let place = faults::place_of_overflow(&log, &self.server.target.program(), &mut self.symbols);
+                let program = self.server.target.program();
+                let place =
+                    log.overflow.and_then(|it| faults::place_of(&it.access, &program, &mut self.symbols));
                 faults.push(Fault {
                     signal: Some(crate::diagnosis::signal_name(signal)),
                     ..Fault::new(brink_protocol::Kind::Crash, place.unwrap_or_default())

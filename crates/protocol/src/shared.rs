@@ -97,6 +97,11 @@ pub mod mode {
 pub struct Slot<T>(UnsafeCell<T>);
 
 impl<T: Copy> Slot<T> {
+    /// The address of the value.
+    pub const fn as_ptr(&self) -> *mut T {
+        self.0.get()
+    }
+
     /// Reads the value.
     #[inline]
     pub fn get(&self) -> T {

@@ -157,17 +157,19 @@ fn serve<V: Variant>(shared: &Shared) {
 
 /// Waits until the fuzzer wants a run. Exits if the fuzzer is gone.
 pub(crate) fn await_command(shared: &Shared) {
-    let mut sequence = [0; 4];
-    if sys::read(COMMAND_FD, &mut sequence) != Some(sequence.len()) {
-        sys::exit(0);
+    // The kernel stores the number itself. If this process is killed as the call returns, the server still knows which
+    // command it has taken.
+    let sequence = shared.control.sequence.as_ptr().expose_provenance();
+    // SAFETY: the kernel writes within the slot.
+    if unsafe { sys::retrying(libc::SYS_read, [COMMAND_FD as usize, sequence, size_of::<u32>()]) } <= 0 {
+        sys::exit_at_once();
     }
-    shared.control.sequence.set(u32::from_ne_bytes(sequence));
 }
 
 pub(crate) fn reply(shared: &Shared, event: u32, value: i32) {
     let words = [event, shared.control.sequence.get(), value as u32].map(u32::to_ne_bytes);
     if sys::write(REPLY_FD, words.as_flattened()).is_none() {
-        sys::exit(0);
+        sys::exit_at_once();
     }
 }
 

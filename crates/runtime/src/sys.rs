@@ -14,6 +14,14 @@ pub fn exit(status: c_int) -> ! {
     unsafe { libc::_exit(status) }
 }
 
+/// Exits by a system call that no snapshot intercepts.
+pub(crate) fn exit_at_once() -> ! {
+    loop {
+        // SAFETY: no memory is involved.
+        unsafe { crate::x86_64::direct_call(libc::SYS_exit_group, [0]) };
+    }
+}
+
 /// Aborts the process, with these last `words`.
 pub(crate) fn abort(words: &[u8]) -> ! {
     write(libc::STDERR_FILENO, words);
@@ -89,7 +97,7 @@ pub(crate) fn set_errno(value: c_int) {
 ///
 /// # Safety
 /// The arguments must be valid for that call.
-unsafe fn retrying<const N: usize>(number: c_long, arguments: [usize; N]) -> isize {
+pub(crate) unsafe fn retrying<const N: usize>(number: c_long, arguments: [usize; N]) -> isize {
     loop {
         // SAFETY: passed on from the caller.
         let result = unsafe { crate::x86_64::direct_call(number, arguments) };

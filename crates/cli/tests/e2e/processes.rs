@@ -181,3 +181,20 @@ fn the_clock_hides_neither_slow_code_nor_a_hang() {
     kill(Pid::from_raw(fuzzer.id() as i32), Signal::SIGINT).unwrap();
     assert!(fuzzer.wait().unwrap().success());
 }
+
+#[test]
+fn a_child_that_is_paused_between_two_runs_is_replaced_and_its_server_kept() {
+    // As on a busy machine, the child is kept from running just as its next command comes.
+    let source = "int LLVMFuzzerTestOneInput(const char *data, size_t size) {
+          static int runs;
+          if (++runs == 500) fcntl(FD, F_SETOWN, getpid()), fcntl(FD, F_SETSIG, SIGSTOP), fcntl(FD, F_SETFL, O_ASYNC);
+          return 0;
+        }";
+    let flags = format!(
+        "-fsanitize=fuzzer -D_GNU_SOURCE -include signal.h -DFD={}",
+        brink_protocol::shared::COMMAND_FD
+    );
+    let sandbox = Sandbox::with_program(&flags, source);
+    let said = sandbox.ok("brink fuzz -o out -s 1 -E 3000 -t 50 --largest 0 -- ./a 2>&1");
+    assert!(said.contains("3000 runs") && !said.contains("lost"), "{said}");
+}

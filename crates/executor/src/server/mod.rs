@@ -36,6 +36,8 @@ const TWIN_SLOWDOWN: u32 = 5;
 
 /// How often a long run looks whether it has been cancelled.
 const CANCEL_INTERVAL: Duration = Duration::from_millis(100);
+/// A server that has no child this long after a command is taken to be lost.
+const LONGEST_FORK: Duration = Duration::from_secs(5);
 /// The shortest extension of a soft timeout. `poll` counts in milliseconds.
 const LEAST_WAIT: Duration = Duration::from_millis(1);
 
@@ -199,9 +201,10 @@ impl Server {
             * if matches!(self.purpose, Purpose::Twin(_)) { TWIN_SLOWDOWN } else { 1 };
         let limit = longest.min(self.soft_timeout.least);
         let earned = || longest.min(self.soft_timeout.after(control.fuel_spent.get()));
-        let mut signals =
-            [HANG_SIGNAL, libc::SIGKILL].into_iter().skip(usize::from(!self.purpose.is_replay()));
-        let (mut running, mut timed_out, mut waited) = (control.current.get(), false, limit);
+        let all_signals =
+            || [HANG_SIGNAL, libc::SIGKILL].into_iter().skip(usize::from(!self.purpose.is_replay()));
+        let mut signals = all_signals();
+        let (mut running, mut timed_out, mut waited) = (control.current.get(), false, Duration::ZERO);
         // The time that the running input has been given, and the part of that which is still to pass.
         let (mut granted, mut next_wait) = (limit, limit);
         let large = self.target.large.as_ref().map(|large| (large, Instant::now()));
@@ -227,8 +230,10 @@ impl Server {
             match heard {
                 // A run that has written over the shared memory has spoilt its reply too.
                 _ if !self.memory.is_intact() => return Ok(Ending::Lost),
-                // A persistent child that died while idle is reported late.
-                Heard::Reply(reply) if reply.sequence == self.sequence.wrapping_sub(1) => {}
+                // A persistent child has died before it took this command, perhaps of the timeout. A new one gets the command.
+                Heard::Reply(reply) if reply.sequence == self.sequence.wrapping_sub(1) => {
+                    (timed_out, signals, granted, next_wait) = (false, all_signals(), limit, limit);
+                }
                 Heard::Reply(reply) if reply.sequence != self.sequence => return Ok(Ending::Lost),
                 Heard::Reply(Reply { event: Reply::PAUSED, .. }) if timed_out => {}
                 Heard::Reply(Reply { event: Reply::FAILED, value, .. }) => {
@@ -259,8 +264,8 @@ impl Server {
                     granted += next_wait;
                 }
                 // On a busy machine the server may not even have forked yet.
-                Heard::Silence if control.child.get() == 0 && waited < self.target.setup.limits.time => {
-                    waited += limit
+                Heard::Silence if control.child.get() == 0 && waited < LONGEST_FORK => {
+                    waited += limit.max(LEAST_WAIT)
                 }
                 Heard::Silence => {
                     let Some(signal) = signals.next() else { return Ok(Ending::Lost) };

@@ -28,13 +28,6 @@ pub(super) fn read(fd: usize, buffer: &mut [u8]) -> Option<usize> {
     unsafe { attempt(libc::SYS_read, [fd, buffer.as_mut_ptr().expose_provenance(), buffer.len()]) }
 }
 
-pub(super) fn exit() -> ! {
-    loop {
-        // SAFETY: no memory is involved.
-        unsafe { call(libc::SYS_exit_group, [0]) };
-    }
-}
-
 /// The number of page faults that this process has had.
 pub(super) fn page_faults() -> i64 {
     // SAFETY: zeros are a valid structure, which the kernel fills in.

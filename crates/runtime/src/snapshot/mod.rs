@@ -23,7 +23,7 @@ use core::ffi::{c_int, c_long, c_void};
 use core::mem::transmute;
 use core::sync::atomic::{AtomicPtr, Ordering::Relaxed};
 
-use brink_protocol::shared::{COMMAND_FD, EMULATION_FD, REPLY_FD, Reply, Shared};
+use brink_protocol::shared::{COMMAND_FD, EMULATION_FD, REPLY_FD, Reply};
 use linux_raw_sys::general::{
     __kernel_sighandler_t, __sigrestore_t, SA_NODEFER, SA_ONSTACK, SA_RESTORER, SA_SIGINFO,
     SYS_USER_DISPATCH, kernel_sigaction as Action, kernel_sigset_t,
@@ -31,7 +31,7 @@ use linux_raw_sys::general::{
 use linux_raw_sys::prctl::{PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON};
 
 use crate::x86_64::{self, Interrupted, Registers};
-use crate::{link, sys};
+use crate::{link, server, sys};
 use bypass::Bypass;
 use calls::Calls;
 pub(crate) use kernel::has_one_thread;
@@ -176,10 +176,13 @@ impl State {
         self.calls.restore();
         self.layout.restore();
         // SAFETY: the run is over, and this handler uses the state's memory alone.
-        unsafe { self.pages.restore(&self.layout, self.runs == 0) }.unwrap_or_else(|| kernel::exit());
+        unsafe { self.pages.restore(&self.layout, self.runs == 0) }.unwrap_or_else(|| sys::exit_at_once());
         (self.runs, self.intercepted) = (self.runs + 1, 0);
         context.restore(&self.registers);
-        pause(shared).or_else(|| kernel::exit())
+        shared.control.has_restored.set(1);
+        server::reply(shared, Reply::PAUSED, 0);
+        server::await_command(shared);
+        Some(())
     }
 
     /// Makes this process a plain child, as if it had never been intercepted.
@@ -194,16 +197,4 @@ impl State {
         self.calls.settle();
         self.layout.settle();
     }
-}
-
-/// Tells the fuzzer that the run is over, and waits for its next command. Gives `None` if it is gone.
-fn pause(shared: &Shared) -> Option<()> {
-    shared.control.has_restored.set(1);
-    let (reply, mut sequence) = ([Reply::PAUSED, shared.control.sequence.get(), 0], [0; 4]);
-    let message = [REPLY_FD as usize, reply.as_ptr().expose_provenance(), size_of_val(&reply)];
-    // SAFETY: the kernel reads within the reply.
-    unsafe { kernel::attempt(libc::SYS_write, message) }?;
-    kernel::read(COMMAND_FD as usize, &mut sequence).filter(|&len| len == sequence.len())?;
-    shared.control.sequence.set(u32::from_ne_bytes(sequence));
-    Some(())
 }

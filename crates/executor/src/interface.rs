@@ -170,6 +170,12 @@ pub trait Replay {
     /// Runs `input`. The run is cut short, with no error, once it has spent `fuel`. A recipe gets a large run.
     fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed>;
 
+    /// As [`replay`](Self::replay), for a caller that seeks an error of the 32-bit model or not. If not, the run has none of
+    /// those errors, and the judge's slow run is saved.
+    fn replay_seeking(&mut self, input: &[u8], fuel: u64, _is_model: bool) -> Result<Replayed> {
+        self.replay(input, fuel)
+    }
+
     /// Runs what `recipe` stands for after the `head` of a joined input, beyond the limits of time and memory.
     fn run_large(&mut self, head: &[u8], recipe: &Recipe, terms: LargeTerms) -> Result<LargeRun>;
 

@@ -162,7 +162,7 @@ impl Replayer {
         );
         own.executor.gauge_sites(terms.gauged.as_slice(), true);
         own.executor.server.memory.control.gauges_sparsely.set(1);
-        let (mut replayed, fuel, lacked_memory) = own.run(&input, terms.fuel)?;
+        let (mut replayed, fuel, lacked_memory) = own.run(&input, terms.fuel, true)?;
         let memory = recipe.size() + target.large.as_ref().map_or(0, |large| large.peak.load(Relaxed));
         if lacked_memory && may_have_lacked(target.setup.limits, memory) {
             replayed.faults.retain(|fault| fault.firing.is_some());
@@ -176,8 +176,9 @@ impl Replayer {
         Ok((LargeRun { replayed, ranges: own.executor.ranges(), fuel, start_up, memory }, is_unread))
     }
 
-    /// Runs `input` as it is. Also gives the fuel that the run has spent, and whether it has lacked memory.
-    fn run(&mut self, input: &[u8], fuel: u64) -> Result<(Replayed, u64, bool)> {
+    /// Runs `input` as it is, and on the 32-bit judge too if it `is_judged`. Also gives the fuel that the run has spent, and
+    /// whether it has lacked memory.
+    fn run(&mut self, input: &[u8], fuel: u64, is_judged: bool) -> Result<(Replayed, u64, bool)> {
         self.executor.limit_fuel(fuel);
         self.executor.load_batch(&[input])?;
         let target = self.executor.server.target.clone();
@@ -213,8 +214,9 @@ impl Replayer {
             }
             ending = if second_ending == Ending::Cancelled { second_ending } else { ending };
         }
-        if let Some(judged) = self.consult_judge(input, &mut faults)?.filter(|_| target.setup.model.is_some())
-        {
+        faults.retain(|fault| is_judged || !fault.is_model());
+        let judged = if is_judged { self.consult_judge(input, &mut faults)? } else { None };
+        if let Some(judged) = judged.filter(|_| target.setup.model.is_some()) {
             ending = if ending == Ending::Cancelled { ending } else { judged };
         } else if ending == Ending::Finished && large.is_none() {
             let losses = self.judge_accuracy(input)?.losses;
@@ -242,9 +244,13 @@ impl Replayer {
 
 impl Replay for Replayer {
     fn replay(&mut self, input: &[u8], fuel: u64) -> Result<Replayed> {
+        self.replay_seeking(input, fuel, true)
+    }
+
+    fn replay_seeking(&mut self, input: &[u8], fuel: u64, is_model: bool) -> Result<Replayed> {
         let layout = self.executor.server.target.layout();
         let Ok(Some(recipe)) = Recipe::parse(layout.bytes(input)) else {
-            return Ok(self.run(input, fuel)?.0);
+            return Ok(self.run(input, fuel, is_model)?.0);
         };
         let time = longest_time(recipe.size()).max(self.executor.server.target.setup.limits.time);
         let time = self.deadline.map_or(time, |end| time.min(end.saturating_duration_since(Instant::now())));

@@ -1,7 +1,7 @@
 //! Replaying the errors of the search. One that does not replay is stored as flaky, and tried again ever more rarely.
 
 use anyhow::Result;
-use brink_campaign::{FlakyCause, Place};
+use brink_campaign::{FindingId, FlakyCause, Place};
 use brink_executor::needed::{Trimmer, Witnessed};
 use brink_executor::{Ending, Execute, Fault, GuardId, Launch, Observation, Observe, Replay, Replayed, Stop};
 use brink_protocol::{Kind, Kinds};
@@ -102,6 +102,11 @@ impl<'s> Confirmer<'s> {
             Some(replayer) => &mut **replayer,
             none => &mut **none.insert(self.target.replayer(&self.recorder.options.setup)?),
         })
+    }
+
+    /// Whether the stored finding `id` occurs only with 32 bits.
+    pub(super) fn is_model(&self, id: FindingId) -> bool {
+        self.recorder.store.lock().get(id).is_some_and(|finding| finding.setup.model.is_some())
     }
 
     pub(super) fn has_resting_guards(&self) -> bool {
@@ -209,12 +214,14 @@ impl<'s> Confirmer<'s> {
     ) -> Result<bool> {
         let (stop, ample, start) = (candidates.stop, fuel_to_repeat(candidates.stop.fuel), meter.start());
         let was_stopped = matches!(stop.ending, Ending::OutOfFuel(_) | Ending::Cancelled);
-        let mut replayed = self.replayer()?.replay(input, if was_stopped { ample } else { u64::MAX })?;
+        let is_model = candidates.faults.iter().any(Fault::is_model);
+        let mut replayed =
+            self.replayer()?.replay_seeking(input, if was_stopped { ample } else { u64::MAX }, is_model)?;
         // A fresh harness may spend the fuel on setting itself up.
         if matches!(replayed.ending, Ending::OutOfFuel(_))
             && candidates.faults.iter().any(|wanted| candidates.is_missing(wanted, &replayed))
         {
-            replayed = self.replayer()?.replay(input, u64::MAX)?;
+            replayed = self.replayer()?.replay_seeking(input, u64::MAX, is_model)?;
         }
         meter.count_runs(0, 1, 0);
         let fuel = if stop.ending == Ending::TimedOut { stop.fuel / 4 } else { ample };

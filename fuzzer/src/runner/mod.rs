@@ -36,6 +36,8 @@ use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
 use crate::tuning::{FUEL_COST, SLOWEST_TRACED_FUEL, SOLUTION_FUEL_FACTOR};
 use crate::tuning::{JUDGE_PROCESSES, fuel_to_repeat};
+use brink_campaign::FindingId;
+use brink_executor::Replayed;
 
 /// How the mutants of one task are run.
 #[derive(Clone, Copy)]
@@ -293,6 +295,13 @@ impl<'s> Runner<'s> {
         self.meter.count_runs(0, JUDGE_PROCESSES, 0);
         let sighting = Sighting { input, parent: parent.number, fuel, on_seed: false, asked_for: false };
         self.recorder.confirm(&faults, &sighting).map(drop)
+    }
+
+    /// Replays `input` for the sake of the stored finding `id`.
+    pub(crate) fn replay_for(&mut self, id: FindingId, input: &[u8], fuel: u64) -> Result<Replayed> {
+        let is_model = self.confirmer.is_model(id);
+        self.meter.count_runs(0, 1, 0);
+        self.replayer()?.replay_seeking(input, fuel, is_model)
     }
 
     /// Replays the `candidates` of a run on `entry`.

@@ -50,8 +50,7 @@ impl<'s> Pursuit<'s> {
         for (offset, byte) in changes {
             let mut input = witness.input.to_vec();
             input.get_mut(offset as usize).into_iter().for_each(|old| *old = byte);
-            let replayed = runner.replayer()?.replay(&input, witness.fuel)?;
-            runner.meter.count_runs(0, 1, 0);
+            let replayed = runner.replay_for(witness.id, &input, witness.fuel)?;
             if replayed.faults.iter().any(loses_bits) {
                 self.store.lock().pursue(Witness { input: input.into(), depth: 0, ..witness.clone() });
                 break;

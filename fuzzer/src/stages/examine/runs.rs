@@ -44,11 +44,14 @@ impl Runs {
         setup: &Setup,
     ) -> Result<Runs> {
         let Witness { input, fuel, .. } = witness.clone();
-        if let Some(last) = last.filter(|last| last.fuel == fuel && last.input == input) {
+        // A replay for another finding may have left out the 32-bit judge.
+        let serves = |last: &Runs| {
+            last.fuel == fuel && last.input == input && last.findings.iter().any(|it| it.id() == witness.id)
+        };
+        if let Some(last) = last.filter(serves) {
             return Ok(last);
         }
-        let replayed = runner.replayer()?.replay(&input, fuel)?;
-        runner.meter.count_runs(0, 1, 0);
+        let replayed = runner.replay_for(witness.id, &input, fuel)?;
         let findings = findings_of(&replayed.faults, setup);
         Ok(Runs { input, fuel, replayed, findings, traced: Traced::default() })
     }

@@ -37,8 +37,7 @@ pub(super) fn of(
         if runs > MOST_RUNS || !has_time(runner) {
             return Ok(None);
         }
-        let replayed = runner.replayer()?.replay(&[head, candidate].concat(), witness.fuel.min(FUEL))?;
-        runner.meter.count_runs(0, 1, 0);
+        let replayed = runner.replay_for(witness.id, &[head, candidate].concat(), witness.fuel.min(FUEL))?;
         let occurs = replayed.faults.iter().any(|fault| fault.id() == witness.id);
         Ok((!matches!(replayed.ending, Ending::Cancelled | Ending::TimedOut)).then_some(occurs))
     })?;

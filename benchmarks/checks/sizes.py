@@ -137,7 +137,7 @@ def findings_of(bug: Row, findings: list[Any]) -> list[Any]:
 def campaign(work: Path, name: str, bugs: list[Row]) -> Path:
     """Fuzzes one program until its time is up, or until it has some `bugs` and each has a finding."""
     out, program = fresh(work / "out" / "sizes" / name), PROGRAMS[name]
-    options = ["--checks", "integer", "--time", SECONDS, "-s", 1, "-i", seeds(work, program), "-o", out]
+    options = ["--checks", "integer,lossy", "--time", SECONDS, "-s", 1, "-i", seeds(work, program), "-o", out]
     words = [str(word) for word in [BRINK, "fuzz", *options, "--", build(work, program, "brink")]]
     log = out.with_name(f"{name}.log")
     with log.open("wb") as said, subprocess.Popen(words, stdout=said, stderr=said, cwd=work) as fuzzer:

@@ -15,7 +15,7 @@ use crate::state::SharedState;
 use crate::vocabulary::Vocabulary;
 
 /// Raised on any change to the form of an [`Index`]. One of another version is passed over.
-const VERSION: u32 = 3;
+const VERSION: u32 = 4;
 
 #[derive(Serialize, Deserialize)]
 struct Index {

@@ -54,6 +54,8 @@ pub struct Level {
     pub height: i128,
     /// The first value that is an error.
     pub limit: i128,
+    /// It has had a single result in the run. A counter has had every value up to its height, and so cannot skip its limit.
+    pub is_lone: bool,
 }
 
 /// How a run has ended.
@@ -92,8 +94,12 @@ pub struct Reading {
 }
 
 impl Reading {
+    pub(crate) fn level(&self, key: Key) -> Option<&Level> {
+        self.levels.binary_search_by_key(&key, |level| level.key).ok().map(|index| &self.levels[index])
+    }
+
     pub(crate) fn height(&self, key: Key) -> Option<i128> {
-        self.levels.binary_search_by_key(&key, |level| level.key).ok().map(|index| self.levels[index].height)
+        self.level(key).map(|level| level.height)
     }
 
     pub(crate) fn hits(&self, edge: usize) -> u8 {
@@ -122,6 +128,12 @@ pub trait Bench {
 
     /// Whether the guard is still worth a run.
     fn is_open(&self, key: Key) -> bool;
+
+    /// Whether the guard's error is a finding only if it sizes or indexes memory, as a narrowing is by default.
+    fn needs_a_use(&self, key: Key) -> bool;
+
+    /// Whether the guard's operation adds a constant. An error before it may then be all that a higher count brings.
+    fn adds_constant(&self, key: Key) -> bool;
 
     /// Whether the result of the guard's operation sizes or indexes memory in a run on `plan`.
     fn sizes_memory(&mut self, plan: &Plan, key: Key) -> Result<bool>;

@@ -18,6 +18,8 @@ const STRIDES: [u64; 2] = [16, 3];
 const QUICK: u64 = 50_000;
 /// Less fuel than this tells nothing of how a run's work grows.
 const TELLING_FUEL: u64 = 256;
+/// A run has looped over its repeats if it has spent a unit of fuel for this many of them.
+const TURNS_PER_FUEL: u64 = 1024;
 /// Gauging all guards slows a run about this many times.
 const GAUGING_SLOWDOWN: u64 = 4;
 /// What a process holds whatever its input.
@@ -38,6 +40,17 @@ pub(crate) enum State {
     Refuted,
 }
 
+/// How a recipe gets to a guard. If one recipe has failed, one of another manner is the likeliest to do better.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Manner {
+    /// The program does not loop over the repeats, so only their length matters.
+    Length,
+    /// One byte is repeated, which lengthens a token.
+    Token,
+    /// A longer span is repeated.
+    Records,
+}
+
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 struct Cost {
     count: u64,
@@ -55,6 +68,10 @@ pub(crate) struct Prospect {
     pub(crate) route: u64,
     pub(crate) state: State,
     pub(crate) sizes_memory: bool,
+    /// How many guards rise with it. The more, the further the repeats get into the program.
+    pub(crate) breadth: usize,
+    /// See [`Level::is_lone`](crate::Level::is_lone).
+    is_lone: bool,
     limit: i128,
     points: Vec<(u64, i128)>,
     /// Of the last run.
@@ -118,6 +135,8 @@ impl Prospect {
             route,
             state: State::Fresh,
             sizes_memory: true,
+            breadth: 0,
+            is_lone: ladder.0.last().and_then(|(_, reading)| reading.level(key)).is_some_and(|it| it.is_lone),
             limit,
             points: ladder.points(|reading| reading.height(key)),
             cost: last,
@@ -154,10 +173,11 @@ impl Prospect {
         let (curve, most) = (Curve::through(&self.points)?, self.plan.recipe.most_count(LARGEST));
         let count =
             curve.crossing(self.limit).filter(|&least| least <= most).and(curve.count_for(self.limit))?;
-        // A limit that is off by one leaves no room for a margin.
+        // A limit that is off by one leaves no room for a margin. Nor does `length + 1`, whose operand would wrap first.
         let ample = count + count / SHARED_MARGIN;
-        let has_room =
-            count > ladder::MOST && !self.turns.iter().any(|(_, turn)| (count - 2..=ample).contains(turn));
+        let has_room = count > ladder::MOST
+            && !(self.is_lone && curve.is_exact())
+            && !self.turns.iter().any(|(_, turn)| (count - 2..=ample).contains(turn));
         self.plan.recipe.count = most.min(if has_room { ample } else { count });
         Some(())
     }
@@ -165,6 +185,16 @@ impl Prospect {
     /// What makes one prospect of a guard better than another.
     pub(crate) fn burden(&self) -> u64 {
         self.plan.recipe.size().max(self.plan.recipe.count)
+    }
+
+    pub(crate) fn manner(&self) -> Manner {
+        if self.cost.fuel.saturating_mul(TURNS_PER_FUEL) < self.cost.count {
+            Manner::Length
+        } else if self.plan.recipe.unit() == 1 {
+            Manner::Token
+        } else {
+            Manner::Records
+        }
     }
 
     /// The microseconds that a run at `count` is expected to take.
@@ -201,26 +231,67 @@ impl Prospect {
         self.companions.iter().filter(move |it| it.1 <= own + own / SHARED_MARGIN).map(|it| it.0)
     }
 
-    /// Whether a guard that is no longer open is to fire at about its count. The two are likely to share one variable, and
-    /// this guard cannot fire once that has wrapped.
-    pub(crate) fn follows_error(&self, is_open: impl Fn(Key) -> bool) -> bool {
+    /// Whether a comparison is predicted to turn just before its guard fires. That is how a check against this very error looks.
+    pub(crate) fn checks(&self) -> impl Iterator<Item = u32> {
         let own = self.plan.recipe.count;
-        self.companions
-            .iter()
-            .any(|&(key, count)| count.abs_diff(own) <= own / SHARED_MARGIN && !is_open(key))
+        let counts = own - 2 * own / SHARED_MARGIN..=own;
+        self.turns.iter().filter(move |it| !self.is_stepped && counts.contains(&it.1)).map(|it| it.0)
+    }
+
+    /// Whether its run would first meet a known error that it is unlikely to get past. That is one at about its own count,
+    /// since the two probably share a variable, or an earlier one that `sizes_memory`.
+    pub(crate) fn follows_error(
+        &self,
+        is_open: impl Fn(Key) -> bool,
+        sizes_memory: impl Fn(Key) -> bool,
+    ) -> bool {
+        let own = self.plan.recipe.count;
+        self.companions.iter().any(|&(key, count)| {
+            !is_open(key) && (count.abs_diff(own) <= own / SHARED_MARGIN || count < own && sizes_memory(key))
+        })
+    }
+
+    /// The plan with the end of a piece cut off so that a linear height meets its limit exactly, if it would skip that.
+    fn aligned(&self, bench: &mut dyn Bench, plan: &Plan) -> Result<Option<Plan>> {
+        let [(low, _), (high, _), ..] = self.points[..] else { return Ok(None) };
+        let mut overshoots = |plan: &Plan| {
+            let mut height_at = |count| anyhow::Ok(bench.gauge(&plan.at(count), false)?.height(self.key));
+            let (Some(from), Some(to)) = (height_at(low)?, height_at(high)?) else { return Ok(None) };
+            let slope = Some((to - from) / i128::from(high - low)).filter(|&slope| slope > 0);
+            anyhow::Ok(slope.map(|slope| (self.limit - to) % slope != 0))
+        };
+        if overshoots(plan)? == Some(true) {
+            for shorter in shrinking::shortenings(&plan.recipe).map(|recipe| plan.with(recipe)) {
+                if overshoots(&shorter)? == Some(false) {
+                    return Ok(Some(shorter));
+                }
+            }
+        }
+        Ok(None)
     }
 
     /// Trims the recipe, and learns all that small runs can tell of the way. `None` if the prediction does not hold.
-    pub(crate) fn prepared(&self, bench: &mut dyn Bench, largest: u64) -> Result<Option<Prospect>> {
+    pub(crate) fn prepared(
+        &self,
+        bench: &mut dyn Bench,
+        largest: u64,
+        is_retry: bool,
+    ) -> Result<Option<Prospect>> {
         let (key, mut plan) = (self.key, self.plan.clone());
         let (count, height) = self.points[(self.points.len() - 1).min(1)];
         let least = height - (height - self.points[0].1) / 4;
         if !plan.recipe.is_fixed() {
+            // A cut that makes the program give up early saves time, but may be why an earlier recipe has failed.
+            let least_fuel = if is_retry { bench.gauge(&plan.at(count), false)?.fuel / 2 } else { 0 };
             let mut keeps = |recipe: &Recipe| {
-                Ok(bench.gauge(&self.plan.with(recipe.at(count)), false)?.height(key) >= Some(least))
+                let reading = bench.gauge(&self.plan.with(recipe.at(count)), false)?;
+                Ok(reading.height(key) >= Some(least) && reading.fuel >= least_fuel)
             };
             shrinking::pin(&mut plan.recipe, &mut keeps)?;
             shrinking::trim(&mut plan.recipe, keeps)?;
+            if self.is_lone && bench.adds_constant(key) {
+                plan = self.aligned(bench, &plan)?.unwrap_or(plan);
+            }
         }
         // A fixed recipe's ladder starts at its count.
         plan.recipe.count = self.points[0].0;
@@ -228,7 +299,7 @@ impl Prospect {
         let Some(mut prospect) = Prospect::of(&plan, &ladder, (key, self.limit), self.route) else {
             return Ok(None);
         };
-        prospect.sizes_memory = self.sizes_memory;
+        (prospect.sizes_memory, prospect.breadth) = (self.sizes_memory, self.breadth);
         let rising =
             ladder.rising().into_iter().filter_map(|guard| Prospect::of(&plan, &ladder, guard, self.route));
         prospect.companions = rising.map(|other| (other.key, other.plan.recipe.count)).collect();
@@ -327,8 +398,8 @@ impl Prospect {
         if self.is_stepped {
             return (part > 0.25).then_some(());
         }
-        // A rung's height is a little short of the true one, and would blur an exact curve.
-        if (0.999..=1.0).contains(&part) {
+        // A counter's height at a rung is a little short of the true one, and would blur an exact curve.
+        if height == expected || !self.is_lone && (0.999..=1.0).contains(&part) {
             self.has_surprised = false;
             return Some(());
         }

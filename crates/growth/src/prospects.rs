@@ -1,5 +1,6 @@
 //! The predictions that wait for their runs, and which goes next.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::hash::BuildHasher;
@@ -13,8 +14,10 @@ use crate::bench::{Bench, Key, Large, Level, Outcome, Plan};
 use crate::ladder::Ladder;
 use crate::prospect::{Prospect, State};
 
-/// A guard keeps this many recipes, and gives up after this many have failed unless a new one is half their size.
-const MOST_PER_GUARD: usize = 3;
+/// A guard keeps this many untried recipes of each [`Manner`](crate::prospect::Manner).
+const MOST_PER_MANNER: usize = 2;
+/// A guard gives up after this many recipes have failed, unless a new one is half their size.
+const MOST_FAILURES: usize = 4;
 /// An input of up to this many bytes is one that any program may meet.
 const MODEST_SIZE: u64 = 16 << 20;
 /// A longer one waits as if its run took this many times longer.
@@ -23,13 +26,15 @@ const HUGE_WEIGHT: u64 = 4;
 const HARMLESS_WEIGHT: u64 = 8;
 /// The same for a run that ends at a known error.
 const FOLLOWER_WEIGHT: u64 = 8;
-/// The same for each large run that should have fired the guard. Its further runs are also charged that much more.
+/// The same for each large run that should have fired the guard.
 const SETBACK_WEIGHT: u64 = 4;
-/// The same for a run in which a comparison is to turn first: one that no run has passed yet, and one that has ended a run.
-/// Such a run is also charged that much more.
+/// The same for a run in which a comparison is to turn first: one that no run has passed yet, and one that has ended a run or
+/// looks like a check against the error.
 const DOUBTED_WEIGHTS: [u64; 2] = [2, 32];
-/// The same for a prospect that has had no large run, so that one climb is finished before the next begins.
-const FRESH_WEIGHT: u64 = 2;
+/// The same while rungs are left, so that one climb is finished before the next begins. Early estimates are too low.
+const ROUGH_WEIGHT: u64 = 3;
+/// A run that is less likely to hold than that is charged its weight, up to this many times its work.
+const MOST_CHARGE: u64 = 4;
 /// The microseconds that the small runs before a climb are expected to take.
 const PREPARING_WORK: u64 = 100_000;
 /// The same for an input that has lacked memory, of which nothing else is known.
@@ -54,16 +59,16 @@ pub struct Climb {
     aim: Option<(Key, usize)>,
     /// The microseconds that must have been saved up for it.
     pub price: u64,
-    /// How many times its work it is to be charged.
+    /// How many times its work it is to be charged. Runs that are likely to fail thus get a smaller share.
     pub weight: u64,
-    /// Its guard sizes or indexes memory, and no run has spoken against it.
+    /// A guard waits that sizes or indexes memory, and that no run has spoken against. It may be another than this one's.
     pub is_promising: bool,
 }
 
 /// All predictions.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Prospects {
-    /// Those of each guard, the best first.
+    /// Those of each guard, the smallest first.
     by_guard: BTreeMap<Key, Vec<Prospect>>,
     /// The inputs whose runs have ended for lack of memory.
     cramped: Vec<Plan>,
@@ -104,7 +109,7 @@ impl Prospects {
     pub fn assess(&mut self, bench: &mut dyn Bench, plan: &Plan) -> Result<u64> {
         let ladder = Ladder::of(bench, plan, self.largest, false)?;
         let rising = ladder.rising();
-        let route = FxBuildHasher.hash_one(&rising);
+        let (route, breadth) = (FxBuildHasher.hash_one(&rising), rising.len());
         for (key, limit) in rising {
             let Some(mut prospect) =
                 bench.is_open(key).then(|| Prospect::of(plan, &ladder, (key, limit), route)).flatten()
@@ -115,7 +120,10 @@ impl Prospects {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(unknown) => *unknown.insert(bench.sizes_memory(&prospect.small_plan(), key)?),
             };
-            self.offer(prospect);
+            prospect.breadth = breadth;
+            if prospect.sizes_memory || !bench.needs_a_use(key) {
+                self.offer(prospect);
+            }
         }
         Ok(ladder.0.iter().map(|(_, reading)| reading.work).sum())
     }
@@ -152,29 +160,78 @@ impl Prospects {
         }
     }
 
+    /// Keeps `new` if it is among the best of its manner for its guard. One whose climb has begun is never dropped.
     fn offer(&mut self, new: Prospect) {
-        let all = self.by_guard.entry(new.key).or_default();
-        let is_refuted = |it: &&Prospect| it.state == State::Refuted;
-        let is_as_good =
-            |old: &Prospect| old.route == new.route && old.burden() <= new.burden() + new.burden() / 8;
-        let failures = all.iter().filter(is_refuted).filter(|old| old.burden() < 2 * new.burden()).count();
-        if failures >= MOST_PER_GUARD || all.iter().any(is_as_good) {
+        let (all, manner) = (self.by_guard.entry(new.key).or_default(), new.manner());
+        let is_alike = |old: &Prospect| old.manner() == manner && old.route == new.route;
+        let is_as_good = |old: &Prospect| is_alike(old) && old.burden() <= new.burden() + new.burden() / 8;
+        let has_failed = |old: &&Prospect| old.state == State::Refuted && old.burden() < 2 * new.burden();
+        if all.iter().filter(has_failed).count() >= MOST_FAILURES || all.iter().any(is_as_good) {
             return;
         }
-        all.retain(|old| old.route != new.route || is_refuted(&old));
+        all.retain(|old| old.state != State::Fresh || !is_alike(old));
         all.push(new);
-        all.sort_by_key(|it| (is_refuted(&it), it.burden()));
-        if all.get(MOST_PER_GUARD).is_some_and(|it| !is_refuted(&it)) {
-            all.remove(MOST_PER_GUARD);
+        // Sizes within a few percent count as equal.
+        all.sort_by_key(|it| (((it.burden() as f64).log2() * 8.0).round() as u64, Reverse(it.breadth)));
+        let mut waiting =
+            all.iter().enumerate().filter(|(_, it)| it.state == State::Fresh && it.manner() == manner);
+        if let Some((worst, _)) = waiting.nth(MOST_PER_MANNER) {
+            all.remove(worst);
         }
     }
 
     /// How much longer `prospect` must wait because a comparison may end its large run.
     fn doubt(&self, prospect: &Prospect) -> u64 {
-        let weight = |site| {
-            self.is_limit.get(&site).map_or(DOUBTED_WEIGHTS[0], |&is| if is { DOUBTED_WEIGHTS[1] } else { 1 })
+        let weight = |site| match self.is_limit.get(&site) {
+            Some(false) => 1,
+            None if !prospect.checks().any(|check| check == site) => DOUBTED_WEIGHTS[0],
+            _ => DOUBTED_WEIGHTS[1],
         };
         prospect.turns_until(prospect.plan.recipe.count).map(weight).max().unwrap_or(1)
+    }
+
+    /// The next step of the prospect at `index` of `all` of a guard, after its place in the line. `None` if it has none.
+    fn step_of(
+        &self,
+        (all, index): (&[Prospect], usize),
+        is_open: &impl Fn(Key) -> bool,
+        most_work: &impl Fn(u64) -> u64,
+    ) -> Option<(u64, Climb)> {
+        let it = &all[index];
+        let (goal, next, size) = (it.plan.recipe.count, it.next_count(), it.plan.recipe.size());
+        let (work, is_rough) = (it.work_at(goal), next != goal || it.state == State::Fresh);
+        let price = match it.state {
+            _ if size > self.largest || work / if next == goal { 1 } else { 4 } > most_work(size) => {
+                return None;
+            }
+            State::Fresh => PREPARING_WORK,
+            State::Climbing => it.work_at(next),
+            State::NoMemory | State::Refuted => return None,
+        };
+        let setbacks = SETBACK_WEIGHT.pow(self.setbacks.get(&it.key).map_or(0, |&count| count.min(4)));
+        let (doubt, is_huge) = (self.doubt(it).max(setbacks), size > MODEST_SIZE);
+        let follows_error =
+            is_huge && it.follows_error(is_open, |key| self.sizes_memory.get(&key) == Some(&true));
+        let weights = [
+            (is_huge, HUGE_WEIGHT),
+            (is_huge && !it.sizes_memory, HARMLESS_WEIGHT),
+            (follows_error, FOLLOWER_WEIGHT),
+            (is_rough, ROUGH_WEIGHT),
+            (
+                all.iter().any(|old| old.state == State::Refuted && old.manner() == it.manner()),
+                SETBACK_WEIGHT,
+            ),
+        ];
+        let weight = weights.iter().filter(|it| it.0).fold(doubt, |product, it| product * it.1);
+        let is_promising = it.sizes_memory && !follows_error && doubt <= DOUBTED_WEIGHTS[0];
+        let charge = if doubt <= DOUBTED_WEIGHTS[0] { 1 } else { doubt.min(MOST_CHARGE) };
+        let climb = Climb {
+            aim: Some((it.key, index)),
+            price: price.saturating_mul(charge),
+            weight: charge,
+            is_promising,
+        };
+        Some((work.saturating_mul(weight), climb))
     }
 
     /// The step that is due next, among those whose large run is expected to take at most the microseconds that
@@ -185,43 +242,32 @@ impl Prospects {
         most_work: impl Fn(u64) -> u64,
     ) -> Option<Climb> {
         self.by_guard.retain(|&key, _| is_open(key));
-        let weighed = |key: Key, (index, it): (usize, &Prospect)| {
-            let (goal, next) = (it.plan.recipe.count, it.next_count());
-            let setbacks = SETBACK_WEIGHT.pow(self.setbacks.get(&key).map_or(0, |&count| count.min(4)));
-            let (work, size, doubt) = (it.work_at(goal), it.plan.recipe.size(), self.doubt(it).max(setbacks));
-            // An estimate is rough until the last rung.
-            let is_possible =
-                size <= self.largest && work / if next == goal { 1 } else { 4 } <= most_work(size);
-            let price = match it.state {
-                State::Fresh if is_possible => PREPARING_WORK,
-                State::Climbing if is_possible => it.work_at(next).saturating_mul(doubt),
-                _ => return None,
-            };
-            let follows_error = size > MODEST_SIZE && it.follows_error(&is_open);
-            let is_promising = it.sizes_memory && !follows_error && doubt <= DOUBTED_WEIGHTS[0];
-            let weights = [
-                (size > MODEST_SIZE, HUGE_WEIGHT),
-                (size > MODEST_SIZE && !it.sizes_memory, HARMLESS_WEIGHT),
-                (follows_error, FOLLOWER_WEIGHT),
-                (it.state == State::Fresh, FRESH_WEIGHT),
-            ];
-            let weight = weights.iter().filter(|it| it.0).fold(doubt, |product, it| product * it.1);
-            Some((
-                work.saturating_mul(weight),
-                Climb { aim: Some((key, index)), price, weight: doubt, is_promising },
-            ))
+        let of_guard = |all: &Vec<Prospect>| {
+            let steps = (0..all.len()).filter_map(|index| {
+                let (place, climb) = self.step_of((all, index), &is_open, &most_work)?;
+                // A guard's other recipes wait for the one whose climb has begun, unless that is doubted or twice their size.
+                let it = &all[index];
+                let has_begun = it.state == State::Climbing
+                    && self.doubt(it) <= DOUBTED_WEIGHTS[0]
+                    && all
+                        .iter()
+                        .all(|other| other.state == State::Refuted || it.burden() < 2 * other.burden());
+                // The quickest recipe is often one that the program soon refuses, so a retry takes the broadest.
+                let breadth = if self.setbacks.contains_key(&it.key) { it.breadth } else { 0 };
+                Some(((!has_begun, Reverse(breadth), place), climb))
+            });
+            steps.min_by_key(|it| it.0).map(|((.., place), climb)| (place, climb))
         };
-        let all = self
-            .by_guard
-            .iter()
-            .flat_map(|(&key, all)| all.iter().enumerate().filter_map(move |it| weighed(key, it)));
+        let all = Vec::from_iter(self.by_guard.values().filter_map(of_guard));
+        let is_promising = all.iter().any(|it| it.1.is_promising);
         let cramped = (!self.cramped.is_empty() && CRAMPED_WORK <= most_work(0)).then_some(Climb {
             aim: None,
             price: CRAMPED_WORK,
             weight: 1,
             is_promising: false,
         });
-        all.chain(cramped.map(|climb| (CRAMPED_WORK, climb))).min_by_key(|it| it.0).map(|it| it.1)
+        let first = all.into_iter().chain(cramped.map(|climb| (CRAMPED_WORK, climb))).min_by_key(|it| it.0);
+        first.map(|(_, climb)| Climb { is_promising, ..climb })
     }
 
     /// Takes the step that [`next_climb`](Self::next_climb) has just given.
@@ -237,7 +283,7 @@ impl Prospects {
             return Ok(());
         };
         if prospect.state == State::Fresh {
-            match prospect.prepared(bench, self.largest)? {
+            match prospect.prepared(bench, self.largest, self.setbacks.contains_key(&key))? {
                 Some(prepared) => *prospect = prepared,
                 None => prospect.state = State::Refuted,
             }

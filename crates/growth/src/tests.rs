@@ -5,6 +5,7 @@ use brink_campaign::{Obstacle, Recipe};
 use brink_protocol::Kind;
 
 use super::*;
+use brink_campaign::recipe::Piece;
 
 const KEY: Key = Key { site: 1, kind: Kind::SignedOverflow };
 const LIMIT: i128 = 1 << 21;
@@ -17,6 +18,7 @@ struct Fake {
     /// The program compares the input's length with this, and refuses a longer one.
     longest: Option<i128>,
     memory: u64,
+    adds_constant: bool,
     witness: Option<Recipe>,
 }
 
@@ -31,10 +33,16 @@ impl Bench for Fake {
         }
         let edges = [(0, (turns % 255) as u8 + 1), (1, value.is_some().into())];
         Ok(Reading {
-            levels: Vec::from_iter(value.map(|height| Level { key: KEY, height, limit: LIMIT })),
+            levels: Vec::from_iter(value.map(|height| Level {
+                key: KEY,
+                height,
+                limit: LIMIT,
+                is_lone: true,
+            })),
             comparisons: Vec::from_iter(excess.filter(|&it| with_comparisons && it < 0).map(|it| (2, it))),
             edges: edges.into_iter().filter(|it| it.1 > 0).collect(),
             work: bytes.len() as u64,
+            fuel: turns as u64,
             ..Reading::default()
         })
     }
@@ -50,13 +58,21 @@ impl Bench for Fake {
         self.witness.is_none()
     }
 
+    fn needs_a_use(&self, _: Key) -> bool {
+        false
+    }
+
+    fn adds_constant(&self, _: Key) -> bool {
+        self.adds_constant
+    }
+
     fn sizes_memory(&mut self, _: &Plan, _: Key) -> Result<bool> {
         Ok(true)
     }
 }
 
 fn fake(program: Program) -> Fake {
-    Fake { program, longest: None, memory: u64::MAX, witness: None }
+    Fake { program, longest: None, memory: u64::MAX, adds_constant: false, witness: None }
 }
 
 fn explored(fake: &mut Fake, seed: &[u8], largest: u64) -> Prospects {
@@ -156,6 +172,36 @@ fn a_square_is_reached_with_two_numbers_that_each_have_too_few_bits() {
         (height as usize, (bytes.len() == 6 && width == height).then_some(width * height))
     };
     assert_eq!(witness(b"IM\x02\0\x02\0", area).size(), 6);
+}
+
+#[test]
+fn a_sum_that_must_not_pass_its_limit_is_made_to_meet_it_exactly() {
+    // The program refuses a sum that is too large, and then adds one for a terminator.
+    let terminated = |bytes: &[u8]| {
+        let sum = (6 * bytes.len() - 5 * count_of(bytes, b'=')) as i128;
+        (bytes.len(), (sum < LIMIT).then_some(sum + 1))
+    };
+    let mut fake = Fake { adds_constant: true, ..fake(terminated) };
+    let mut prospects = explored(&mut fake, b"a=b=c=d", 1 << 23);
+    climb(&mut fake, &mut prospects);
+    assert_eq!((prospects.tally.tested, prospects.tally.confirmed), (1, 1));
+    assert_eq!(count_of(&fake.witness.unwrap().bytes(), b'='), 1);
+}
+
+#[test]
+fn a_recipe_that_the_program_cuts_short_gives_way_to_one_of_another_manner() {
+    // Only a long word is held in one piece. The rest is read in blocks, of which a small run has just one.
+    let mut fake = fake(|bytes| {
+        let word = bytes.split(|&byte| byte == b' ').map(<[u8]>::len).max().unwrap_or(0);
+        (bytes.len(), Some((bytes.len() + count_of(bytes, b' ')).min(LIMIT as usize / 2).max(word) as i128))
+    });
+    let mut prospects = Prospects::default().resumed(1 << 23);
+    for repeat in ["a ", "a"] {
+        let recipe = Recipe { pieces: vec![Piece::Repeat(repeat.into())], count: 1 };
+        prospects.assess(&mut fake, &Plan { head: [].into(), parent: 0, recipe }).unwrap();
+    }
+    climb(&mut fake, &mut prospects);
+    assert_eq!(fake.witness.unwrap().to_string(), r#""a" × 2,097,152"#);
 }
 
 #[test]

@@ -8,7 +8,8 @@ use brink_campaign::{FindingId, Recipe, Setup, Sink};
 use brink_executor::*;
 use brink_growth::{Bench, Key, Large, Level, Outcome, Plan, Reading, shrinking};
 use brink_protocol::guard::gauge;
-use brink_protocol::{Idiom, Kind};
+use brink_protocol::table::Site;
+use brink_protocol::{Action, Checks, Idiom, Kind, Kinds};
 use rustc_hash::FxHashSet;
 
 use crate::taint::{CountedTwin, sinks};
@@ -87,6 +88,11 @@ pub(crate) fn most_time(size: u64) -> Duration {
     longest_time(size) / 2
 }
 
+/// The guards of `site` that growth raises. Any text has a byte that is narrowed to 8 bits, and no size is needed for that.
+pub(crate) fn grown_kinds(checks: Checks, site: &Site) -> Kinds {
+    if site.op.result.bits > 8 { checks } else { checks.with_lossy(false) }.at(site)
+}
+
 fn joined_at_count(plan: &Plan) -> Vec<u8> {
     [&plan.head[..], &plan.recipe.bytes()].concat()
 }
@@ -106,11 +112,10 @@ impl ProgramBench<'_> {
     fn reading(&self, ranges: &[SiteRange], ending: Ending, plan: &Plan) -> Reading {
         let (program, mut reading) = (self.instruments.gauger.program(), Reading::default());
         for &(site, range) in ranges.iter().filter(|(site, _)| *site < program.site_count()) {
-            let (op, kinds) =
-                (program.site(site).op, self.setup.checks.with_lossy(false).at(program.site(site)));
+            let (op, kinds) = (program.site(site).op, grown_kinds(self.setup.checks, program.site(site)));
             let level = |kind| {
                 let gauge::Approach { height, limit } = gauge::to_error(op, kind, range)?;
-                Some(Level { key: Key { site, kind }, height, limit })
+                Some(Level { key: Key { site, kind }, height, limit, is_lone: range[0] == range[1] })
             };
             reading.levels.extend(kinds.iter().filter_map(level));
             if gauge::is_comparison(op) {
@@ -251,6 +256,15 @@ impl Bench for ProgramBench<'_> {
 
     fn is_open(&self, key: Key) -> bool {
         self.instruments.is_open(key, self.is_wanted)
+    }
+
+    fn needs_a_use(&self, Key { site, kind }: Key) -> bool {
+        self.setup.checks.needs_a_use(kind, self.instruments.gauger.program().site(site).wraps)
+    }
+
+    fn adds_constant(&self, key: Key) -> bool {
+        let site = self.instruments.gauger.program().site(key.site);
+        site.has_constant && site.op.action == Action::Add
     }
 
     fn sizes_memory(&mut self, plan: &Plan, Key { site, kind }: Key) -> Result<bool> {

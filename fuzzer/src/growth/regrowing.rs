@@ -10,6 +10,7 @@ use brink_identity::{Doubt, Judge, Verdict, plain_name};
 use brink_protocol::Kind;
 use rustc_hash::FxHashSet;
 
+use super::bench::grown_kinds;
 use super::{Halted, Instruments, ProgramBench, most_time};
 use crate::options::DEFAULT_LARGEST;
 
@@ -38,7 +39,7 @@ pub fn regrow(
         !program.site(site).kinds.is_empty() && functions.contains(&plain_name(&program.place(site).function))
     });
     let guards = sites.flat_map(|site| {
-        setup.checks.with_lossy(false).at(program.site(site)).iter().map(move |kind| GuardId { site, kind })
+        grown_kinds(setup.checks, program.site(site)).iter().map(move |kind| GuardId { site, kind })
     });
     let mut is_same = |error: Finding| {
         let error = judge.quote(error);

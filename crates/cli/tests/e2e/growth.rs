@@ -211,3 +211,14 @@ fn a_wrong_recipe_or_size_is_refused_with_its_cause() {
         assert!(outcome.status == 2 && outcome.err.contains(cause), "{}", outcome.err);
     }
 }
+
+#[test]
+fn a_length_that_is_narrowed_is_grown_only_if_it_sizes_memory() {
+    let source = "int main(void) { size_t len = 0; while (getchar_unlocked() != EOF) len++;
+      printf(\"%d\", (short)len);
+      printf(\"%p\", malloc((unsigned short)len)); }";
+    let sandbox = program("-O2", source, "abc");
+    sandbox.ok("brink fuzz -i seed -o out -s 1 -E 1000 --largest 1M -- ./a");
+    assert_eq!(sandbox.found(), ["3 truncation"]);
+    assert_eq!(size(&sandbox.findings()[0]), 65_536);
+}

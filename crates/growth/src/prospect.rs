@@ -67,7 +67,6 @@ pub(crate) struct Prospect {
     /// A hash of the guards that rise with it. Recipes that share one are likely to meet the same limit.
     pub(crate) route: u64,
     pub(crate) state: State,
-    pub(crate) sizes_memory: bool,
     /// How many guards rise with it. The more, the further the repeats get into the program.
     pub(crate) breadth: usize,
     /// See [`Level::is_lone`](crate::Level::is_lone).
@@ -134,7 +133,6 @@ impl Prospect {
             plan: plan.clone(),
             route,
             state: State::Fresh,
-            sizes_memory: true,
             breadth: 0,
             is_lone: ladder.0.last().and_then(|(_, reading)| reading.level(key)).is_some_and(|it| it.is_lone),
             limit,
@@ -299,7 +297,7 @@ impl Prospect {
         let Some(mut prospect) = Prospect::of(&plan, &ladder, (key, self.limit), self.route) else {
             return Ok(None);
         };
-        (prospect.sizes_memory, prospect.breadth) = (self.sizes_memory, self.breadth);
+        prospect.breadth = self.breadth;
         let rising =
             ladder.rising().into_iter().filter_map(|guard| Prospect::of(&plan, &ladder, guard, self.route));
         prospect.companions = rising.map(|other| (other.key, other.plan.recipe.count)).collect();

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::collections::btree_map::Entry;
 use std::hash::BuildHasher;
 
 use anyhow::Result;
@@ -76,7 +75,7 @@ pub struct Prospects {
     is_limit: BTreeMap<u32, bool>,
     /// For each guard, how many large runs should have fired it.
     setbacks: BTreeMap<Key, u32>,
-    /// For each guard that has had a prospect, whether it sizes or indexes memory.
+    /// Whether each guard sizes or indexes memory. Finding that out is the first step of its first prospect.
     sizes_memory: BTreeMap<Key, bool>,
     /// The longest input that may be run.
     #[serde(skip)]
@@ -102,7 +101,7 @@ impl Prospects {
 
     /// Whether the guard has had a prediction.
     pub(crate) fn has(&self, key: Key) -> bool {
-        self.sizes_memory.contains_key(&key)
+        self.by_guard.contains_key(&key) || self.sizes_memory.contains_key(&key)
     }
 
     /// Runs a ladder on `plan`, and keeps what that predicts. Gives the work of its runs.
@@ -116,12 +115,8 @@ impl Prospects {
             else {
                 continue;
             };
-            prospect.sizes_memory = match self.sizes_memory.entry(key) {
-                Entry::Occupied(known) => *known.get(),
-                Entry::Vacant(unknown) => *unknown.insert(bench.sizes_memory(&prospect.small_plan(), key)?),
-            };
             prospect.breadth = breadth;
-            if prospect.sizes_memory || !bench.needs_a_use(key) {
+            if self.sizes_memory.get(&key) != Some(&false) || !bench.needs_a_use(key) {
                 self.offer(prospect);
             }
         }
@@ -200,6 +195,9 @@ impl Prospects {
         let it = &all[index];
         let (goal, next, size) = (it.plan.recipe.count, it.next_count(), it.plan.recipe.size());
         let (work, is_rough) = (it.work_at(goal), next != goal || it.state == State::Fresh);
+        let Some(&sizes_memory) = self.sizes_memory.get(&it.key) else {
+            return Some((0, Climb { aim: Some((it.key, index)), price: 0, weight: 1, is_promising: false }));
+        };
         let price = match it.state {
             _ if size > self.largest || work / if next == goal { 1 } else { 4 } > most_work(size) => {
                 return None;
@@ -214,7 +212,7 @@ impl Prospects {
             is_huge && it.follows_error(is_open, |key| self.sizes_memory.get(&key) == Some(&true));
         let weights = [
             (is_huge, HUGE_WEIGHT),
-            (is_huge && !it.sizes_memory, HARMLESS_WEIGHT),
+            (is_huge && !sizes_memory, HARMLESS_WEIGHT),
             (follows_error, FOLLOWER_WEIGHT),
             (is_rough, ROUGH_WEIGHT),
             (
@@ -223,7 +221,7 @@ impl Prospects {
             ),
         ];
         let weight = weights.iter().filter(|it| it.0).fold(doubt, |product, it| product * it.1);
-        let is_promising = it.sizes_memory && !follows_error && doubt <= DOUBTED_WEIGHTS[0];
+        let is_promising = sizes_memory && !follows_error && doubt <= DOUBTED_WEIGHTS[0];
         let charge = if doubt <= DOUBTED_WEIGHTS[0] { 1 } else { doubt.min(MOST_CHARGE) };
         let climb = Climb {
             aim: Some((it.key, index)),
@@ -282,6 +280,14 @@ impl Prospects {
         let Some(prospect) = self.by_guard.get_mut(&key).and_then(|all| all.get_mut(index)) else {
             return Ok(());
         };
+        if !self.sizes_memory.contains_key(&key) {
+            let sizes_memory = bench.sizes_memory(&prospect.small_plan(), key)?;
+            self.sizes_memory.insert(key, sizes_memory);
+            if !sizes_memory && bench.needs_a_use(key) {
+                self.by_guard.remove(&key);
+            }
+            return Ok(());
+        }
         if prospect.state == State::Fresh {
             match prospect.prepared(bench, self.largest, self.setbacks.contains_key(&key))? {
                 Some(prepared) => *prospect = prepared,

@@ -208,8 +208,11 @@ fn a_recipe_that_the_program_cuts_short_gives_way_to_one_of_another_manner() {
 fn a_limit_in_the_program_is_foreseen_and_ends_the_growth() {
     let mut fake = Fake { longest: Some(600_000), ..fake(escapes) };
     let mut prospects = explored(&mut fake, b"<%>", 1 << 23);
-    let first = prospects.next_climb(|_| true, |_| u64::MAX).unwrap();
-    prospects.climb(&mut fake, first).unwrap();
+    // The first step follows the guard's result, and the second makes the small runs.
+    for _ in 0..2 {
+        let step = prospects.next_climb(|_| true, |_| u64::MAX).unwrap();
+        prospects.climb(&mut fake, step).unwrap();
+    }
     assert_eq!(prospects.predictions()[0].1.obstacle, Obstacle::Comparison);
     climb(&mut fake, &mut prospects);
     assert!(fake.witness.is_none() && prospects.predictions().is_empty() && prospects.tally.confirmed == 0);

@@ -1,8 +1,9 @@
 //! Pausing a campaign from outside. Its workers keep their processes, and its clock stands still.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
 
 use crate::tuning::SUPERVISOR_TICK;
 
@@ -49,10 +50,6 @@ impl Default for Pause {
 }
 
 impl Pause {
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// The switch for a campaign of this many `workers`, which claim no cores of their own.
     pub fn steering(workers: usize) -> Pause {
         Pause { cores: Vec::from_iter((0..workers).map(|_| usize::MAX.into())), ..Pause::default() }
@@ -120,17 +117,16 @@ impl Pause {
     /// Stops the clock, and has each worker rest once it has finished its task. Waits for that, but no longer than
     /// `patience`. Gives whether all are resting.
     pub fn begin(&self, patience: Duration) -> bool {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let since = state.running_since.take();
         state.passed += since.map_or(Duration::ZERO, |since| since.elapsed());
         self.is_on.store(true, Relaxed);
-        let waited = self.changed.wait_timeout_while(state, patience, |state| state.busy > 0);
-        !waited.unwrap_or_else(PoisonError::into_inner).1.timed_out()
+        !self.changed.wait_while_for(&mut state, |state| state.busy > 0, patience).timed_out()
     }
 
     /// Lets the workers and the clock go on.
     pub fn end(&self) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.running_since.get_or_insert_with(Instant::now);
         self.is_on.store(false, Relaxed);
         self.changed.notify_all();
@@ -138,13 +134,13 @@ impl Pause {
 
     /// A clock that stands still during pauses.
     pub fn clock(&self) -> Duration {
-        let state = self.state();
+        let state = self.state.lock();
         state.passed + state.running_since.map_or(Duration::ZERO, |since| since.elapsed())
     }
 
     /// Counts the caller as a worker.
     pub fn start_shift(&self) -> Shift<'_> {
-        self.state().busy += 1;
+        self.state.lock().busy += 1;
         Shift(self)
     }
 
@@ -153,12 +149,11 @@ impl Pause {
         if !self.is_on.load(Relaxed) {
             return Duration::ZERO;
         }
-        let (start, mut state) = (Instant::now(), self.state());
+        let (start, mut state) = (Instant::now(), self.state.lock());
         state.busy -= 1;
         self.changed.notify_all();
         while state.running_since.is_none() && !is_stopping() {
-            state =
-                self.changed.wait_timeout(state, SUPERVISOR_TICK).unwrap_or_else(PoisonError::into_inner).0;
+            self.changed.wait_for(&mut state, SUPERVISOR_TICK);
         }
         state.busy += 1;
         start.elapsed()
@@ -167,7 +162,7 @@ impl Pause {
 
 impl Drop for Shift<'_> {
     fn drop(&mut self) {
-        self.0.state().busy -= 1;
+        self.0.state.lock().busy -= 1;
         self.0.changed.notify_all();
     }
 }

@@ -11,12 +11,13 @@
 //! that no worker waits for another's `fsync`. Nobody is told of a finding before it is on the disk.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use brink_campaign::{Finding, FindingId, Findings, Flow, Input, PlaceId, Sink};
 use brink_executor::Program;
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::locks::{self, Lock};
@@ -88,8 +89,7 @@ impl SharedStore {
         let (result, has_writes) = (change(&mut store), !store.writes.is_empty());
         drop(store);
         if has_writes {
-            let (disk, next) =
-                (self.disk.lock().unwrap_or_else(PoisonError::into_inner), || self.lock().writes.pop_front());
+            let (disk, next) = (self.disk.lock(), || self.lock().writes.pop_front());
             while let Some(write) = next() {
                 let written = match &write {
                     Write::Store(finding, input) => disk.store(finding, input),
@@ -105,7 +105,7 @@ impl SharedStore {
     }
 
     pub(crate) fn input_of(&self, finding: &Finding) -> Result<Input> {
-        Input::read(&self.disk.lock().unwrap_or_else(PoisonError::into_inner).input_of(finding))
+        Input::read(&self.disk.lock().input_of(finding))
     }
 
     /// Makes `input` that of the stored `finding`, if it has another.

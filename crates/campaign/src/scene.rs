@@ -5,9 +5,10 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::test_calls::TestCalls;
@@ -17,10 +18,6 @@ const ARCHIVE_TIME: u64 = 1_700_000_000;
 
 static SCENES: Mutex<BTreeMap<SceneId, Arc<Scene>>> = Mutex::new(BTreeMap::new());
 static ARCHIVES: Mutex<BTreeMap<String, Weak<[u8]>>> = Mutex::new(BTreeMap::new());
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 fn hash(bytes: &[u8]) -> u64 {
     twox_hash::XxHash64::oneshot(0, bytes)
@@ -78,11 +75,11 @@ impl Archive {
     fn load(&mut self, folder: &Path) -> Result<()> {
         ensure!(is_inner(&self.name) && !self.name.contains('/'), "`files` must name a file beside it");
         let (known, path) =
-            (lock(&ARCHIVES).get(&self.name).and_then(Weak::upgrade), folder.join(&self.name));
+            (ARCHIVES.lock().get(&self.name).and_then(Weak::upgrade), folder.join(&self.name));
         let read =
             || std::fs::read(&path).with_context(|| format!("cannot read {}; restore it", path.display()));
         self.bytes = known.map_or_else(|| read().map(Arc::from), Ok)?;
-        lock(&ARCHIVES).insert(self.name.clone(), Arc::downgrade(&self.bytes));
+        ARCHIVES.lock().insert(self.name.clone(), Arc::downgrade(&self.bytes));
         Ok(())
     }
 }
@@ -131,12 +128,12 @@ impl SceneId {
 
     /// The scene, if this process has met it.
     pub fn get(self) -> Option<Arc<Scene>> {
-        lock(&SCENES).get(&self).cloned()
+        SCENES.lock().get(&self).cloned()
     }
 
     /// Frees the scene, which no input has any more.
     pub fn forget(self) {
-        lock(&SCENES).remove(&self);
+        SCENES.lock().remove(&self);
     }
 }
 
@@ -144,7 +141,7 @@ impl Scene {
     /// Keeps the scene in this process, and gives its id.
     pub fn register(self) -> SceneId {
         let id = SceneId(hash(self.text().as_bytes()).to_le_bytes());
-        lock(&SCENES).entry(id).or_insert_with(|| self.into());
+        SCENES.lock().entry(id).or_insert_with(|| self.into());
         id
     }
 

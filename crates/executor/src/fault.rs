@@ -56,12 +56,19 @@ pub struct Fault {
     pub inaccuracy: Option<Inaccuracy>,
     /// For an error of a replay, what that run was like.
     pub run: Option<RunFacts>,
-    /// For an error of the 32-bit judge, the overrun that ASan has seen after it.
+    /// For an error of the 32-bit judge, what its run has done after it.
+    pub aftermath: Aftermath,
+}
+
+/// What the run of the 32-bit judge has done after an error.
+#[derive(Clone, Debug, Default)]
+pub struct Aftermath {
+    /// The overrun that ASan has seen.
     pub overrun: Option<Sink>,
-    /// For such an error, the calls under way in the allocations after it, if they are all known.
+    /// The calls under way in its allocations, if they are all known.
     pub allocations: Option<Vec<Place>>,
-    /// For such an error, whether the judge's run goes wrong in its memory before another function has an error.
-    pub precedes_memory_error: bool,
+    /// It has gone wrong in its memory before another function has had an error.
+    pub has_memory_error: bool,
 }
 
 impl Fault {
@@ -81,9 +88,7 @@ impl Fault {
             is_out_of_memory: false,
             inaccuracy: None,
             run: None,
-            overrun: None,
-            allocations: None,
-            precedes_memory_error: false,
+            aftermath: Aftermath::default(),
         }
     }
 
@@ -183,7 +188,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             keeps_bits: firing.is_some_and(|firing| firing.site.keeps_bits),
             fatal: firing.is_some_and(|firing| firing.site.fatal.has(fault.kind)),
             model,
-            flow: fault.overrun.clone().map(|sink| Flow {
+            flow: fault.aftermath.overrun.clone().map(|sink| Flow {
                 sinks: vec![sink],
                 witnesses: 1,
                 ..Flow::default()
@@ -194,7 +199,7 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             gone: false,
             not_shown: None,
             crashes_later: if model.is_some() {
-                fault.precedes_memory_error
+                fault.aftermath.has_memory_error
             } else {
                 crashes && fault.signal.is_none()
             },

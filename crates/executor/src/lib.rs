@@ -53,7 +53,7 @@ pub use confined::run_confined;
 pub use confinement::{Means, Refusal, Rights, confine_peer, untold_refusals};
 pub use cores::{Core, bind_family};
 pub use executor::Executor;
-pub use fault::{Fault, Firing, findings_of, predecessors};
+pub use fault::{Aftermath, Fault, Firing, findings_of, predecessors};
 pub use gauger::Gauger;
 pub use image::{is_instrumented, texts_of};
 pub use interface::{Cancel, Execute, Follow, Gauge, Launch, Mutate, Observe, Profile, Replay, SoftTimeout};

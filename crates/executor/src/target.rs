@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, bail, ensure};
 use brink_campaign::{Feed, Limits, Setup, words};
 use nix::sys::memfd::{MFdFlags, memfd_create};
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::confinement::Refusals;
 use crate::image::Image;
@@ -129,7 +130,7 @@ impl Target {
     }
 
     fn known(&self) -> MutexGuard<'_, Known> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
+        self.known.lock()
     }
 
     /// The sites that are known so far. Those of shared libraries are added as runs load them.

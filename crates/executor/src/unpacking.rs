@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use anyhow::{Context, Result, bail};
 use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
@@ -11,6 +11,7 @@ use brink_protocol::symbols::{TWIN_AUDIT, TWIN_PROGRAM};
 use crate::image::Image;
 use crate::scratch::Scratch;
 use brink_protocol::section::Tag;
+use parking_lot::Mutex;
 
 /// The judge's emulation library in its folder.
 pub(crate) const JUDGE_EMULATION: &str = ".emulation.so";
@@ -37,7 +38,7 @@ pub(crate) type UnpackedSlot = Mutex<Weak<Unpacked>>;
 impl Unpacked {
     /// The twins that `slot` remembers, or else an empty folder for them.
     pub(crate) fn of(slot: &UnpackedSlot) -> Result<Arc<Unpacked>> {
-        let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slot = slot.lock();
         let unpacked = match slot.upgrade() {
             Some(unpacked) => unpacked,
             None => Arc::new(Unpacked { folder: Scratch::for_programs()?, images: Mutex::new(0) }),
@@ -48,7 +49,7 @@ impl Unpacked {
 
     /// Unpacks the twins of those of `images` that are new since the last time. Gives how many there are.
     pub(crate) fn update(&self, images: &[PathBuf]) -> Result<usize> {
-        let mut done = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut done = self.images.lock();
         for (index, path) in images.iter().enumerate().skip(*done) {
             let name = path.file_name().unwrap_or_default();
             match Image::open(path)?.twin()? {
@@ -76,7 +77,7 @@ impl Unpacked {
 
     /// As [`update`](Self::update), for the 32-bit judges of `images`.
     pub(crate) fn update_judge(&self, images: &[PathBuf]) -> Result<()> {
-        let mut done = self.images.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut done = self.images.lock();
         for (index, path) in images.iter().enumerate().skip(*done) {
             let (image, name) = (Image::open(path)?, path.file_name().unwrap_or_default());
             match (image.judge(Tag::JudgeImage)?, image.judge(Tag::Note)?) {
@@ -126,7 +127,7 @@ impl Unpacked {
     fn write(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
         let path = self.folder.path().join(name);
         // A process that another thread starts meanwhile would inherit the open file, which then could not run.
-        let _no_starts = crate::session::STARTING.write().unwrap_or_else(PoisonError::into_inner);
+        let _no_starts = crate::session::STARTING.write();
         fs::remove_file(&path).ok();
         let written = fs::write(&path, bytes)
             .and_then(|()| fs::set_permissions(&path, fs::Permissions::from_mode(0o700)));

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use brink_campaign::{AttemptLog, Campaign, Sample};
 use brink_fuzzer::{Event, Options};
+use parking_lot::Mutex;
 
 use crate::file::{Budget, Configuration, Line, Target};
 use crate::judging::Judge;
@@ -124,7 +124,7 @@ pub(crate) fn run(
     let options = Options { out: folder.join(CAMPAIGN), seed, logs_attempts: true, ..options.clone() };
     let coverage = Mutex::new(Vec::new());
     let progress = brink_fuzzer::fuzz(&options, interrupt, &|event| match event {
-        Event::Covered(sample) => coverage.lock().unwrap_or_else(PoisonError::into_inner).push(sample),
+        Event::Covered(sample) => coverage.lock().push(sample),
         Event::Warning(text) => warn(text),
         _ => {}
     })?;
@@ -132,7 +132,7 @@ pub(crate) fn run(
     Ok(Trial {
         end: Sample { seconds: stats.seconds, execs: stats.execs, edges: stats.edges, corpus: stats.corpus },
         twin_execs: stats.twin_execs,
-        coverage: coverage.into_inner().unwrap_or_else(PoisonError::into_inner),
+        coverage: coverage.into_inner(),
         findings: findings.iter().map(|stored| Found::from(&stored.finding)).collect(),
         predicates: Tally::of(AttemptLog::read(&options.out.join(&options.name))?),
         ..Trial::default()

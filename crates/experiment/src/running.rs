@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, anyhow};
 use brink_cluster::shards::{Shard, SharedFolder};
 use brink_fuzzer::Options;
 use brink_fuzzer::sets::SetOptions;
 use nix::fcntl::{Flock, FlockArg};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::campaigns::{self, CAMPAIGN};
@@ -166,7 +166,7 @@ fn run_jobs(
     observer: &(dyn Fn(Event<'_>) + Sync),
 ) -> Result<Vec<String>> {
     let failures = Mutex::new(BTreeMap::new());
-    let failures = || failures.lock().unwrap_or_else(PoisonError::into_inner);
+    let failures = || failures.lock();
     let work = |job: &&Job<'_>| -> Result<()> {
         let names @ [target, configuration] = job.pairing.names;
         let key = names.map(String::from);

@@ -2,8 +2,8 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,6 +11,7 @@ use brink_campaign::{Campaign, Finding, FlakyCause, Input};
 use brink_protocol::shared::MAX_INPUT;
 use brink_protocol::{Kind, strictness};
 use brink_triage::inputs;
+use parking_lot::Mutex;
 
 use crate::failure::Artifact;
 use crate::judge::{Case, Judge, Ruling};
@@ -25,10 +26,6 @@ const MOST_STUCK: usize = 4;
 /// libFuzzer's own search at the end starts from this many inputs, and makes one run for so many of the campaign's.
 const MOST_CLOSING_INPUTS: usize = 256;
 const RUNS_PER_CLOSING_RUN: u64 = 10;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub(crate) struct Referee<'a> {
     judge: Judge<'a>,
@@ -102,7 +99,7 @@ impl<'a> Referee<'a> {
     fn pass(&self, ruling: &Ruling) -> Result<()> {
         let errors =
             ruling.log.lines().filter_map(|line| Some((line, line.split_once(": runtime error: ")?.0)));
-        for (line, _) in errors.filter(|(_, place)| lock(&self.shown).insert((*place).into())) {
+        for (line, _) in errors.filter(|(_, place)| self.shown.lock().insert((*place).into())) {
             (self.console.tell)(line);
         }
         ruling
@@ -187,7 +184,7 @@ impl<'a> Referee<'a> {
             let input = self.as_given(input.to_vec());
             if finding.kind == Kind::Hang {
                 self.note_stuck(&input);
-            } else if lock(&self.suspects).insert(corpus::name_of(&input)) {
+            } else if self.suspects.lock().insert(corpus::name_of(&input)) {
                 self.judge_finding(finding, input)?;
             }
         }
@@ -198,7 +195,7 @@ impl<'a> Referee<'a> {
     fn unsuspected(&self, paths: impl Iterator<Item = PathBuf>) -> Result<Vec<Vec<u8>>> {
         let mut all =
             paths.map(|path| Ok(self.as_given(Input::read(&path)?.bytes))).collect::<Result<Vec<_>>>()?;
-        all.retain(|input| !lock(&self.suspects).contains(&corpus::name_of(input)));
+        all.retain(|input| !self.suspects.lock().contains(&corpus::name_of(input)));
         Ok(all)
     }
 
@@ -219,7 +216,7 @@ impl<'a> Referee<'a> {
             }
             let culprit = ruling.culprit().and_then(|it| batch.iter().position(|input| *input == it.bytes));
             if ruling.refusal.is_none() {
-                lock(&self.suspects).extend(culprit.map(|at| corpus::name_of(&batch[at])));
+                self.suspects.lock().extend(culprit.map(|at| corpus::name_of(&batch[at])));
                 self.fail(&ruling)?;
             }
             let Some(at) = culprit.filter(|_| !self.is_done()) else { break };
@@ -264,8 +261,8 @@ impl<'a> Referee<'a> {
     }
 
     pub(crate) fn note_stuck(&self, input: &[u8]) {
-        let (input, mut stuck) = (self.as_given(input.into()), lock(&self.stuck));
-        if lock(&self.suspects).insert(corpus::name_of(&input)) {
+        let (input, mut stuck) = (self.as_given(input.into()), self.stuck.lock());
+        if self.suspects.lock().insert(corpus::name_of(&input)) {
             stuck.push_front(input);
             stuck.truncate(MOST_STUCK);
         }
@@ -278,7 +275,7 @@ impl<'a> Referee<'a> {
             &|| self.is_done() || has_ended() && Artifact::is_ignored("timeout", self.judge.flags);
         while !must_stop() {
             let is_last = has_ended();
-            let next = lock(&self.stuck).pop_back();
+            let next = self.stuck.lock().pop_back();
             match next {
                 Some(input) => _ = self.passes(Case::Inputs(&[input]), must_stop)?,
                 None if is_last => break,

@@ -2,12 +2,12 @@
 
 use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use brink_fuzzer::{Event, Options, Progress, dictionary};
+use parking_lot::Mutex;
 
 use crate::flags::Flags;
 use crate::judge::Judge;
@@ -109,10 +109,10 @@ pub fn search(invocation: Invocation, console: Console<'_>) -> Result<u8> {
     let log = Mutex::new(String::new());
     let tell = |line: &str| {
         (console.tell)(line);
-        log.lock().into_iter().for_each(|mut log| *log += &format!("{line}\n"));
+        *log.lock() += &format!("{line}\n");
     };
     let status = run(&flags, Console { tell: &tell, ..console })?;
-    let log = log.into_inner().unwrap_or_default();
+    let log = log.into_inner();
     for job in 0..jobs.min(MOST_WORKERS) {
         brink_triage::inputs::replace(&flags.resolve(format!("fuzz-{job}.log").as_ref()), log.as_bytes())?;
     }

@@ -4,8 +4,8 @@
 //! paused, and keeps its processes. If too many are open, the one that has waited longest is ended, and resumes from its
 //! folder at its next turn.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{Scope, ScopedJoinHandle};
 use std::time::Duration;
 
@@ -13,6 +13,7 @@ use anyhow::{Result, anyhow};
 use brink_campaign::{Stats, project};
 use brink_executor::Core;
 use brink_fuzzer::{Event, Options, Pause, Progress};
+use parking_lot::Mutex;
 
 use crate::standings::Standings;
 
@@ -83,10 +84,6 @@ struct Sharer<'scope, 'env> {
     errors: Vec<anyhow::Error>,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl<'scope> Sharer<'scope, '_> {
     fn width(&self) -> usize {
         self.whole.workers / self.lanes.len()
@@ -125,7 +122,7 @@ impl<'scope> Sharer<'scope, '_> {
         };
         let Sharer { standings, observer, interrupt, .. } = *self;
         let name = self.name(target).to_owned();
-        let pass_on = move |event: Event<'_>| match (lock(standings).note(target, &event), event) {
+        let pass_on = move |event: Event<'_>| match (standings.lock().note(target, &event), event) {
             (false, _) => {}
             (true, Event::Warning(text)) => observer(Event::Warning(&format!("{name}: {text}"))),
             (true, event) => observer(event),
@@ -143,7 +140,7 @@ impl<'scope> Sharer<'scope, '_> {
             .join()
             .unwrap_or_else(|_| Err(anyhow!("its campaign failed; please report the message above")))
         {
-            Ok(progress) => _ = lock(self.standings).note(target, &Event::Progress(&progress)),
+            Ok(progress) => _ = self.standings.lock().note(target, &Event::Progress(&progress)),
             Err(error) => {
                 self.states[target] = State::Done;
                 let error = error.context(format!("cannot fuzz {}", self.name(target)));
@@ -158,7 +155,7 @@ impl<'scope> Sharer<'scope, '_> {
         let waiting = (0..self.targets.len())
             .filter(|&it| !matches!(self.states[it], State::Done) && !self.has_turn(it));
         let is_near_end = self.whole.time.is_some_and(|time| now > time - time / LAST_PART);
-        let Some(target) = lock(self.standings).next(waiting, is_near_end) else { return };
+        let Some(target) = self.standings.lock().next(waiting, is_near_end) else { return };
         let is_reopened = matches!(self.states[target], State::Closed);
         if self.open(target).is_none() {
             let open =
@@ -198,7 +195,7 @@ impl<'scope> Sharer<'scope, '_> {
         turn.due.take_if(|_| pause.is_excused() && !is_over);
         let is_stuck = is_due && !is_resting && now - *turn.due.get_or_insert(now) > patience;
         if has_ended || is_resting || is_stuck {
-            lock(self.standings).charge(target, now - start);
+            self.standings.lock().charge(target, now - start);
             self.lanes[lane] = None;
         }
         if has_ended {
@@ -211,7 +208,7 @@ impl<'scope> Sharer<'scope, '_> {
     /// The project's progress, which is also saved. `earlier` has its totals before this start.
     fn report(&self, earlier: &Stats, now: Duration) -> Result<Progress> {
         let mut progress =
-            lock(self.standings).progress(earlier.seconds + now.as_secs_f64(), |it| self.has_turn(it));
+            self.standings.lock().progress(earlier.seconds + now.as_secs_f64(), |it| self.has_turn(it));
         progress.speed =
             progress.stats.execs.saturating_sub(earlier.execs) as f64 / now.as_secs_f64().max(1e-3);
         project::save(&project::totals_in(&self.whole.out, &self.whole.name), &progress.stats)
@@ -282,7 +279,7 @@ pub(crate) fn run(
     let standings = Mutex::new(Standings::open(targets));
     let saved: Option<Stats> =
         project::read(&project::totals_in(&whole.out, &whole.name)).unwrap_or_default();
-    let earlier = lock(&standings).progress(saved.map_or(0.0, |stats| stats.seconds), |_| false).stats;
+    let earlier = standings.lock().progress(saved.map_or(0.0, |stats| stats.seconds), |_| false).stats;
     let started = whole.pause.clock();
     let clock = || whole.pause.clock() - started;
     let mut cores = Vec::from_iter((0..whole.workers).map_while(|_| Core::reserve()));

@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::{Means, Rights};
 
@@ -109,10 +110,6 @@ struct Ledger {
     told: usize,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Refusals {
     pub(crate) fn note(&self, refusal: &Refusal) {
         let is_alike = |known: &Refusal| match (known, refusal) {
@@ -121,7 +118,7 @@ impl Refusals {
             }
             _ => known == refusal,
         };
-        let known = &mut lock(&self.0).known;
+        let known = &mut self.0.lock().known;
         if known.len() < MOST_TOLD && !known.iter().any(is_alike) {
             known.push(refusal.clone());
         }
@@ -129,18 +126,18 @@ impl Refusals {
 
     /// Those that are new since the last call. The caller tells the user.
     pub(crate) fn take(&self) -> Vec<Refusal> {
-        let ledger = &mut *lock(&self.0);
+        let ledger = &mut *self.0.lock();
         ledger.known[std::mem::replace(&mut ledger.told, ledger.known.len())..].to_vec()
     }
 }
 
 impl Drop for Refusals {
     fn drop(&mut self) {
-        lock(&UNTOLD).extend(self.take());
+        UNTOLD.lock().extend(self.take());
     }
 }
 
 /// The refusals that this process's programs have met outside any campaign, which tells its own.
 pub fn untold_refusals() -> Vec<Refusal> {
-    std::mem::take(&mut *lock(&UNTOLD)).into_iter().take(MOST_TOLD).collect()
+    std::mem::take(&mut *UNTOLD.lock()).into_iter().take(MOST_TOLD).collect()
 }

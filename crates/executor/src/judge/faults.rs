@@ -109,7 +109,8 @@ fn sink_of(overflow: &Overflow<'_>, fault: &Fault, program: &Program, symbols: &
     }
     let via = place_of(&overflow.allocation, program, symbols);
     // The block may be older than the error.
-    if via.as_ref().zip(fault.allocations.as_ref()).is_some_and(|(via, later)| !later.contains(via)) {
+    if via.as_ref().zip(fault.aftermath.allocations.as_ref()).is_some_and(|(via, later)| !later.contains(via))
+    {
         return None;
     }
     let beyond = (overflow.beyond + overflow.size - size) as i64;
@@ -144,8 +145,8 @@ pub(super) fn merge(
         allocations.map(|all| Vec::from_iter(all.iter().flat_map(|it| places_of(it, program, symbols))));
     let last = confirmed.last().filter(|_| log.has_memory_error).map(|last| last.place.function.clone());
     for fault in &mut confirmed {
-        fault.allocations = lines.clone();
-        fault.precedes_memory_error = Some(&fault.place.function) == last.as_ref();
+        fault.aftermath.allocations = lines.clone();
+        fault.aftermath.has_memory_error = Some(&fault.place.function) == last.as_ref();
     }
     if let Some(overflow) = &log.overflow {
         let cause = confirmed
@@ -153,7 +154,7 @@ pub(super) fn merge(
             .rev()
             .find_map(|fault| Some((sink_of(overflow, fault, program, symbols)?, fault)));
         if let Some((sink, fault)) = cause {
-            fault.overrun = Some(sink);
+            fault.aftermath.overrun = Some(sink);
         }
     }
     faults.retain(|fault| !fault.is_model());

@@ -7,7 +7,7 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -16,6 +16,7 @@ use brink_protocol::shared::{LARGE_INPUT_FD, MAX_INPUT};
 use nix::fcntl::{Flock, FlockArg};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::resource::{RLIM_INFINITY, Resource, getrlimit};
+use parking_lot::Mutex;
 
 use crate::interface::Cancel;
 use crate::observation::{Ending, Shortage};
@@ -227,7 +228,7 @@ impl Large {
     pub(crate) fn must_end(&self, target: &Target, start: Instant, child: i32, fuel: u64) -> Option<Ending> {
         let status = fs::read_to_string(format!("/proc/{child}/status")).unwrap_or_default();
         self.peak.fetch_max(room::entry(&status, "RssAnon:").unwrap_or(0) << 10, Relaxed);
-        let mut last_work = self.last_work.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut last_work = self.last_work.lock();
         if fuel != last_work.1 || !status.contains("\nState:\tS") {
             *last_work = (Instant::now(), fuel);
         }

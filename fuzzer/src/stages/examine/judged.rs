@@ -12,7 +12,7 @@ fn is_refuted(sink: &Sink, fault: &Fault) -> bool {
     let is_missing = |all: &Vec<brink_campaign::Place>| {
         !all.iter().any(|it| (it.line, &it.path) == (sink.place.line, &sink.place.path))
     };
-    sink.role == Role::Size && is_on_heap && fault.allocations.as_ref().is_some_and(is_missing)
+    sink.role == Role::Size && is_on_heap && fault.aftermath.allocations.as_ref().is_some_and(is_missing)
 }
 
 /// The twin's `flow` as far as the judge's run with `fault` has followed it, with any overrun that the judge has seen.
@@ -29,13 +29,13 @@ pub(super) fn flow(mut flow: Option<Flow>, fault: &Fault) -> Option<Flow> {
             .filter(|sink| matches!(sink.role, Role::Check | Role::Comparison | Role::MisledCheck))
         {
             check.role = Role::Comparison;
-            if fault.precedes_memory_error {
+            if fault.aftermath.has_memory_error {
                 (check.role, check.operation) = (Role::BypassedCheck, "access".into());
             }
         }
         sinks.dedup_by_key(|sink| (sink.role, sink.form));
     }
-    if let Some(overrun) = fault.overrun.clone() {
+    if let Some(overrun) = fault.aftermath.overrun.clone() {
         flow.get_or_insert_default().absorb(Flow { sinks: vec![overrun], ..Flow::default() }, true);
     }
     flow.map(|flow| Flow { witnesses: 1, ..flow })

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicBool;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -13,6 +12,7 @@ use brink_executor::{Fault, Replay, Replayer, Target};
 use brink_executor::{Means, Scratch};
 use brink_fuzzer::{Event, Options};
 use brink_protocol::{Kind, Kinds};
+use parking_lot::Mutex;
 
 const RUNS: u64 = 200;
 const LIMITS: Limits = Limits { time: Duration::from_secs(5), memory: 2048 };
@@ -76,7 +76,7 @@ impl Symptoms {
         };
         let symptoms = Mutex::new(Symptoms::default());
         brink_fuzzer::fuzz(&options, &AtomicBool::new(false), &|event| {
-            let mut symptoms = symptoms.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut symptoms = symptoms.lock();
             match event {
                 Event::Found(finding) => {
                     symptoms.findings.push((finding.place.function.clone(), finding.kind))
@@ -85,7 +85,7 @@ impl Symptoms {
                 _ => {}
             }
         })?;
-        Ok(symptoms.into_inner().unwrap_or_else(PoisonError::into_inner))
+        Ok(symptoms.into_inner())
     }
 
     fn has(&self, function: &str) -> bool {

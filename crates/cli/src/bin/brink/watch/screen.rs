@@ -1,10 +1,11 @@
 //! A campaign on the screen. A thread of its own draws, so a terminal that stalls never holds up the search.
 
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
+use std::sync::mpsc;
 use std::thread;
 
 use anyhow::Result;
 use brink_fuzzer::{Event, Options, Progress};
+use parking_lot::Mutex;
 use ratatui::buffer::Buffer;
 use ratatui::widgets::Widget;
 use signal_hook::consts::{SIGCONT, SIGQUIT, SIGTSTP, SIGWINCH};
@@ -16,16 +17,12 @@ use super::suspending::{Listening, suspend};
 use super::terminal::{self, Terminal};
 use crate::tell;
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 /// Draws the board, if the terminal is ours. Before the first report there is no screen, so a campaign that cannot
 /// start never flashes one.
 fn draw(board: &Mutex<Board>, terminal: &mut Terminal) {
-    let Some(area) = terminal::area().filter(|_| lock(board).progress.is_some()) else { return };
+    let Some(area) = terminal::area().filter(|_| board.lock().progress.is_some()) else { return };
     let mut frame = Buffer::empty(area);
-    lock(board).render(area, &mut frame);
+    board.lock().render(area, &mut frame);
     terminal.show(frame).ok();
 }
 
@@ -37,12 +34,12 @@ pub(super) fn show(options: &Options, search: super::Search<'_>) -> Result<Progr
         let (board, terminal, _listening) = (&board, &terminal, Listening(signals.handle()));
         // Requests to draw do not pile up: one that waits stands for all.
         let (redraw, requests) = mpsc::sync_channel(1);
-        scope.spawn(move || requests.iter().for_each(|()| draw(board, &mut lock(terminal))));
+        scope.spawn(move || requests.iter().for_each(|()| draw(board, &mut terminal.lock())));
         let on_signal = redraw.clone();
         scope.spawn(move || {
             for signal in signals.forever() {
                 if matches!(signal, SIGTSTP | SIGQUIT) {
-                    let _no_drawing = lock(terminal);
+                    let _no_drawing = terminal.lock();
                     terminal::leave();
                     if signal == SIGTSTP {
                         suspend(&options.pause);
@@ -55,13 +52,13 @@ pub(super) fn show(options: &Options, search: super::Search<'_>) -> Result<Progr
             }
         });
         search(&|event| {
-            lock(board).note(&event);
+            board.lock().note(&event);
             if matches!(event, Event::Progress(_)) {
                 redraw.try_send(()).ok();
             }
         })
     });
     drop(terminal);
-    lock(&board).transcript().for_each(|line| tell(&line));
+    board.lock().transcript().for_each(|line| tell(&line));
     progress
 }

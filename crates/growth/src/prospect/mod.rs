@@ -1,7 +1,8 @@
 //! One guard's prediction under one recipe, and the way from small counts to the large run.
 
+mod preparing;
+
 use anyhow::Result;
-use brink_campaign::Recipe;
 use brink_campaign::recipe::LARGEST;
 use brink_protocol::Kind;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,6 @@ use serde::{Deserialize, Serialize};
 use crate::bench::{Bench, Key, Large, Outcome, Plan, Reading};
 use crate::curve::Curve;
 use crate::ladder::{self, Ladder};
-use crate::shrinking;
 
 /// Each rung has up to this many times the count of the last, or the second number after a surprise. The large run may be
 /// half as far again.
@@ -24,8 +24,6 @@ const TURNS_PER_FUEL: u64 = 1024;
 const GAUGING_SLOWDOWN: u64 = 4;
 /// What a process holds whatever its input.
 const BASE_MEMORY: u64 = 16 << 20;
-/// The edge of a step is found by this many bisections, and its count is then raised by this part.
-const STEP_SEARCH: (u32, f64) = (7, 1.0 / 32.0);
 /// A large count is raised by this part, so that one run serves the guards beside it too.
 const SHARED_MARGIN: u64 = 1024;
 
@@ -95,15 +93,6 @@ fn is_quadratic(before: Cost, after: Cost) -> bool {
     let has_soared =
         |before: u64, after: u64, least: u64| after > least && after as f64 > before as f64 * factor;
     has_soared(before.fuel, after.fuel, TELLING_FUEL) || has_soared(before.work, after.work, QUICK)
-}
-
-/// By what factor a value that has stepped from `lower` to `top` rises, up to its first step at or above `limit`.
-fn rise_in_steps(lower: f64, top: f64, limit: f64) -> f64 {
-    // A step such as `2 * size + 256` only seems to have a ratio above 2.
-    let (seeming, round) = (top / lower, (8.0 * top / lower).round() / 8.0);
-    let ratio = if round > 1.0 && (seeming / round - 1.0).abs() < 0.02 { round } else { seeming };
-    let offset = (top - ratio * lower) / (ratio - 1.0);
-    ratio.powf((((limit + offset) / (top + offset)).ln() / ratio.ln() - 1e-12).ceil())
 }
 
 impl Prospect {
@@ -247,105 +236,6 @@ impl Prospect {
         self.companions.iter().any(|&(key, count)| {
             !is_open(key) && (count.abs_diff(own) <= own / SHARED_MARGIN || count < own && sizes_memory(key))
         })
-    }
-
-    /// The plan with the end of a piece cut off so that a linear height meets its limit exactly, if it would skip that.
-    fn aligned(&self, bench: &mut dyn Bench, plan: &Plan) -> Result<Option<Plan>> {
-        let [(low, _), (high, _), ..] = self.points[..] else { return Ok(None) };
-        let mut overshoots = |plan: &Plan| {
-            let mut height_at = |count| anyhow::Ok(bench.gauge(&plan.at(count), false)?.height(self.key));
-            let (Some(from), Some(to)) = (height_at(low)?, height_at(high)?) else { return Ok(None) };
-            let slope = Some((to - from) / i128::from(high - low)).filter(|&slope| slope > 0);
-            anyhow::Ok(slope.map(|slope| (self.limit - to) % slope != 0))
-        };
-        if overshoots(plan)? == Some(true) {
-            for shorter in shrinking::shortenings(&plan.recipe).map(|recipe| plan.with(recipe)) {
-                if overshoots(&shorter)? == Some(false) {
-                    return Ok(Some(shorter));
-                }
-            }
-        }
-        Ok(None)
-    }
-
-    /// Trims the recipe, and learns all that small runs can tell of the way. `None` if the prediction does not hold.
-    pub(crate) fn prepared(
-        &self,
-        bench: &mut dyn Bench,
-        largest: u64,
-        is_retry: bool,
-    ) -> Result<Option<Prospect>> {
-        let (key, mut plan) = (self.key, self.plan.clone());
-        let (count, height) = self.points[(self.points.len() - 1).min(1)];
-        let least = height - (height - self.points[0].1) / 4;
-        if !plan.recipe.is_fixed() {
-            // A cut that makes the program give up early saves time, but may be why an earlier recipe has failed.
-            let least_fuel = if is_retry { bench.gauge(&plan.at(count), false)?.fuel / 2 } else { 0 };
-            let mut keeps = |recipe: &Recipe| {
-                let reading = bench.gauge(&self.plan.with(recipe.at(count)), false)?;
-                Ok(reading.height(key) >= Some(least) && reading.fuel >= least_fuel)
-            };
-            shrinking::pin(&mut plan.recipe, &mut keeps)?;
-            shrinking::trim(&mut plan.recipe, keeps)?;
-            if self.is_lone && bench.adds_constant(key) {
-                plan = self.aligned(bench, &plan)?.unwrap_or(plan);
-            }
-        }
-        // A fixed recipe's ladder starts at its count.
-        plan.recipe.count = self.points[0].0;
-        let mut ladder = Ladder::of(bench, &plan, largest, false)?;
-        let Some(mut prospect) = Prospect::of(&plan, &ladder, (key, self.limit), self.route) else {
-            return Ok(None);
-        };
-        prospect.breadth = self.breadth;
-        let rising =
-            ladder.rising().into_iter().filter_map(|guard| Prospect::of(&plan, &ladder, guard, self.route));
-        prospect.companions = rising.map(|other| (other.key, other.plan.recipe.count)).collect();
-        let crossing = Curve::through(&prospect.points).and_then(|curve| curve.crossing(self.limit));
-        prospect.find_step(bench)?;
-
-        // A comparison that guards a step rises in the same steps, so its count is scaled as the guard's has been.
-        let scale = prospect.plan.recipe.count as f64 / crossing.unwrap_or(1) as f64;
-        ladder = Ladder::of(bench, &plan, largest, true)?;
-        for &(site, _) in ladder.0.last().iter().flat_map(|(_, reading)| &reading.comparisons) {
-            let height = |it: &Reading| {
-                Some(it.comparisons[it.comparisons.binary_search_by_key(&site, |it| it.0).ok()?].1)
-            };
-            let curve =
-                Curve::through(&ladder.points(height)).filter(|it| it.is_exact() || prospect.is_stepped);
-            let scaled = |turn: u64| if prospect.is_stepped { (turn as f64 * scale) as u64 } else { turn };
-            prospect.turns.extend(curve.and_then(|curve| Some((site, scaled(curve.crossing(0)?)))));
-        }
-        if !prospect.is_stepped {
-            prospect.predict();
-        }
-        Ok(Some(Prospect { state: State::Climbing, ..prospect }))
-    }
-
-    /// If the guard rises in steps, as the size of a buffer that doubles, predicts the edge of the step at which it fires.
-    fn find_step(&mut self, bench: &mut dyn Bench) -> Result<()> {
-        let [.., (mut before, mut lower), (mut edge, top)] = self.points[..] else { return Ok(()) };
-        let mut height_at =
-            |count| Ok::<_, anyhow::Error>(bench.gauge(&self.plan.at(count), false)?.height(self.key));
-        // The last count may lie just before an edge or just after one.
-        let is_flat = height_at(edge - edge / 16)? == Some(top) || height_at(edge + edge / 16)? == Some(top);
-        if !is_flat || lower <= 0 {
-            return Ok(());
-        }
-        for _ in 0..STEP_SEARCH.0 {
-            let middle = before.midpoint(edge);
-            match height_at(middle)? {
-                Some(height) if height < top => (before, lower) = (middle, height.max(1)),
-                _ => edge = middle,
-            }
-        }
-        let rise = rise_in_steps(lower as f64, top as f64, self.limit as f64);
-        // The bytes that stand once may fill a part of the buffer.
-        let others = self.plan.recipe.at(1).size() / self.plan.recipe.unit().max(1);
-        let count = (edge + others) as f64 * rise * (1.0 + STEP_SEARCH.1);
-        self.plan.recipe.count = (count as u64).min(self.plan.recipe.most_count(LARGEST));
-        self.is_stepped = true;
-        Ok(())
     }
 
     /// Makes its next run. If that was a large run at the predicted count, and has come to an end, gives the guards that it has

@@ -19,12 +19,13 @@ from benchmarks.results import Row, record
 
 TEST_SOURCE = re.compile(r"(^|/)tests?/|_test\.cc$|(^|/)testapi\.c$")
 # The judge's library comes from plain clang with UBSan. Only its tests come from Brink, which passes their arguments.
+# Code in a header is compiled with them. It keeps clang's own checks, and hiding the flag lets those speak in a replay.
 JUDGE_COMPILER = """#!/bin/sh
 case "$PWD/ $*" in
 *" -c "*) case "$PWD/ $*" in *{tree}/*test*|*" "test*.c*) ;; *) exec {plain} {flags} "$@" ;; esac ;;
 *" -shared "*) exec {plain} {flags} "$@" ;;
 esac
-exec {brink} {flags} "$@"
+exec {brink} {flags} -Wl,--wrap=__brink_is_quiet "$@"
 """
 
 
@@ -41,7 +42,7 @@ def tree_of(work: Path, library: Library, variant: str) -> Path:
         take_back(tree, library.left_out)
         compilers = {"CC": BRINK_CC, "CXX": BRINK_CC.with_name("brink-c++")}
         if variant == "judge":
-            flags = f"{CHECKS} -fprofile-instr-generate -fcoverage-mapping"
+            flags = f"{CHECKS},pointer-overflow -fprofile-instr-generate -fcoverage-mapping"
             for (name, brink), plain in zip(
                 list(compilers.items()), [CLANG, CLANG.replace("clang", "clang++")], strict=True
             ):
@@ -108,6 +109,11 @@ def score(work: Path, library: Library, out: Path) -> Row:
     return {"library": library.name} | {name: str(count) for name, count in cells.items()}
 
 
+def bug_builds(work: Path) -> None:
+    for library in chosen(list(BUGS)):
+        tree_of(work, library, "brink")
+
+
 def builds(work: Path) -> None:
     for library in chosen(SET_ASIDE):
         tree_of(work, library, "brink")
@@ -140,4 +146,4 @@ def bug_scores(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, [builds, campaigns, scores, bug_campaigns, bug_scores])
+    main(__doc__, [builds, campaigns, scores, bug_builds, bug_campaigns, bug_scores])

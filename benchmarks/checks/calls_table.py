@@ -39,13 +39,57 @@ SET_ASIDE = [
     Library("double-conversion", f"{CMAKE} -DBUILD_TESTING=ON && make -C made", "ctest --test-dir made --timeout 20"),
 ]
 
+# A large library is built in part: the files with the bug, and the tests that call its function. The rest is the machine's.
+GLIB = "$CC $CFLAGS -DGLIB_COMPILATION -DGIO_COMPILATION -I. -Iglib -Igio -Igmodule $(pkg-config --cflags gio-2.0)"
+XML = "$CC $CFLAGS -I. -I/usr/include/libxml2"
+PCRE2 = "$CC $CFLAGS -DHAVE_CONFIG_H -DPCRE2_CODE_UNIT_WIDTH=8 -Isrc"
+
 # For each library, each function with a public, fixed bug, and a part of that bug's line.
 BUGS = {
     Library(
         "json-c",
-        # This takes back the check that release 0.15 added.
-        f"sed -i '/idx > SIZE_T_MAX - count/,+1d' arraylist.c && {CMAKE} -DBUILD_STATIC_LIBS=OFF -DDISABLE_WERROR=ON"
+        # This takes back two checks that release 0.15 added.
+        "sed -i '/idx > SIZE_T_MAX - count/,+1d' arraylist.c && sed -i 's/ || len > INT_MAX - offset//' printbuf.c"
+        f" && {CMAKE} -DBUILD_STATIC_LIBS=OFF -DDISABLE_WERROR=ON"
         " && make -C made",
         "env USE_VALGRIND=0 ctest --test-dir made --timeout 20",
-    ): {"json_object_int_inc": "-val", "array_list_del_idx": "idx + count"},
+    ): {"json_object_int_inc": "-val", "array_list_del_idx": "idx + count", "printbuf_memset": "offset + len"},
+    Library(
+        "glib2.0",
+        "printf '#define GETTEXT_PACKAGE \"glib20\"\\n#define SIZEOF_CHAR 1\\n' > config.h"
+        f" && {GLIB} -c glib/gbytes.c gio/gbufferedinputstream.c"
+        f" && {GLIB} glib/tests/bytes.c gbytes.o -lglib-2.0 -o bytes"
+        f" && {GLIB} gio/tests/buffered-input-stream.c gbufferedinputstream.o $(pkg-config --libs gio-2.0) -o buffered",
+        "sh -c './bytes && ./buffered'",
+        left_out="CVE-2026-0988.patch",
+    ): {"g_bytes_new_from_bytes": "offset + length", "g_buffered_input_stream_peek": "offset + count"},
+    Library(
+        "libxml2",
+        # The other tests of this program write outside their folder, and use the network.
+        "for it in STRING_H STDLIB_H CTYPE_H LIMITS_H; do echo \"#define HAVE_$it\"; done > config.h"
+        " && sed -i 's/ret = testlibxml2()/ret = test_xmlStringGetNodeList()/; s/ret = test_module(.*)/ret = 1/' testapi.c"
+        " && sed -i '1i static int test_xmlStringGetNodeList(void);' testapi.c"
+        f" && {XML} -c tree.c buf.c && {XML} testapi.c tree.o buf.o -lxml2 -o testapi",
+        "./testapi",
+    ): {"xmlStringGetNodeList": "charval * 10"},
+    Library(
+        "pcre2",
+        "CC=clang-19 CFLAGS=-O0 ./configure --enable-jit --disable-shared --disable-dependency-tracking"
+        f" && make libpcre2-8.la && {PCRE2} -c src/pcre2_jit_compile.c"
+        f" && {PCRE2} -UPCRE2_CODE_UNIT_WIDTH src/pcre2_jit_test.c pcre2_jit_compile.o .libs/libpcre2-8.a -o jit_test",
+        "./jit_test",
+        suite="bullseye",
+    ): {"pcre2_jit_stack_create_8": "maxsize + STACK_GROWTH_RATE"},
+    Library(
+        "libarchive",
+        "autoreconf -fi && CC=clang-19 CFLAGS=-O0 ./configure --disable-shared --disable-dependency-tracking"
+        " --disable-acl --without-xml2"
+        " --without-expat --without-openssl --without-nettle --without-bz2lib --without-lzma --without-zstd --without-lz4"
+        " --without-libb2 && make libarchive.la"
+        " && grep -h ^DEFINE_TEST libarchive/test/test_write_format_zip.c > list.h"
+        " && $CC $CFLAGS -DHAVE_CONFIG_H -I. -Ilibarchive -Ilibarchive/test -Itest_utils test_utils/test_*.c"
+        " libarchive/test/read_open_memory.c libarchive/test/test_write_format_zip.c libarchive/archive_entry.c"
+        " libarchive/archive_write_set_format_zip.c .libs/libarchive.a -lz -o zip_test",
+        "./zip_test -r libarchive/test test_write_format_zip_traditional_pkware_encryption",
+    ): {"archive_write_zip_header": "entry_compressed_size +="},
 }

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brink_campaign::{Input, Recipe, Setup};
+use brink_campaign::{FindingId, Input, Recipe, Setup};
 use brink_executor::{InputLayout, joined};
 use brink_growth::Plan;
 use brink_scheduler::Schedule;
 
 use crate::mutators::numeric::Argument;
 use crate::pause::Pause;
+use crate::settled::Settled;
 use crate::solvers::SolverChoice;
 
 /// The longest input, unless the user sets another length.
@@ -67,6 +68,8 @@ pub struct Options {
     pub logs_attempts: bool,
     /// The switch by which another thread pauses the campaign. A pause does not count towards `time`.
     pub pause: Arc<Pause>,
+    /// In a project, the findings that need no further witness. All targets share them.
+    pub settled: Option<Arc<Settled>>,
 }
 
 /// A part of the search that can be turned off, to measure what it contributes.
@@ -136,11 +139,17 @@ impl Options {
             without: Vec::new(),
             logs_attempts: false,
             pause: Arc::default(),
+            settled: None,
         }
     }
 
     pub(crate) fn has(&self, part: Part) -> bool {
         !self.without.contains(&part)
+    }
+
+    /// Whether a target of the project has all that this one could tell of the finding `id`.
+    pub(crate) fn is_settled(&self, id: FindingId) -> bool {
+        self.settled.as_ref().is_some_and(|settled| settled.has(id, self.setup.feed))
     }
 
     pub(crate) fn largest(&self) -> u64 {

@@ -36,9 +36,11 @@ pub(crate) struct Recorder<'s> {
 }
 
 impl Recorder<'_> {
-    /// Whether the finding `id` is confirmed, and not gone. One that only a recipe has shown is still sought.
+    /// Whether the finding `id` is confirmed, here or by another target of the project, and not gone. One that only a
+    /// recipe has shown is still sought.
     pub(crate) fn is_known(&self, id: FindingId) -> bool {
-        self.store.lock().get(id).is_some_and(|finding| finding.grown_to().is_none())
+        self.options.is_settled(id)
+            || self.store.lock().get(id).is_some_and(|finding| finding.grown_to().is_none())
     }
 
     /// The text of the line at `place`, if its file can be read.
@@ -80,6 +82,9 @@ impl Recorder<'_> {
             let store = self.store.lock();
             let (is_new, is_wanted) = (store.get(id).is_none(), store.wants(&finding));
             drop(store);
+            if is_new && self.options.is_settled(id) {
+                continue;
+            }
             match is_wanted.then(|| self.dated(finding, on_seed)) {
                 Some(finding) if self.store.change(|store| store.confirm(&finding, &input))? => {
                     witness.into_iter().for_each(|witness| self.store.lock().examine(witness));

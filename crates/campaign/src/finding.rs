@@ -1,6 +1,6 @@
 //! What is stored about one error.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use brink_protocol::follow::{Role, Wrongness};
 use brink_protocol::{Checks, Idiom, Kind, Kinds};
@@ -198,6 +198,12 @@ pub struct Finding {
     /// The test that makes the call, if it is one that a test makes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<crate::TestOrigin>,
+    /// The calls in that test's source which lead to it, each with how often the source has it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub needed_calls: BTreeMap<String, u32>,
+    /// It lies in a source that uses a framework for tests, or that the build has named as a test's.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_test: bool,
     /// What that call returned, if it did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub returned: Option<String>,
@@ -299,7 +305,7 @@ impl Finding {
         let is_whole = flow.is_some_and(|flow| !flow.cut_short);
         (
             !self.is_dormant(),
-            !self.setup.feed.calls,
+            self.setup.feed.standing(),
             self.signal.is_some(),
             self.inaccuracy.as_ref().map(Inaccuracy::severity),
             self.lossless_shift().is_none(),
@@ -337,6 +343,7 @@ impl Finding {
             (finding.relations, finding.minimized) = (self.relations.clone(), self.minimized.clone());
             (finding.examined, finding.flow) = (self.examined, self.flow.clone());
             finding.crashes_later |= self.crashes_later;
+            finding.needed_calls = self.needed_calls.clone();
             finding.flow.iter_mut().for_each(|flow| flow.stale = true);
         }
         finding

@@ -118,9 +118,17 @@ pub struct Feed {
     /// The input chooses what a test passes to its library.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub calls: bool,
+    /// Those calls are the ones of functions that trust their callers: internal ones, and those named as unchecked.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub internal: bool,
 }
 
 impl Feed {
+    /// How much a witness of this kind proves. A file or an option proves most, and an internal function's argument least.
+    pub fn standing(self) -> u8 {
+        2 - u8::from(self.calls) - u8::from(self.internal)
+    }
+
     fn flag(&mut self, part: InputPart) -> &mut bool {
         match part {
             InputPart::Rand => &mut self.rand,

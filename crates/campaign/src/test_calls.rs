@@ -102,6 +102,8 @@ pub enum Allowed {
     Any,
     /// From 0 to the test's own, since it may tell how far the library goes in a buffer.
     UpToUsual,
+    /// From the test's own upwards, since it is the size of a block that the test goes on to use.
+    FromUsual,
     /// The values of its enumeration.
     Among(Vec<i64>),
 }
@@ -130,6 +132,7 @@ impl Number {
             Allowed::Any if self.ty.is_float() => -self.float_sizes()[1]..=self.float_sizes()[1],
             Allowed::Any => numbers_of(self.ty, false),
             Allowed::UpToUsual => 0..=self.read(self.usual),
+            Allowed::FromUsual => self.read(self.usual)..=*numbers_of(self.ty, false).end(),
             Allowed::Among(values) => {
                 let all = values.iter().map(|&value| self.read(value as u64));
                 all.clone().min().unwrap_or(0)..=all.max().unwrap_or(0)

@@ -52,10 +52,19 @@ pub(crate) fn signal_name(number: i32) -> String {
 
 /// Whether `frame` is in the function that holds the site at `place`. A frame's name may have its scope and parameters.
 fn is_in_function_of(frame: &Place, place: &Place) -> bool {
-    let bare = |name: &str| {
-        name.split(['(', '<']).next().unwrap_or_default().rsplit([':', ' ']).next().map(String::from)
-    };
-    frame.path == place.path && bare(&frame.function) == bare(&place.function)
+    frame.path == place.path && bare_name(&frame.function) == bare_name(&place.function)
+}
+
+/// The `name` of a function without its result, its scopes, its template's arguments and its parameters.
+pub(crate) fn bare_name(name: &str) -> String {
+    let mut depth = 0u32;
+    let outside = name.chars().filter(|&c| {
+        depth += u32::from("<(".contains(c));
+        let is_outside = depth == 0;
+        depth = depth.saturating_sub(u32::from(">)".contains(c)));
+        is_outside
+    });
+    String::from_iter(outside).trim_end_matches(" const").rsplit([':', ' ']).next().unwrap_or_default().into()
 }
 
 /// Whether UBSan has aborted the run at `place` for the guard's `error`. That crash is no finding of its own.
@@ -135,6 +144,7 @@ pub(crate) fn faults(
         fault.move_to(last_loop, program);
         fault.stack = stack_of_loop(&fault.place, &fault.stack);
     }
+    fault.is_in_test = program.is_certain_test_source(&fault.place.path);
     if !server.target.setup.feed.calls || is_librarys(server, &fault) {
         faults.push(fault);
     }

@@ -58,6 +58,8 @@ pub struct Fault {
     pub run: Option<RunFacts>,
     /// For an error of the 32-bit judge, what its run has done after it.
     pub aftermath: Aftermath,
+    /// The place is in a source that is a test's for certain.
+    pub is_in_test: bool,
 }
 
 /// What the run of the 32-bit judge has done after an error.
@@ -89,6 +91,7 @@ impl Fault {
             inaccuracy: None,
             run: None,
             aftermath: Aftermath::default(),
+            is_in_test: false,
         }
     }
 
@@ -97,6 +100,7 @@ impl Fault {
         let site = program.site(guard.site);
         Fault {
             signature: program.signature(guard.site),
+            is_in_test: program.is_certain_test_site(guard.site),
             discriminator: site.discriminator,
             firing: Some(Firing { id: guard.site, site: site.clone(), operands }),
             ..Fault::new(guard.kind, program.place(guard.site))
@@ -207,6 +211,8 @@ pub fn findings_of(faults: &[Fault], setup: &Setup) -> Vec<Finding> {
             follows: faults[..index].iter().find(|it| is_float(fault) && is_float(it)).map(Fault::id),
             call: None,
             test: None,
+            needed_calls: Default::default(),
+            in_test: fault.is_in_test,
             returned: None,
             failing_ranges: Vec::new(),
             extremity: None,

@@ -43,6 +43,7 @@ mod session;
 mod settings;
 mod stack;
 mod target;
+mod test_sources;
 mod trace;
 mod twin;
 mod unpacking;
@@ -70,6 +71,7 @@ pub use program::{GuardId, Program, SiteId};
 pub use replay::Replayer;
 pub use scratch::Scratch;
 pub use target::Target;
+pub use test_sources::CallsInTests;
 pub use trace::{Labelling, Probed, Trace, Tracer};
 pub use twin::Twin;
 

@@ -116,6 +116,18 @@ impl Program {
         })
     }
 
+    /// Whether the file at `path` uses a framework for tests, or has been named as a test's.
+    pub(crate) fn is_certain_test_source(&self, path: &str) -> bool {
+        let mut tests = self.modules().filter(|table| table.test_code.is_certain);
+        tests.any(|table| table.test_code.files.iter().any(|&file| table.files[file as usize].path == path))
+    }
+
+    /// Whether the site `id` lies in such a file.
+    pub(crate) fn is_certain_test_site(&self, id: SiteId) -> bool {
+        let (table, site) = self.find(id);
+        table.test_code.is_certain && table.test_code.files.contains(&site.file)
+    }
+
     /// Adds those of the `tables` of `image` that are new.
     pub(crate) fn add(&mut self, tables: Vec<ModuleTable>, image: &Path) -> Result<()> {
         let mut known: FxHashSet<_> = self.modules.iter().map(|(table, _)| table.hash).collect();

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use anyhow::Result;
 use brink_campaign::test_calls::{TestCalls, numbers_in};
 use brink_campaign::{Finding, Findings, Input, InputPart, Instance, Setup};
-use brink_executor::{InputLayout, Replay, Replayer, Target, findings_of, joined};
+use brink_executor::{CallsInTests, InputLayout, Launch, Replay, Replayer, Target, findings_of, joined};
 use brink_fuzzer::{Options, arguments_of};
 use brink_protocol::{Idiom, Kind, Kinds};
 
@@ -23,6 +23,7 @@ const MOST_CUTS: usize = 200;
 struct Trial<'a> {
     replayer: &'a mut Replayer,
     setup: &'a Setup,
+    calls: &'a CallsInTests,
     finding: Finding,
     interrupt: &'a AtomicBool,
 }
@@ -115,6 +116,7 @@ impl Trial<'_> {
                 self.finding.operation = fresh.operation;
                 self.finding.stack =
                     fault.guard().map_or(Ok(fresh.stack), |guard| self.replayer.stack_at(input, guard))?;
+                self.finding.needed_calls = self.calls.on(&self.finding.stack);
             }
         }
         self.finding.extremity = Some(changed.len() as u32 + u32::from(!has_usual_bytes));
@@ -141,10 +143,12 @@ fn for_findings(
         return Ok(());
     }
     let checks = setup.checks | Kinds::from_iter(due.iter().map(|finding| finding.kind)).into();
-    let mut replayer = Replayer::start(Arc::new(Target::open(setup)?), checks, false)?;
+    let target = Arc::new(Target::open(setup)?);
+    let mut replayer = Replayer::start(target.clone(), checks, false)?;
+    let calls = &CallsInTests::of(&Launch::program(&target));
     for finding in due.into_iter().take_while(|_| !interrupt.load(Relaxed)) {
         let input = Input::read(&findings.input_of(&finding))?;
-        visit(Trial { replayer: &mut replayer, setup, finding, interrupt }, input, &findings)?;
+        visit(Trial { replayer: &mut replayer, setup, calls, finding, interrupt }, input, &findings)?;
     }
     Ok(())
 }

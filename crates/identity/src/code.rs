@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use brink_campaign::FunctionSet;
-use brink_executor::Program;
+use brink_executor::{CallsInTests, Program};
 use brink_protocol::Kinds;
 use brink_protocol::table::{PlainFiles, SourceFile};
 
@@ -59,6 +59,7 @@ pub(crate) struct Code {
     /// The bodies by the names of their files, without folders.
     by_file: HashMap<String, Vec<usize>>,
     pub(crate) plain_files: PlainFiles,
+    pub(crate) calls_in_tests: CallsInTests,
     /// As [`RunFacts::build`](brink_campaign::RunFacts::build).
     pub(crate) build: u32,
 }
@@ -131,7 +132,8 @@ impl Code {
             by_file.entry(file_name(&body.file.name).to_owned()).or_default().push(index);
         }
         let plain_files = PlainFiles::in_notes(&program.lacks);
-        Code { bodies, by_word, by_file, plain_files, build: program.build() as u32 }
+        let calls_in_tests = CallsInTests::of(program);
+        Code { bodies, by_word, by_file, plain_files, calls_in_tests, build: program.build() as u32 }
     }
 
     /// The bodies that a call of `word` may lead to.

@@ -16,7 +16,7 @@ pub enum Doubt {
     Starved(Shortage),
     /// The program did not read the input.
     Unread,
-    /// The test no longer makes a call whose arguments the input changes.
+    /// The test no longer makes a call whose arguments the input changes, or the one that led to the error.
     Uncalled,
     /// Confinement has kept the run from something, so it may have ended before the error.
     Refused(Refusal),

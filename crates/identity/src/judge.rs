@@ -236,7 +236,8 @@ impl Judge {
         {
             return Some(doubt);
         }
-        if finding.setup.feed.calls && !evidence.has_read_input {
+        let has_calls = evidence.has_read_input && locator.code.calls_in_tests.has_all(&finding.needed_calls);
+        if finding.setup.feed.calls && !has_calls {
             return Some(Doubt::Uncalled);
         }
         let needs_input = finding.run.map_or(!finding.setup.feed.rand, |then| then.read_input);

@@ -104,6 +104,7 @@ impl Project {
                 "no test passes an argument `{name}` that is searched; use the parameter's name in the function's definition"
             );
         }
+        options.settled = Some(Default::default());
         let companions = plan.targets.iter().map(|planned| Companions::of(&planned.program));
         let companions = companions.collect::<Result<Vec<_>>>()?;
         let targets =

@@ -27,6 +27,23 @@ pub(crate) enum Way {
     Bytes,
     /// As the arguments that its tests pass to the library.
     Calls,
+    /// The same, for the functions that trust their callers. What those give is folded away.
+    InternalCalls,
+}
+
+impl Way {
+    /// The end of the name of a target that searches calls in this way.
+    pub(crate) fn suffix(self) -> Option<&'static str> {
+        match self {
+            Way::Calls => Some("calls"),
+            Way::InternalCalls => Some("internal-calls"),
+            Way::Recorded | Way::File | Way::Bytes => None,
+        }
+    }
+
+    pub(crate) fn is_for_calls(self) -> bool {
+        self.suffix().is_some()
+    }
 }
 
 /// One target.
@@ -50,10 +67,13 @@ impl Planned {
             [self.program.clone().into()].into_iter().chain((self.way == Way::File).then(|| "@@".into()));
         let feed = match self.way {
             Way::Recorded => Feed { own_folder: true, ..whole.feed.with([InputPart::Scene]) },
-            Way::Calls => Feed { own_folder: true, scene: true, calls: true, ..Feed::default() },
+            Way::Calls | Way::InternalCalls => {
+                let internal = self.way == Way::InternalCalls;
+                Feed { own_folder: true, scene: true, calls: true, internal, ..Feed::default() }
+            }
             Way::File | Way::Bytes => Feed { args: false, env: false, ..whole.feed },
         };
-        let ranges = if self.way == Way::Calls { whole.ranges.clone() } else { Vec::new() };
+        let ranges = if self.way.is_for_calls() { whole.ranges.clone() } else { Vec::new() };
         Setup { feed, ranges, libraries: self.libraries.clone(), ..with_command(whole, words.collect()) }
     }
 }
@@ -120,11 +140,10 @@ impl Plan {
         self.targets.sort_by(|a, b| a.name.cmp(&b.name));
     }
 
-    /// The name for the target `program`, or with `is_for_calls` for the calls in its tests. That is its file's name, with a
+    /// The name for the target that takes the input of `program` in this `way`. That is its file's name, with a
     /// number if another target has that.
-    pub(crate) fn name_for(&self, program: &Path, is_for_calls: bool) -> String {
-        let is_same =
-            |target: &&Planned| target.program == program && (target.way == Way::Calls) == is_for_calls;
+    pub(crate) fn name_for(&self, program: &Path, way: Way) -> String {
+        let is_same = |target: &&Planned| target.program == program && target.way.suffix() == way.suffix();
         if let Some(known) = self.targets.iter().find(is_same) {
             return known.name.clone();
         }
@@ -133,10 +152,8 @@ impl Plan {
             _ if c.is_ascii_alphanumeric() || c == '-' => c,
             _ => '_',
         }));
-        let stem = Vec::from_iter(
-            plain.split('-').filter(|part| !part.is_empty()).chain(is_for_calls.then_some("calls")),
-        )
-        .join("-");
+        let stem =
+            Vec::from_iter(plain.split('-').filter(|part| !part.is_empty()).chain(way.suffix())).join("-");
         let mut names =
             (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}_{number}") });
         names
@@ -153,7 +170,7 @@ mod tests {
     fn each_program_keeps_one_name_that_an_instance_can_have() {
         let mut plan = Plan::default();
         for program in ["./a/tool", "./b/tool", "./[", "./x--y.test-", "./-"] {
-            let name = plan.name_for(program.as_ref(), false);
+            let name = plan.name_for(program.as_ref(), Way::Bytes);
             plan.targets.push(Planned {
                 name,
                 program: program.into(),
@@ -166,6 +183,6 @@ mod tests {
             Vec::from_iter(plan.targets.iter().map(|it| &it.name)),
             ["tool", "tool_2", "_", "x-y_test", "_2"]
         );
-        assert_eq!(plan.name_for("./b/tool".as_ref(), false), "tool_2");
+        assert_eq!(plan.name_for("./b/tool".as_ref(), Way::Bytes), "tool_2");
     }
 }

@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,7 +14,7 @@ use brink_executor::{Observe, Program};
 use brink_fuzzer::Options;
 use walkdir::WalkDir;
 
-use crate::calls::{self, CallSurvey};
+use crate::calls::{self, CallSurvey, PublicHeaders};
 use crate::guesses;
 use crate::plan::{self, Plan, Planned, Way};
 use crate::programs::{self, within};
@@ -91,6 +92,8 @@ struct Surveyor<'a> {
     recording: &'a Recording,
     /// The runs to try for a program that has none of its own.
     guesses: Vec<Run>,
+    /// Read once a test has calls.
+    headers: OnceLock<PublicHeaders>,
     interrupt: &'a AtomicBool,
 }
 
@@ -132,12 +135,13 @@ impl Surveyor<'_> {
         }
         let survey = CallSurvey::start(planned.setup(&self.options.setup), self.options.max_len);
         let mut survey = survey.context("its calls cannot be searched")?;
+        let headers = self.headers.get_or_init(|| PublicHeaders::beneath(top, &self.options.out));
         let bare = [&Run::default()];
         let runs = if runs.is_empty() { &bare[..] } else { runs };
         for staged in
             runs.iter().take_while(|_| goes_on()).filter_map(|run| Staged::of(run, top)).take(MOST_TEST_RUNS)
         {
-            survey.add(&staged, goes_on)?;
+            survey.add(&staged, headers, goes_on)?;
         }
         planned.parameters = survey.parameters();
         if planned.parameters.is_empty() { Ok(None) } else { self.store(planned, &survey.chooser) }
@@ -145,7 +149,7 @@ impl Surveyor<'_> {
 
     /// Stores the seeds for `planned`. Gives its source files, or `None` if it is no target.
     fn survey(&self, planned: &mut Planned, runs: &[&Run]) -> Result<Option<Vec<PathBuf>>> {
-        if planned.way == Way::Calls {
+        if planned.way.is_for_calls() {
             return self.survey_calls(planned, runs);
         }
         ensure!(planned.program.exists(), "the tests have removed it");
@@ -204,11 +208,11 @@ pub(crate) fn make_plan(
             continue;
         }
         let libraries = libraries_of(top, &[&runs[..], &Vec::from_iter(&recording.runs)].concat());
-        for way in [Way::Bytes, Way::Calls]
+        for way in [Way::Bytes, Way::Calls, Way::InternalCalls]
             .into_iter()
             .filter(|&way| way == Way::Bytes || !recording.runs.is_empty())
         {
-            let (name, program) = (plan.name_for(&program, way == Way::Calls), program.clone());
+            let (name, program) = (plan.name_for(&program, way), program.clone());
             let planned =
                 Planned { name, program, way, libraries: libraries.clone(), parameters: BTreeSet::new() };
             plan.targets.push(planned.clone());
@@ -216,8 +220,8 @@ pub(crate) fn make_plan(
         }
     }
     plan.targets = earlier;
-    let surveyor =
-        Surveyor { options, recording: &recording, guesses: guesses::from(&recording.runs), interrupt };
+    let (guesses, headers) = (guesses::from(&recording.runs), OnceLock::new());
+    let surveyor = Surveyor { options, recording: &recording, guesses, headers, interrupt };
     let pool = rayon::ThreadPoolBuilder::new().num_threads(options.workers).build()?;
     let outcomes: Vec<_> = pool.install(|| {
         candidates.par_iter_mut().map(|(planned, runs)| surveyor.survey(planned, runs)).collect()
@@ -235,7 +239,7 @@ pub(crate) fn make_plan(
     );
     for ((planned, runs), outcome) in candidates.into_iter().zip(outcomes) {
         // A unit test that reads no file has no input but its calls.
-        let is_unit_test = planned.way != Way::Calls
+        let is_unit_test = !planned.way.is_for_calls()
             && with_calls.contains(&planned.program)
             && !runs.is_empty()
             && runs.iter().all(|run| {

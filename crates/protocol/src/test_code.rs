@@ -41,6 +41,8 @@ pub fn is_test_path(path: &str) -> bool {
 pub struct TestCode {
     /// The files that belong to tests or examples, as indices into [`ModuleTable::files`](crate::table::ModuleTable::files).
     pub files: Vec<u32>,
+    /// Those are no guess: the module uses a framework for tests, or the user has named them.
+    pub is_certain: bool,
     /// The id and the name of each function that may be a test.
     pub tests: Vec<(u64, String)>,
     /// The calls that may lead into the project's library.

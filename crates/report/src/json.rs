@@ -33,6 +33,9 @@ fn describe(review: &Review, reviewed: &Reviewed) -> Value {
     members["rank"] = json!(reviewed.group + 1);
     members["fingerprint"] = json!(reviewed.fingerprint);
     members["suppressed_by"] = json!(reviewed.suppressed_by);
+    if let Some(why) = reviewed.set_aside() {
+        members["set_aside"] = why.into();
+    }
     members["in_baseline"] = json!(reviewed.in_baseline);
     members["difference"] = json!(reviewed.difference);
     members
@@ -43,7 +46,7 @@ pub fn json(review: &Review, scope: &Scope, with_reach: bool, out: &mut dyn Writ
     let summary = json!({
         "shown": review.count(None), "groups": review.shown_groups().len(), "likely_benign": review.count(Some(Fold::Benign)),
         "suppressed": review.count(Some(Fold::Suppressed)), "in_baseline": review.count(Some(Fold::InBaseline)),
-        "gone": review.count(Some(Fold::Gone)), "only_in_baseline": review.only_in_baseline,
+        "set_aside": review.count(Some(Fold::SetAside)), "gone": review.count(Some(Fold::Gone)), "only_in_baseline": review.only_in_baseline,
         "unexamined": review.unexamined(),
     });
     let mut report = json!({ "format": crate::FORMAT, "stats": review.campaign.stats, "summary": summary });

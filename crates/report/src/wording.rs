@@ -222,6 +222,7 @@ pub(crate) fn notes(campaign: &Campaign, reviewed: &Reviewed) -> Vec<String> {
         finding.not_shown.as_ref().map(|doubt| printable(&format!("not shown by the new build: {doubt}"))),
         reviewed.suppressed_by.as_ref().map(|rule| format!("suppressed by {rule}")),
         (reviewed.in_baseline == Some(true)).then(|| "also in the baseline".into()),
+        reviewed.set_aside().map(|why| format!("set aside: {why}")),
         reviewed.is_extreme.then(|| EXTREME.into()),
         finding.asked_for.then(|| "the run's options or variables ask for this much work".into()),
         (finding.first_exception == Some(true)).then(|| "the run's first exception".into()),

@@ -6,7 +6,7 @@ use brink_protocol::Checks;
 
 use crate::{
     Compared, DEFAULT_THRESHOLD, Differences, Group, Judgement, Reason, Suppressions, Verdict, baseline,
-    groups, judge,
+    groups, judge, test_code,
 };
 
 /// Every verdict, the most severe first.
@@ -58,12 +58,15 @@ pub enum Fold {
     InBaseline,
     /// The finding's verdict is `likely-benign`.
     Benign,
+    /// It [may be a test's doing](Reviewed::set_aside).
+    SetAside,
 }
 
 impl Fold {
     /// Every ground, with the words that reports use for it.
-    pub const NAMED: [(&str, Fold); 4] = [
+    pub const NAMED: [(&str, Fold); 5] = [
         ("likely-benign", Fold::Benign),
+        ("set aside", Fold::SetAside),
         ("suppressed", Fold::Suppressed),
         ("in the baseline", Fold::InBaseline),
         ("no longer occurring", Fold::Gone),
@@ -102,6 +105,13 @@ impl Reviewed<'_> {
             .or(self.suppressed_by.as_ref().map(|_| Fold::Suppressed))
             .or((self.in_baseline == Some(true)).then_some(Fold::InBaseline))
             .or((self.judgement.verdict == Verdict::LikelyBenign).then_some(Fold::Benign))
+            .or(self.set_aside().map(|_| Fold::SetAside))
+    }
+
+    /// Why it may be the doing of a test and no error of the project's, if it may and is not benign anyway.
+    pub fn set_aside(&self) -> Option<&'static str> {
+        let verdict = Some(self.judgement.verdict).filter(|&it| it != Verdict::LikelyBenign)?;
+        test_code::why_set_aside(&self.stored.finding, verdict)
     }
 }
 

@@ -111,6 +111,11 @@ impl<'s> SolveStage<'s> {
         {
             return Ok(Attempted::Done);
         }
+        if let Goal::Fire(kind) = goal
+            && self.recorder.options.is_settled(program.finding_id(GuardId { site: start.at.site, kind }))
+        {
+            return Ok(Attempted::Done);
+        }
         let (entry, is_guard) = (self.queue.get(start.entry), ticket.tier == Tier::Guard);
         let Some(Attempt { answer, bits_short }) = self.search(tools, &entry, task, &program)? else {
             return Ok(Attempted::Failed(None));

@@ -16,22 +16,24 @@ const LIBRARY: &str = r#"#include <assert.h>
     }
     int table_rows(struct table *table, int more) { assert(more >= 0 && more < 1000); return table->rows + more; }
     int table_last(struct table *table, int first) { return first + table->rows; } // found: yes
+    int table_bytes(struct table *table) { return table->rows * 0x2000000; } // found: yes
     int table_key(int rows) { return 1 + (rows == 3); }
     int by_key(int key) { return 100 / key; }
     int weight(enum unit unit) { static const int weights[] = {1, 10}; return weights[unit]; }
     int sum(const unsigned char *bytes, size_t len) { return len && bytes[len - 1] == 1 && len > 1 << 24 ? len << 8 : 0; }
     void label(char *out, int size, const char *name) { memset(out, 0, size); strncat(out, name, size > 0 ? size - 1 : 0); }
     int area(const short *pixels, int width, int height) { return width * height > 0 ? pixels[width * height - 1] : 0; }
-    int parse(const char *text) { return *text == '#' ? atoi(text + 1) * 4096 : 0; } // found: yes
+    int parse(const myChar *text) { return *text == '#' ? atoi((char *)text + 1) * 4096 : 0; } // found: yes
     int whole(double x) { return x; } // found: yes
     int records(const void *all, size_t n) { const int *at = all; int bits = 0; for (; n; n--) bits ^= *at++; return bits; }
     void reader_open(struct reader *reader, const char *bytes, size_t len) { reader->at = bytes; }
     int reader_offset(struct reader *reader, const char *bytes) { return (int)(reader->at - bytes) * 1000; }
 "#;
 const HEADER: &str = "#include <stddef.h>\n#ifdef __cplusplus\nextern \"C\" {\n#endif
+    typedef unsigned char myChar; struct table; int table_bytes(struct table *);
     enum unit { GRAM, DECAGRAM, UNIT_COUNT };
     struct table *table_new(int); int table_rows(struct table *, int), table_last(struct table *, int), table_key(int), by_key(int);
-    int weight(enum unit), sum(const unsigned char *, size_t), area(const short *, int, int), parse(const char *), whole(double), slow(int);
+    int weight(enum unit), sum(const unsigned char *, size_t), area(const short *, int, int), parse(const myChar *), whole(double), slow(int);
     struct reader { const char *at; }; void reader_open(struct reader *, const char *, size_t);
     int records(const void *, size_t), reader_offset(struct reader *, const char *);
     void label(char *, int, const char *);\n#ifdef __cplusplus\n}\n#endif\n";
@@ -42,12 +44,14 @@ const PLAIN: &str = r#"#include <assert.h>
       assert(table && table_rows(table, 1) * 0x10000000 == 0x40000000);
       assert(table_last(table, 5) == 8);
       assert(by_key(table_key(3)) == 50);
+      table_bytes(table);
     }
+    static const myChar *word(void) { return (const myChar *)"abc"; }
     static void test_buffers(void) {
       char name[8];
       label(name, sizeof name, "abc");
       assert(weight(GRAM) == 1 && !sum((const unsigned char[]){1, 2}, 2) && area((const short[]){1, 2, 3, 4}, 2, 2) == 4);
-      assert(!parse("abc") && whole(1.5) == 1);
+      assert(!parse(word()) && whole(1.5) == 1);
       struct reader reader;
       reader_open(&reader, name, sizeof name);
       assert(!reader_offset(&reader, name) && records((const int[]){1, 2}, 2) == 3);
@@ -96,20 +100,25 @@ fn a_tests_arguments_are_searched_and_no_buffer_handle_or_precondition_is_broken
 
     // A fix that only moves the limit fails the check, and an assertion is a precondition.
     let id = text(&last["id"]);
-    sandbox.ok(&format!("brink export out -o exported {id}"));
+    let later = text(&in_function(&findings, "table_bytes")["id"]).to_owned();
+    sandbox.ok(&format!("brink export out -o exported {id} && brink export out -o both {id} {later}"));
     for (fix, status) in [("if (first == 2147483645) return 0;", 1), ("assert(first < 1000);", 0)] {
         sandbox.write("lib.c", source.replace("{ return first +", &format!("{{ {fix} return first +")));
         let outcome = sandbox.run(&format!("{build} && brink check --execs 500 exported"));
         assert_eq!(outcome.status, status, "{fix}: {}{}", outcome.out, outcome.err);
     }
 
-    // A test that has lost the call proves nothing.
-    sandbox
-        .write("lib.c", source)
-        .write("tests/plain.c", PLAIN.replace("table_last(table, 5) == 8", "table"));
+    // A test that has lost the call proves nothing, even if that call had its own arguments.
+    let without = PLAIN.replace("table_last(table, 5) == 8", "table").replace("table_bytes(table);", "");
+    sandbox.write("lib.c", source).write("tests/plain.c", without);
     sandbox.ok(&format!("{build} && brink-cc -O1 tests/plain.c -L. -ltable -Wl,-rpath,\"$PWD\" -o plain"));
-    let outcome = sandbox.run("brink check --execs 100 exported");
-    assert!(outcome.status == 1 && outcome.out.contains("no longer makes the call"), "{}", outcome.out);
+    let outcome = sandbox.run("brink check --execs 100 both");
+    assert_eq!(
+        (outcome.status, outcome.out.matches("no longer makes the call").count()),
+        (1, 2),
+        "{}",
+        outcome.out
+    );
 }
 
 #[test]
@@ -128,6 +137,45 @@ fn a_range_is_a_precondition_and_an_option_names_the_tests() {
         "{}",
         outcome.err
     );
+}
+
+#[test]
+fn what_may_be_a_tests_doing_is_set_aside_and_targets_share_what_is_settled() {
+    let sandbox = Sandbox::new();
+    let library = "int inner(int a) { return a + 1; }
+        int both(int a) { return a + 2; }
+        int outer(int a) { return both(a); }
+        unsigned next(unsigned a) { return a + 1; }
+        int fits(unsigned at, unsigned len) { if (at + len > 8) return 0; return 1; }
+        int share(int parts) { return 100 / parts; }";
+    let test = "#include <stdio.h>\n#include \"include/lib.h\"\nint inner(int), both(int);
+        int main(void) { printf(\"%d %d %d %u %d\", inner(1), both(1), outer(1), next(1), share(1) + fits(2, 2)); }";
+    let reader =
+        "#include <stdio.h>\nint main(void) { return 7 / (getc(fopen(\"data\", \"r\")) - 'B') > 9; }";
+    sandbox.ok("mkdir include");
+    sandbox.write("lib.c", library).write("spec.c", test).write("spec2.c", reader).write("data", "A");
+    sandbox.write(
+        "include/lib.h",
+        "int outer(int), share(int), fits(unsigned, unsigned); unsigned next(unsigned);",
+    );
+    let cc = "brink-cc -fbrink-tests='spec*.c'";
+    sandbox.ok(&format!("{cc} spec.c lib.c -o a && cp a b && {cc} spec2.c -o reader"));
+    sandbox.ok(&format!("{SEARCH} -E 1500 -- sh -c './a; ./b; ./reader'"));
+    let findings = sandbox.findings();
+    let reason = |name| in_function(&findings, name)["set_aside"].as_str().unwrap_or("shown").to_owned();
+    for (name, wanted) in [
+        ("inner", "trusts its caller"),
+        ("next", "defined"),
+        ("main", "own code"),
+        ("both", "shown"),
+        ("share", "shown"),
+        ("fits", "shown"),
+    ] {
+        assert!(reason(name).contains(wanted), "{name}: {findings:#?}");
+    }
+    let (report, shared) = (sandbox.run("brink report out").out, in_function(&findings, "share"));
+    assert!(report.contains("3 set aside") && !report.contains("lib.c:1:"), "{report}");
+    assert_eq!(sandbox.run(&format!("ls -d out/*/findings/{}", text(&shared["id"]))).out.lines().count(), 1);
 }
 
 /// Builds a test program with `build`, and searches it. Its `source` has a test in the place of `SLOW`, and then one in the
@@ -179,7 +227,10 @@ fn under_cmocka() {
 
 #[test]
 fn under_googletest() {
-    let source = "#include <gtest/gtest.h>\n#define EXPECT ASSERT_TRUE\nTEST(Table, First) { SLOW }\nTEST(Table, Second) { LAST }";
+    let source = "#include <gtest/gtest.h>\n#define EXPECT ASSERT_TRUE\nTEST(Plain, First) { SLOW }
+        #define table_key(rows) table_key(std::get<0>(GetParam()))
+        struct Table : testing::TestWithParam<std::tuple<int>> {};
+        TEST_P(Table, Second) { LAST }\nINSTANTIATE_TEST_SUITE_P(All, Table, testing::Values(std::tuple<int>(3)));";
     let build = "([ -e t.o ] || brink-c++ -c tests/t.cc) && brink-c++ t.o lib.a -lgtest -lgtest_main";
     search_under_framework(source, "cc", build, "Table_Second_Test");
 }

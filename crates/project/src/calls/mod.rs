@@ -4,6 +4,7 @@
 //! their numbers, and one of their strings or buffers.
 
 mod catalogue;
+mod headers;
 mod roles;
 mod tests;
 
@@ -20,6 +21,7 @@ use brink_protocol::calls::{MAX_NUMBERS, SEARCHED_EXECUTIONS};
 use rustc_hash::FxHashMap;
 
 use self::catalogue::Catalogue;
+pub(crate) use self::headers::PublicHeaders;
 use self::roles::{Execution, Given};
 use self::tests::Test;
 use crate::seeds::Chooser;
@@ -45,11 +47,13 @@ fn filter_for(name: &str) -> Option<String> {
     Some(format!("--gtest_filter={pattern}:*/{pattern}/*"))
 }
 
-/// The calls whose arguments are at `indices` of `hooks`, in order.
+/// The calls whose arguments are at `indices` of `hooks`, in order. Either those of `internal` functions are searched, or the
+/// others.
 fn executions<'a>(
     catalogue: &Catalogue<'a>,
     hooks: &'a [Hooked],
     indices: &[usize],
+    internal: bool,
 ) -> Vec<(Call, Execution<'a>)> {
     let mut counts = FxHashMap::default();
     let occurrences = Vec::from_iter(
@@ -64,18 +68,16 @@ fn executions<'a>(
     let mut order = Vec::from_iter(starts);
     order.sort_by_key(|&(_, index)| index);
     let execution = |((id, occurrence), _): ((u64, u32), usize)| {
-        let catalogue::Crossing { call, file, callee } = catalogue.crossings[&id];
+        let catalogue::Crossing { call, file, callee, is_internal } = catalogue.crossings[&id];
         let formals = callee.parameters.iter().enumerate().filter(|(_, formal)| formal.name != "this");
         let given = formals.map(|(index, formal)| {
             // A `std::string_view` has two positions.
             let end = callee.parameters.get(index + 1).map_or(u32::MAX, |next| next.position);
-            let argument = call.arguments.iter().rfind(|it| (formal.position..end).contains(&it.position));
-            Given {
-                formal,
-                passed: argument.and_then(|it| Some((it.provenance, *passed.get(&(it.id, occurrence))?))),
-            }
+            let arguments = call.arguments.iter().filter(|it| (formal.position..end).contains(&it.position));
+            let parts = arguments.filter_map(|it| Some((it.provenance, *passed.get(&(it.id, occurrence))?)));
+            Given::new(formal, &Vec::from_iter(parts))
         });
-        let execution = Execution { callee, given: given.collect() };
+        let execution = Execution { callee, given: given.collect(), is_searched: is_internal == internal };
         let (function, arguments) = (callee.name.clone(), execution.arguments());
         (Call { function, file: file.into(), line: call.line, occurrence, arguments }, execution)
     };
@@ -211,17 +213,32 @@ impl CallSurvey {
     }
 
     /// Makes seeds of the tests in `run`, for as long as it `goes_on`.
-    pub(crate) fn add(&mut self, run: &Staged, goes_on: impl Fn() -> bool) -> Result<()> {
+    pub(crate) fn add(
+        &mut self,
+        run: &Staged,
+        headers: &PublicHeaders,
+        goes_on: impl Fn() -> bool,
+    ) -> Result<()> {
         let mut whole = run.whole_program();
         whole.variables.push(ONE_PROCESS.into());
+        let (program, internal) = (self.recorder.program().clone(), self.setup.feed.internal);
+        // Most libraries have no function that a test calls and that trusts it.
+        if internal && !Catalogue::of(&program, headers).crossings.values().any(|it| it.is_internal) {
+            return Ok(());
+        }
         let (_, hooks) = self.record(run, whole.clone())?;
         let program = self.recorder.program().clone();
-        let catalogue = Catalogue::of(&program);
+        let catalogue = Catalogue::of(&program, headers);
+        let is_searched =
+            |it: &Hooked| catalogue.crossings.get(&it.id).is_some_and(|it| it.is_internal == internal);
+        if !hooks.iter().any(is_searched) {
+            return Ok(());
+        }
         let (tests, mut outside) = tests::among(&hooks, |id| catalogue.crossings.contains_key(&id));
         for test in tests.iter().take_while(|_| goes_on()) {
             let name = catalogue.tests.get(&test.id).copied().unwrap_or_default();
             if let Some(Isolated { way, hooks, own }) = self.isolate(run, &whole, test, name)? {
-                self.offer(run, &way, &executions(&catalogue, &hooks, &own))?;
+                self.offer(run, &way, &executions(&catalogue, &hooks, &own, internal))?;
             }
         }
         // A fixture's arguments have gone with its test.
@@ -230,6 +247,6 @@ impl CallSurvey {
         if outside.is_empty() {
             return Ok(());
         }
-        self.offer(run, &whole, &executions(&catalogue, &hooks, &outside))
+        self.offer(run, &whole, &executions(&catalogue, &hooks, &outside, internal))
     }
 }

@@ -3,15 +3,45 @@
 use brink_campaign::string_literal;
 use brink_campaign::test_calls::{Allowed, Argument, Call, Number, Role};
 use brink_executor::Hooked;
-use brink_protocol::calls::Lengths;
+use brink_protocol::calls::{Hook, Lengths};
 use brink_protocol::test_code::{Formal, Interface, Provenance, Sort};
 use bstr::ByteSlice;
 use heck::ToSnakeCase;
 
 /// Beside a buffer, an integer whose name has one of these may tell how far the function goes in it.
-const EXTENTS: [&str; 24] = [
-    "len", "size", "count", "cnt", "num", "byte", "width", "height", "stride", "pitch", "off", "cap", "pos",
-    "ind", "idx", "start", "end", "row", "col", "max", "limit", "frame", "sample", "channel",
+const EXTENTS: [&str; 32] = [
+    "len",
+    "size",
+    "count",
+    "cnt",
+    "num",
+    "byte",
+    "width",
+    "height",
+    "stride",
+    "pitch",
+    "off",
+    "cap",
+    "pos",
+    "ind",
+    "idx",
+    "start",
+    "end",
+    "row",
+    "col",
+    "max",
+    "limit",
+    "frame",
+    "sample",
+    "channel",
+    "sz",
+    "amount",
+    "chars",
+    "avail",
+    "remain",
+    "left",
+    "digit",
+    "precision",
 ];
 /// A length whose name has one of these counts bytes.
 const BYTE_COUNTS: [&str; 4] = ["len", "size", "sz", "byte"];
@@ -20,6 +50,9 @@ const CODES: [&str; 20] = [
     "fd", "handle", "id", "pid", "sock", "socket", "flag", "flags", "fmt", "format", "kind", "method",
     "mode", "op", "opt", "option", "options", "opts", "type", "whence",
 ];
+/// A size whose name has one of these words before its last is that of one of the caller's own objects.
+const OBJECTS: [&str; 10] =
+    ["elem", "element", "elt", "entry", "instance", "item", "member", "obj", "object", "record"];
 /// A string whose name ends in one of these is a format or names a file.
 const SPECIAL_STRINGS: [&str; 7] = ["dir", "file", "filename", "fmt", "fname", "path", "pathname"];
 /// A fixed string is shown with up to this many bytes.
@@ -27,11 +60,26 @@ const MOST_SHOWN: usize = 40;
 
 /// A parameter, and what one execution of a call has passed for it.
 pub(super) struct Given<'a> {
-    pub(super) formal: &'a Formal,
-    pub(super) passed: Option<(Provenance, &'a Hooked)>,
+    formal: &'a Formal,
+    passed: Option<(Provenance, &'a Hooked)>,
+    /// It is a pointer and a number in one structure, such as a `std::span`.
+    is_span: bool,
 }
 
-impl Given<'_> {
+impl<'a> Given<'a> {
+    /// The parameter `formal`, which has been passed in these `parts`.
+    pub(super) fn new(formal: &'a Formal, parts: &[(Provenance, &'a Hooked)]) -> Given<'a> {
+        let has = |hook| parts.iter().any(|(from, it)| it.hook == hook && *from != Provenance::StringObject);
+        Given { formal, passed: parts.last().copied(), is_span: has(Hook::Pointer) && has(Hook::Number) }
+    }
+
+    fn is_size_of_object(&self) -> bool {
+        let name = self.formal.name.to_snake_case();
+        name.rsplit_once('_').is_some_and(|(first, last)| {
+            ["size", "sz"].contains(&last) && first.split('_').any(|word| OBJECTS.contains(&word))
+        })
+    }
+
     fn name_ends_in(&self, words: &[&str]) -> bool {
         self.formal.name.to_snake_case().rsplit('_').next().is_some_and(|last| words.contains(&last))
     }
@@ -91,16 +139,18 @@ impl Given<'_> {
 pub(super) struct Execution<'a> {
     pub(super) callee: &'a Interface,
     pub(super) given: Vec<Given<'a>>,
+    /// Otherwise all its arguments stay the test's own.
+    pub(super) is_searched: bool,
 }
 
 impl Execution<'_> {
-    /// The index of the length of the buffer at `index`: the integer just after it. One after a string must fit it, or be
-    /// named so.
+    /// The index of the length of the buffer at `index`: the integer just after it. One after a string must be named like a
+    /// length, and not pass the string's end.
     fn length_of(&self, index: usize) -> Option<usize> {
         let (buffer, next) = (&self.given[index], self.given.get(index + 1)?);
         let count = next.count().filter(|&count| count >= 0 && buffer.is_buffer())?;
-        let fits = |text: &[u8]| (0..=1).contains(&(count - text.len() as i128)) || next.has_name_of_extent();
-        buffer.text().is_none_or(fits).then_some(index + 1)
+        let is_within = !matches!(buffer.passed?.0, Provenance::Array(size) if count > i128::from(size));
+        (buffer.text().is_none() || next.has_name_of_extent() && is_within).then_some(index + 1)
     }
 
     fn is_string(&self, index: usize) -> bool {
@@ -125,12 +175,21 @@ impl Execution<'_> {
         let (given, is_length) =
             (&self.given[index], self.buffers().any(|it| self.length_of(it) == Some(index)));
         let Some(count) = given.count().filter(|_| !is_length) else { return false };
+        if given.has_name_of_extent() && self.given.iter().any(|it| it.is_span) {
+            return true;
+        }
         self.buffers().any(|buffer| match self.given[buffer].text() {
             Some(text) if self.length_of(buffer).is_none() => {
                 given.has_name_of_extent() && count <= text.len() as i128 + 1
             }
             _ => given.has_name_of_extent() || self.is_unbounded(buffer),
         })
+    }
+
+    /// Whether the function hands out a block of the size that it is given.
+    fn allocates(&self) -> bool {
+        let name = self.callee.name.rsplit("::").next().unwrap_or_default().to_snake_case();
+        name.split('_').any(|word| word.ends_with("alloc") || word.ends_with("allocate"))
     }
 
     fn role_of(&self, index: usize) -> Role {
@@ -140,7 +199,9 @@ impl Execution<'_> {
         let follows_buffer = index > 0 && self.given[index - 1].is_buffer() && given.count() < Some(0);
         let is_extent =
             self.is_loose_extent(index) || self.buffers().any(|it| self.length_of(it) == Some(index));
-        match given.number().filter(|_| is_chosen && !is_code) {
+        let sizes_block = given.count().is_some() && given.has_name_of_extent() && self.allocates();
+        let sizes_object = given.is_size_of_object() && !sizes_block;
+        match given.number().filter(|_| self.is_searched && is_chosen && !is_code && !sizes_object) {
             // A negative length says that a zero ends the buffer.
             Some(_)
                 if given.count().is_some() && (follows_buffer || is_extent && given.count() <= Some(0)) =>
@@ -148,6 +209,7 @@ impl Execution<'_> {
                 Role::Fixed(given.shown())
             }
             Some(number) if is_extent => Role::Number(Number { allowed: Allowed::UpToUsual, ..number }),
+            Some(number) if sizes_block => Role::Number(Number { allowed: Allowed::FromUsual, ..number }),
             Some(number) => Role::Number(number),
             None => Role::Fixed(given.shown()),
         }
@@ -176,7 +238,7 @@ impl Execution<'_> {
             Sort::Elements { size: size @ 1.., is_const: true, .. } if given.is_buffer() => u64::from(size),
             _ => return None,
         };
-        if self.callee.is_variadic || given.name_ends_in(&SPECIAL_STRINGS) {
+        if !self.is_searched || self.callee.is_variadic || given.name_ends_in(&SPECIAL_STRINGS) {
             return None;
         }
         let has_extent = (0..self.given.len()).any(|it| self.is_loose_extent(it));
@@ -235,5 +297,51 @@ impl Execution<'_> {
             most: if may_grow { longest.saturating_mul(unit) } else { len as u64 },
         };
         Some((Role::Bytes { lengths, usual: hooked.bytes.get(..len)?.escape_bytes().to_string() }, length))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use brink_protocol::Type;
+
+    use super::*;
+
+    /// What the integer `name` may be, where `function` gets it as 3 after a pointer of this `sort`, which leads to "abc".
+    fn allowed(function: &str, sort: Sort, name: &str) -> Option<Allowed> {
+        let formal = |name: &str, sort| Formal { name: name.into(), position: 0, sort };
+        let parameters = vec![formal("first", sort.clone()), formal(name, Sort::Number(Type::int(true, 32)))];
+        let callee =
+            Interface { symbol: function.into(), name: function.into(), parameters, is_variadic: false };
+        let hooks = [(Hook::Pointer, 4096), (Hook::Number, 3)].map(|(hook, value)| Hooked {
+            hook,
+            id: 1,
+            value,
+            bytes: b"abc\0".into(),
+        });
+        let (pointer, number) = ((Provenance::Array(4), &hooks[0]), (Provenance::Chosen, &hooks[1]));
+        let first = match sort {
+            Sort::Elements { .. } => &[pointer][..],
+            Sort::Other => &[pointer, number],
+            _ => &[],
+        };
+        let given =
+            vec![Given::new(&callee.parameters[0], first), Given::new(&callee.parameters[1], &[number])];
+        match (Execution { callee: &callee, given, is_searched: true }).role_of(1) {
+            Role::Number(number) => Some(number.allowed),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn an_integer_is_limited_only_where_it_may_measure_the_tests_memory() {
+        let (text, span) = (Sort::Elements { size: 1, is_const: true, is_text: true }, Sort::Other);
+        let none = Sort::Number(Type::float(64));
+        assert_eq!(allowed("put", text.clone(), "len"), Some(Allowed::UpToUsual));
+        assert_eq!(allowed("put", text, "value"), Some(Allowed::Any));
+        assert_eq!(allowed("print", span.clone(), "digits"), Some(Allowed::UpToUsual));
+        assert_eq!(allowed("print", span, "exponent"), Some(Allowed::Any));
+        assert_eq!(allowed("pool_alloc", none.clone(), "size"), Some(Allowed::FromUsual));
+        assert_eq!(allowed("array_new", none.clone(), "element_size"), None);
+        assert_eq!(allowed("array_new", none, "size"), Some(Allowed::Any));
     }
 }

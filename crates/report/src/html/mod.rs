@@ -59,6 +59,7 @@ fn describe(review: &Review, reviewed: &Reviewed, sources: &mut Sources) -> Valu
         (reviewed.suppressed_by.is_some(), "suppressed"),
         (reviewed.stored.finding.gone, "no longer occurring"),
         (reviewed.in_baseline == Some(true), "in the baseline"),
+        (reviewed.set_aside().is_some(), "set aside"),
     ];
     json!({
         "id": finding.id(), "kind": finding.kind, "cwe": finding.kind.info().cwe, "seconds": finding.found_at_seconds,

@@ -4,7 +4,7 @@ use brink_campaign::{Campaign, Finding, Operation, Operator, Sink};
 use brink_protocol::follow::{Role, Wrongness};
 use brink_protocol::{Action, Kind};
 
-use crate::{Reviewed, Verdict, test_code};
+use crate::{Reviewed, Verdict};
 
 /// What is known to come of a finding, from the most telling to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,8 +30,6 @@ pub(super) enum Evidence {
     Counter,
     /// A hang or a lack of memory that the run's options ask for.
     AskedFor,
-    /// The place is in a test's own code.
-    InTest,
     /// A float exception that needs an [extreme](super::extremes) input.
     Extreme,
     Benign,
@@ -61,7 +59,6 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     match reviewed.judgement.verdict {
         Verdict::LikelyBenign => Evidence::Benign,
         _ if reviewed.is_extreme => Evidence::Extreme,
-        _ if test_code::is_in_test(finding) => Evidence::InTest,
         _ if finding.asked_for => Evidence::AskedFor,
         _ if is_mere_counter(finding) => Evidence::Counter,
         Verdict::Crash | Verdict::LikelyHarmful if finding.setup.feed.calls => Evidence::HarmInCall,

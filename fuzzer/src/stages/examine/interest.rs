@@ -22,3 +22,11 @@ pub(super) fn is_modular(finding: &Finding) -> bool {
     let is_mild = |sink: &Sink| sink.form == Wrongness::Modular || is_meant && sink.role > Role::Offset;
     !finding.is_undefined() && (is_meant || !sinks.is_empty()) && sinks.iter().all(is_mild)
 }
+
+/// Whether the other targets of a project may leave `finding` alone: its wrap is plainly meant, or its harm is known. Any
+/// other finding may still show harm in another program.
+pub(super) fn needs_no_other_target(finding: &Finding) -> bool {
+    let risks_memory = finding.flow.iter().flat_map(|flow| &flow.sinks).any(Sink::bears_on_memory);
+    let is_whole = finding.grown_to().is_none() && finding.inaccuracy.is_none() && !finding.is_dormant();
+    is_whole && (is_settled(finding) || is_modular(finding) || risks_memory)
+}

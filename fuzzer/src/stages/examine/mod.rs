@@ -14,13 +14,13 @@ use std::time::Duration;
 use anyhow::Result;
 use brink_campaign::{Finding, Input, Recipe, Sink};
 use brink_executor::needed::{Trimmer, Witnessed};
-use brink_executor::{Fault, Launch, Program, Trace};
+use brink_executor::{CallsInTests, Fault, Launch, Program, Trace};
 use brink_protocol::Kinds;
 use brink_protocol::follow::{Role, Wrongness};
 use brink_scheduler::Activity;
 
 use self::evidence::Case;
-use self::interest::{is_modular, is_settled};
+use self::interest::{is_modular, is_settled, needs_no_other_target};
 use self::pursuit::Pursuit;
 use self::runs::{Runs, Traced};
 use super::Stage;
@@ -111,7 +111,14 @@ impl<'s> ExamineStage<'s> {
     }
 
     /// Stores what `input` has shown of `finding`. An error that is dormant no longer is news to the user.
-    fn revise(&self, finding: Finding, input: &Input, is_own: bool, program: &Program) -> Result<()> {
+    fn revise(&self, mut finding: Finding, input: &Input, is_own: bool, program: &Program) -> Result<()> {
+        let feed = self.options.setup.feed;
+        if feed.calls {
+            finding.needed_calls = CallsInTests::of(program).on(&finding.stack);
+        }
+        if let Some(settled) = self.options.settled.as_ref().filter(|_| needs_no_other_target(&finding)) {
+            settled.add(finding.id(), feed);
+        }
         let woken = self.store.change(|store| {
             let (id, was_dormant) = (finding.id(), store.is_dormant(finding.id()));
             store.revise(finding, input, is_own, program);

@@ -41,7 +41,15 @@ fn of_debug_type(ty: Option<DebugType<'_>>) -> Sort {
         _ if shapes::target(target).is_some() || shapes::number(target).is_some() => 0,
         _ => return Sort::Other,
     };
-    Sort::Elements { size: size as u8, is_const, is_text: element.is_some_and(|it| it.name() == "char") }
+    let is_text = element.is_some_and(|it| it.name() == "char") || size == 1 && names_character(target);
+    Sort::Elements { size: size as u8, is_const, is_text }
+}
+
+/// Whether a typedef calls `ty` a character, as `xmlChar` and `FcChar8` do. `UChar` and `uchar` just mean a byte.
+fn names_character(ty: Option<DebugType<'_>>) -> bool {
+    let mut aliases = std::iter::successors(ty, |ty| shapes::is_alias(*ty).then(|| ty.base())?);
+    aliases
+        .any(|ty| ty.name().trim_end_matches('8').strip_suffix("Char").is_some_and(|it| !it.ends_with('U')))
 }
 
 /// The sort of the type that a demangled signature spells as `name`.

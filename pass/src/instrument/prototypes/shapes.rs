@@ -29,7 +29,7 @@ const BIT_FIELD: i32 = 1 << 19;
 const LARGEST: u64 = 4096;
 const UNUSUAL: &str = "is no number, nor a structure of numbers";
 
-fn is_alias(ty: DebugType<'_>) -> bool {
+pub(super) fn is_alias(ty: DebugType<'_>) -> bool {
     matches!(ty.tag(), TYPEDEF | CONST | VOLATILE | RESTRICT)
 }
 

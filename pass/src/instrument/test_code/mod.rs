@@ -34,6 +34,7 @@ impl<'c> TestCode<'c> {
     /// would otherwise take a test's constant for the only value that a function of its module gets.
     pub(super) fn hook_arguments(sites: &mut Sites<'_, 'c>, sources: &TestSources) -> Result<TestCode<'c>> {
         let functions = sources.functions_in(sites.module);
+        sites.table.test_code.is_certain = !functions.is_empty() && sources.are_certain_in(sites.module);
         let (members, (callers, callees)) = (functions.iter().copied().collect(), Default::default());
         let mut code = TestCode { functions, members, callers, callees };
         for function in code.functions.clone() {

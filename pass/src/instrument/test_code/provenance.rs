@@ -2,6 +2,7 @@
 
 use brink_protocol::test_code::Provenance;
 
+use super::sources::is_frameworks;
 use crate::instrument::sites::is_users_code;
 use crate::instrument::sizes;
 use crate::ir::{Node, Opcode};
@@ -35,8 +36,23 @@ fn stored_in(variable: Node<'_>) -> Option<Vec<Node<'_>>> {
     Some(values)
 }
 
+/// Whether `address` lies in a parameter that a framework hands to the test, as GoogleTest's `GetParam()` does. Functions
+/// such as `std::get` may have taken it apart.
+fn is_parameter_of_test(address: Node<'_>) -> bool {
+    let is_standard = |call: &Node| {
+        call.callee()
+            .and_then(Node::function)
+            .is_some_and(|it| it.count_basic_blocks() > 0 && !is_users_code(it))
+    };
+    let calls = std::iter::successors(Some(base(address)), |call| {
+        (call.is_call() && is_standard(call)).then(|| call.arguments().first().copied().map(base))?
+    });
+    let mut symbols = calls.take(8).filter(|it| it.is_call()).filter_map(Node::callee_name);
+    symbols.any(|symbol| is_frameworks(symbol) && symbol.contains("8GetParam"))
+}
+
 /// What `value` is computed from. `None` if that may be a result of the library's.
-fn sources(value: Node<'_>) -> Option<Vec<Node<'_>>> {
+fn origins(value: Node<'_>) -> Option<Vec<Node<'_>>> {
     if let Some((function, position)) = value.parameter_of() {
         let calls = function.users().filter(|call| call.callee() == Some(function));
         return Some(calls.filter_map(|call| call.arguments().get(position).copied()).collect());
@@ -45,6 +61,7 @@ fn sources(value: Node<'_>) -> Option<Vec<Node<'_>>> {
         Some(Opcode::LLVMLoad) => match base(value.operand(0)) {
             table if table.is_constant_global() => Some(Vec::new()),
             variable if variable.is_variable() => stored_in(variable),
+            address if is_parameter_of_test(address) => Some(Vec::new()),
             _ => None,
         },
         Some(Opcode::LLVMCall | Opcode::LLVMInvoke) if value.is_real_call() => {
@@ -60,7 +77,7 @@ fn sources(value: Node<'_>) -> Option<Vec<Node<'_>>> {
 pub(super) fn of_number(number: Node<'_>) -> Provenance {
     let (mut values, mut next) = (vec![number], 0);
     while let Some(&value) = values.get(next).filter(|_| next < REACH) {
-        let Some(earlier) = sources(value) else { return Provenance::Received };
+        let Some(earlier) = origins(value) else { return Provenance::Received };
         for source in earlier.into_iter().filter(|source| !source.is_constant()) {
             if !values.contains(&source) {
                 values.push(source);

@@ -60,6 +60,11 @@ impl TestSources {
         Ok(())
     }
 
+    /// Whether the tests in `module` are known by more than their paths.
+    pub(super) fn are_certain_in(&self, module: &Module<'_>) -> bool {
+        !self.0.is_empty() || uses_framework(module)
+    }
+
     /// The functions of `module` that lie in such sources. A harness has its own input, and so has none.
     pub(super) fn functions_in<'c>(&self, module: &Module<'c>) -> Vec<FunctionValue<'c>> {
         if module.get_function("LLVMFuzzerTestOneInput").is_some() {
@@ -102,12 +107,14 @@ fn acts_like_test(module: &Module<'_>, path: &Path) -> bool {
     let has_telling_path = NAME_PARTS.iter().any(|part| names[0].contains(part))
         || names[0].starts_with("check")
         || names[1..].iter().any(|name| is_telling_folder(name));
+    let has_main = module.get_function("main").is_some_and(|main| main.count_basic_blocks() > 0);
+    uses_framework(module) || has_main && has_telling_path
+}
+
+fn uses_framework(module: &Module<'_>) -> bool {
     // A library that is built on GLib has its assertions too.
     let is_telling = |symbol: &str| is_frameworks(symbol) && !symbol.starts_with("g_assertion_");
-    module.get_functions().any(|function| match (Node::of(function).name(), function.count_basic_blocks()) {
-        (symbol, 0) => is_telling(symbol),
-        (symbol, _) => symbol == "main" && has_telling_path,
-    })
+    module.get_functions().any(|it| it.count_basic_blocks() == 0 && is_telling(Node::of(it).name()))
 }
 
 #[test]

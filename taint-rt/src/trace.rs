@@ -47,6 +47,8 @@ extern "C" fn __brink_trace(
     if follow::is_taping() {
         if matches!(op.action, Action::Output | Action::Outcome) {
             crate::tape::note(shared, Some(site), op, operands, [left, 0]);
+        } else if op.action == Action::Equal && left | right != 0 && op.taken(operands) {
+            crate::tape::note(shared, Some(site), op, operands, [left, right]);
         }
         return;
     }

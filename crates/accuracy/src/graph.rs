@@ -88,7 +88,7 @@ impl<'n> Graph<'n> {
             };
             let (operands, result) =
                 ([operand(0), operand(1)], Float::new(entry.types[1], entry.operands[2]));
-            if entry.action != Action::Output {
+            if !matches!(entry.action, Action::Output | Action::Equal) {
                 made.insert((entry.tags[2], result.split()), index);
             }
             Step {
@@ -100,6 +100,15 @@ impl<'n> Graph<'n> {
         };
         let steps = tape.iter().enumerate().map(step).collect();
         Graph { steps, inputs: inputs.len() }
+    }
+
+    /// The tests that have found two floats equal on the way to `output`. Those before an earlier output are left out,
+    /// unless its value was computed by then.
+    pub(crate) fn ties_before(&self, output: usize) -> impl Iterator<Item = usize> {
+        let action = |index: usize| self.steps[index].entry.action;
+        let computed = self.steps[output].sources().next().unwrap_or(output);
+        let start = (0..computed).rfind(|&index| action(index) == Action::Output).unwrap_or(0);
+        (start..output).filter(move |&index| action(index) == Action::Equal)
     }
 
     /// For each step, whether any of `outputs` is computed from it.

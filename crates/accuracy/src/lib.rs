@@ -79,6 +79,22 @@ impl Judge {
         sums
     }
 
+    /// Whether the run has taken a shortcut for two numbers that only rounding has made equal, as `if (x + 1 == 2) return y`
+    /// does. The shadow takes it too. It then lacks a term of about their difference, which must not matter to `output`.
+    fn rests_on_rounded_tie(
+        &mut self,
+        graph: &Graph<'_>,
+        exact: &Shadow<'_>,
+        output: usize,
+        threshold: f64,
+    ) -> bool {
+        let ties = Vec::from_iter(graph.ties_before(output));
+        let Some(better) = exact.values[output].as_ref().filter(|_| !ties.is_empty()) else { return false };
+        let gaps = Shadow::of(graph, &graph.needed_by(ties.iter().copied()), &|_| None, &mut self.0).values;
+        let matters = |gap: &wide::Wide| wide::log2(gap) >= wide::log2(better) + threshold.log2();
+        ties.iter().filter_map(|&tie| gaps[tie].as_ref()).any(matters)
+    }
+
     /// Judges `tape`, on which a relative error of `threshold` is too much. `callee` gives the function that a site calls.
     pub fn judge<'n>(
         &mut self,
@@ -104,6 +120,7 @@ impl Judge {
             Judgement { error: wrong.first().map_or(0.0, |worst| worst.0), losses: Vec::new() };
         wrong.retain(|&(error, ..)| error >= threshold);
         wrong.truncate(MOST_OUTPUTS);
+        wrong.retain(|&(.., index)| !self.rests_on_rounded_tie(&graph, &shadow, index, threshold));
 
         let movements =
             self.sensitivities(&graph, &shadow, &Vec::from_iter(wrong.iter().map(|&(.., index)| index)));

@@ -17,7 +17,8 @@ pub(crate) struct Shadow<'g> {
     /// Each constant that is π times a power of two, by its type's width and its magnitude, with its exact magnitude.
     /// With π as rounded, `sin(M_PI * x)` would have its roots, and a function its poles, in the wrong places.
     pis: FxHashMap<(u8, u128), Wide>,
-    /// The value of each step, or `None` where it is not needed or cannot be known.
+    /// The value of each step, or `None` where it is not needed or cannot be known. That of a test for equality is the
+    /// difference of its operands.
     pub(crate) values: Vec<Option<Wide>>,
 }
 
@@ -98,7 +99,7 @@ impl<'g> Shadow<'g> {
             // The tape lacks the addend of the one, and the second part of each number of the other.
             (_, Some("fma" | "complex_division")) => None,
             (Action::Add, _) => Some(wide::add(&a, &b)),
-            (Action::Sub, _) => Some(wide::sub(&a, &b)),
+            (Action::Sub | Action::Equal, _) => Some(wide::sub(&a, &b)),
             (Action::Mul, _) => Some(wide::mul(&a, &b)),
             (Action::Div, _) => Some(wide::div(&a, &b)),
             (Action::Convert, _) => Some(a),

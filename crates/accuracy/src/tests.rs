@@ -145,3 +145,36 @@ fn the_better_value_near_a_pole_takes_pi_as_exact_and_there_is_none_at_the_pole(
     assert_eq!(judge((-3f64).next_up(), cotangent).losses[0].inaccuracy.better, "716770000000000.0");
     assert!(judge(-3.0, cotangent).losses.is_empty());
 }
+
+#[test]
+fn there_is_no_better_value_after_a_shortcut_that_only_rounding_has_chosen() {
+    // Near 1, the logarithm of the gamma function is that of x + 1, less the logarithm of x. The first term is skipped at 2.
+    let log_gamma = |run: &Run, x| {
+        let (next, two) = (run.op(x, Add, ONE), (2.0, 0));
+        let rest = run.call("log", f64::ln, run.op(ONE, Div, x));
+        if next.0 == two.0 {
+            run.note(Equal, None, [next, two], 0.0);
+            return rest;
+        }
+        run.op(rest, Add, run.op(run.op(x, Sub, ONE), Mul, (0.422_784_335_098_467, 0)))
+    };
+    assert!(judge(1f64.next_down(), log_gamma).losses.is_empty());
+    // Three last bits below 1, the true value is 3 * 2^-53 times Euler's constant.
+    assert_eq!(judge(1.0 - 3.0 * 2f64.powi(-53), log_gamma).losses[0].inaccuracy.better, "1.92251e-16");
+
+    // A series ends when a term no longer changes its sum. That term is far below the result.
+    let series = |run: &Run, x| {
+        let (mut sum, mut term) = (ONE, ONE);
+        for count in 1.. {
+            term = run.op(run.op(term, Mul, x), Div, (count.into(), 0));
+            let next = run.op(sum, Add, term);
+            if next.0 == sum.0 {
+                run.note(Equal, None, [next, sum], 0.0);
+                break;
+            }
+            sum = next;
+        }
+        sum
+    };
+    assert_eq!(judge(-20.0, series).losses[0].inaccuracy.better, "2.06115e-9");
+}

@@ -11,7 +11,7 @@ pub const INPUT_TAG: u8 = 0x80;
 pub const LONGEST_TAPE: u32 = 1 << 18;
 
 /// The actions that a tape tells apart. A function goes by the name that its site has.
-const ACTIONS: [Action; 9] = [
+const ACTIONS: [Action; 10] = [
     Action::Add,
     Action::Sub,
     Action::Mul,
@@ -21,6 +21,7 @@ const ACTIONS: [Action; 9] = [
     Action::Scale,
     Action::Output,
     Action::Value,
+    Action::Equal,
 ];
 
 /// One entry of a tape.
@@ -28,7 +29,8 @@ const ACTIONS: [Action; 9] = [
 pub struct Entry {
     /// The operation's site, if it has one.
     pub site: Option<u32>,
-    /// One of C's operators, [`Action::Output`] for a value that is put out, or else [`Action::Value`].
+    /// One of C's operators, [`Action::Output`] for a value that is put out, [`Action::Equal`] for a test that has
+    /// found two floats equal, or else [`Action::Value`].
     pub action: Action,
     /// The type of the operands, and that of the result.
     pub types: [Type; 2],

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use brink_protocol::follow::{Role, Wrongness};
 use brink_protocol::{Checks, Idiom, Kind, Kinds};
-use serde::{Deserialize, Serialize};
+use serde::de::IntoDeserializer;
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::{FailingRange, FindingId, Flow, Inaccuracy, Operation, Place, PlaceId, Relations, Setup, Sink};
 
@@ -155,7 +156,7 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub minimized: Option<String>,
     /// The idiom that the operation is part of.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none", deserialize_with = "known_idiom")]
     pub idiom: Option<Idiom>,
     /// The compiler has shown that the shift never loses bits.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -221,6 +222,14 @@ pub struct Finding {
     pub found_at_execs: u64,
     /// How to run the target to see it again.
     pub setup: Setup,
+}
+
+/// Reads the name of an idiom. Earlier releases had one more, which now counts as none.
+fn known_idiom<'de, D: Deserializer<'de>>(name: D) -> Result<Option<Idiom>, D::Error> {
+    match Option::<String>::deserialize(name)?.filter(|name| name != "scaling") {
+        Some(name) => Idiom::deserialize(name.into_deserializer()).map(Some),
+        None => Ok(None),
+    }
 }
 
 pub(crate) fn is_zero(number: &u32) -> bool {

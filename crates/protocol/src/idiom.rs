@@ -14,8 +14,6 @@ pub enum Idiom {
     Rotation,
     /// `bits = bits << 8 | byte` on an unsigned variable.
     ShiftRegister,
-    /// `value << 12` on a signed value.
-    Scaling,
     /// `sum += byte` on an unsigned variable.
     Accumulator,
     /// `number + 1` on an unsigned value.

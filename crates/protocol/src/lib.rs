@@ -55,4 +55,4 @@ pub use word::Word;
 
 /// Raised on any change to the shared memory, the site table or the runtime's entry points.
 /// A target works only with a fuzzer of its own version.
-pub const VERSION: u32 = 12;
+pub const VERSION: u32 = 13;

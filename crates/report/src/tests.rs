@@ -97,13 +97,29 @@ fn a_group_has_the_verdict_of_its_worst_member_and_the_details_of_its_leader() {
     let folder = TempDir::new().unwrap();
     let campaign = campaign(&folder);
     let review = review(&campaign, [Verdict::Unknown, Verdict::Unknown, Verdict::Crash], true);
-    assert_eq!(outline(&review, Scope::Default), "crash 1, 1, fix: 3, fix: 2");
-    assert_eq!(outline(&review, Scope::All), "crash 1, 1, fix: 3, fix: 2, 3, of: 1, 2, of: 1");
+    assert_eq!(outline(&review, Scope::Default), "crash 1, 1, at 3, fix: 3, fix: 2");
+    assert_eq!(outline(&review, Scope::All), "crash 1, 1, at 3, fix: 3, fix: 2, 3, of: 1, 2, of: 1");
     let results = sarif(&review)["results"].take();
     let [result] = &results.as_array().unwrap()[..] else { panic!("{results}") };
     let related = result["relatedLocations"].as_array().unwrap().iter();
     assert_eq!(Vec::from_iter(related.map(|it| &it["physicalLocation"]["region"]["startLine"])), [3, 2]);
     assert_eq!(result["level"], "error");
+}
+
+#[test]
+fn a_groups_line_names_other_places_briefly_and_says_whose_reason_it_gives() {
+    let folder = TempDir::new().unwrap();
+    let campaign = campaign(&folder);
+    let mut review = review(&campaign, [Verdict::Unknown, Verdict::Unknown, Verdict::LikelyHarmful], true);
+    let place = Place { file: "lib/deep/b.c".into(), line: 7, ..Place::default() };
+    let text = "the result is written out at lib/deep/b.c:7".into();
+    review.findings[2].judgement.reasons.push(Reason { text, place: Some(place) });
+    let text = written(|out| crate::text(&review, &Scope::Default, out));
+    assert!(
+        text.contains("(+2 more) — in the related error at line 3, the result is written out at b.c:7\n"),
+        "{text}"
+    );
+    assert!(text.contains("\n  the group is likely-harmful, for the error at a.c:3:7 ["), "{text}");
 }
 
 #[test]

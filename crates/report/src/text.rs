@@ -80,6 +80,10 @@ impl Writer<'_> {
             write_note(&format!("witness: \"{text}\""), out)?;
         }
         let definedness = wording::definedness(finding).map(|text| format!("; {text}")).unwrap_or_default();
+        let group = &review.groups[reviewed.group];
+        if let Some(verdict) = wording::group_verdict(review, group).filter(|_| group.leader == index) {
+            write_note(&format!("the group is {verdict}"), out)?;
+        }
         write_note(&format!("verdict: {}{definedness}", judgement.verdict.name()), out)?;
         for reason in judgement.reasons.iter().take(self.limit) {
             write_note(&format!("reason: {}", reason.text), out)?;
@@ -91,10 +95,10 @@ impl Writer<'_> {
                 write_excerpt(place.line, self.sources.at(place, 0), out)?;
             }
         }
-        let (group, related) = (&review.groups[reviewed.group], |label: &str, other: &Reviewed| {
+        let related = |label: &str, other: &Reviewed| {
             let finding = &other.stored.finding;
             format!("{label}: {}: {} [{}]", position(&finding.place), wording::brief(other), finding.id())
-        });
+        };
         if group.leader == index {
             let crash = review.crash_of(group);
             crash.map(|crash| write_note(&related("leads to", crash), out)).transpose()?;

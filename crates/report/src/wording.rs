@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use brink_campaign::{Campaign, FailingRange, Finding, Inaccuracy, Operation, Operator, Place, SiteCounts};
 use brink_protocol::{Action, Kind, Number};
-use brink_triage::{Fold, Group, Review, Reviewed};
+use brink_triage::{Fold, Group, Reason, Review, Reviewed};
 
 use crate::witness::Witness;
 
@@ -122,24 +122,47 @@ pub(crate) fn summary(finding: &Finding) -> String {
     }
 }
 
+/// `place` in few words, for a reader who has just seen `seen`: by its line alone, or with its file's last name.
+fn nearby(place: &Place, seen: &Place) -> String {
+    match place.file.rsplit('/').next().filter(|_| place.path != seen.path) {
+        Some(name) => format!("{name}:{}", place.line),
+        None => format!("line {}", place.line),
+    }
+}
+
 /// Why `group` has its place in the list, unless its leader's line says so already.
 pub(crate) fn ground(review: &Review, group: &Group) -> Option<String> {
     let leader = &review.findings[group.leader];
     let worst = review.worst_member(group).unwrap_or(leader);
-    let finding = &worst.stored.finding;
+    let (finding, seen) = (&worst.stored.finding, &leader.stored.finding.place);
     if leader.is_extreme {
         return Some(EXTREME.into());
     }
     if !std::ptr::eq(worst, leader) && finding.signal.is_some() {
-        return Some(format!("leads to a crash at {}", position(&finding.place)));
+        return Some(format!("leads to a crash at {}", nearby(&finding.place, seen)));
     }
     let is_evident = finding.operation.is_none() || finding.returned.is_some();
-    let reason = &worst.judgement.reasons.first().filter(|_| !is_evident)?.text;
+    let Reason { text, place } = worst.judgement.reasons.first().filter(|_| !is_evident)?;
     // The story of an overrun starts with the error, which the line has told.
-    let reason = reason.split_once(" go wrong; ").map_or(&**reason, |(_, rest)| rest);
-    let is_own = (&finding.place.path, finding.place.line)
-        == (&leader.stored.finding.place.path, leader.stored.finding.place.line);
-    Some(if is_own { reason.into() } else { format!("from {}, {reason}", position(&finding.place)) })
+    let mut reason = text.split_once(" go wrong; ").map_or(&**text, |(_, rest)| rest).to_owned();
+    if let Some(place) = place {
+        reason = reason
+            .replace(&format!(" at {}:{}", place.file, place.line), &format!(" at {}", nearby(place, seen)));
+    }
+    let is_own = (&finding.place.path, finding.place.line) == (&seen.path, seen.line);
+    Some(if is_own {
+        reason
+    } else {
+        format!("in the related error at {}, {reason}", nearby(&finding.place, seen))
+    })
+}
+
+/// The verdict of `group` and the member that gives it, if the leader's own verdict is less severe.
+pub(crate) fn group_verdict(review: &Review, group: &Group) -> Option<String> {
+    let worst = review.worst_member(group)?;
+    let (verdict, finding) = (worst.judgement.verdict.name(), &worst.stored.finding);
+    let reason = worst.judgement.reasons.first().map(|it| format!(": {}", it.text)).unwrap_or_default();
+    Some(format!("{verdict}, for the error at {} [{}]{reason}", position(&finding.place), finding.id()))
 }
 
 /// Whether the language leaves the finding's operation undefined, if it has one.

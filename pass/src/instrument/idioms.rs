@@ -339,7 +339,6 @@ pub(super) fn of(guard: &Probe<'_>) -> Option<Idiom> {
         .then_some(Idiom::ShiftRegister),
         (action == Action::Shl).then(|| of_shift(left, result)).flatten(),
         keeps_low_bits(result).then_some(Idiom::LowBits),
-        (action == Action::Shl && guard.op.left.is_signed() && right.is_constant()).then_some(Idiom::Scaling),
         (is_unsigned
             && (action == Action::Sub && left.is_null()
                 || action == Action::Add && (is_complement(left) || has_top_bit(right))))

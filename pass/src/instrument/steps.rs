@@ -85,9 +85,9 @@ pub(super) fn add_checked<'c>(
     add_with(sites, Step { op, flags: signed.map(|side| Step::WAS_SIGNED[side]).sum() }, guard, values, after)
 }
 
-/// Marks the integer operations among `body` that are no step yet.
+/// Marks the operations on integers among `body` that are no step yet.
 pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<()> {
-    for &at in body.iter().filter(|at| !at.is_check_code() && at.int_bits() >= Some(8)) {
+    for &at in body.iter().filter(|at| !at.is_check_code()) {
         let (action, class) = match at.opcode() {
             Some(LLVMAdd) => (Action::Add, Class::Either),
             Some(LLVMSub) => (Action::Sub, Class::Either),
@@ -102,10 +102,14 @@ pub(super) fn mark<'c>(sites: &mut Sites<'_, 'c>, body: &[Node<'c>]) -> Result<(
             Some(LLVMSDiv) => (Action::Div, Class::Signed),
             Some(LLVMSRem) => (Action::Rem, Class::Signed),
             Some(LLVMAShr) => (Action::Shr, Class::Signed),
+            Some(LLVMSIToFP) => (Action::Convert, Class::Signed),
             _ => continue,
         };
         let values = [at.operand(0), at.operand(usize::from(action != Action::Convert)), at];
-        let types = values.map(|value| value.int_bits().map(|bits| Type { class, bits }));
+        let types = values.map(|value| {
+            let integer = value.int_bits().filter(|&bits| bits >= 8).map(|bits| Type { class, bits });
+            integer.or(value.float_bits().map(Type::float))
+        });
         if let ([Some(left), Some(right), Some(result)], Some(after)) = (types, at.next())
             && !sites.stepped.contains(&at)
             && may_have_label(sites, &values[..2])

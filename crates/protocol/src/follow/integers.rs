@@ -13,6 +13,16 @@ pub fn is_narrow_mask(mask: u128, bits: u8) -> bool {
     u128::BITS - mask.leading_zeros() <= (bits * 3 / 4).max(8).min(bits - 1) || mask.count_ones() <= bits / 4
 }
 
+/// Whether `op` wraps, and stands for its exact result all the same, so that a later wrap may undo this one. An unsigned
+/// sum or product does not: it may have added a negative number, and then its wrapped result is the right one.
+pub(super) fn may_be_undone(op: Op, operands: &Operands) -> bool {
+    match (op.action, op.left.class) {
+        (Action::Sub, Class::Unsigned) => operands[0] < operands[1],
+        (Action::Add | Action::Sub | Action::Mul, Class::Signed) => op.fired(operands).is_some(),
+        _ => false,
+    }
+}
+
 impl Follower {
     /// The type in which the followed error wraps.
     fn wrapped_type(&self) -> Option<Type> {
@@ -28,6 +38,16 @@ impl Follower {
         }
     }
 
+    /// The result that `op` would have if no earlier operation had wrapped either.
+    fn exact_despite_earlier(&self, op: Op, operands: &Operands, labels: [u8; 3]) -> Option<i128> {
+        let [left, right] = [0, 1].map(|side| {
+            let (ty, raw, label) = ([op.left, op.right][side], operands[side], labels[side]);
+            let earlier = self.earlier.get(raw & op.result.mask()).filter(|_| label & EARLIER != 0);
+            earlier.or(self.exact(ty, raw, label))
+        });
+        apply(op.action, left?, right?)
+    }
+
     /// The step at which the followed error occurs.
     pub(super) fn wrap(&mut self, step: Step, operands: &Operands, labels: [u8; 3]) -> (u8, Option<Use>) {
         let (op, [left, right, result]) = (step.op, *operands);
@@ -39,13 +59,7 @@ impl Follower {
         if self.kind == Kind::ShiftOverflow && !op.loses_bits(operands) && labels[0] & WRONG == 0 {
             return (NEGATIVE, None);
         }
-        let operand = |ty, raw: u128, label: u8| {
-            let earlier = self.exact.get(raw & op.result.mask()).filter(|_| label & EARLIER != 0);
-            earlier.or(self.exact(ty, raw, label))
-        };
-        let exact = operand(op.left, left, labels[0])
-            .zip(operand(op.right, right, labels[1]))
-            .and_then(|(left, right)| apply(op.action, left, right));
+        let exact = self.exact_despite_earlier(op, operands, labels);
         if exact == Some(value(op.result, result)) && inherited & DERIVED == 0 {
             return (0, Some(UNDONE));
         }
@@ -84,17 +98,23 @@ impl Follower {
         // The guard of a narrowed operation has the operands of the wide one, which has had a step of its own.
         let is_repeat = op.is_narrowed();
         let label = labels[2] & !if is_repeat { 0 } else { EARLIER };
-        if label & WRONG == 0
-            && op.action == Action::Sub
-            && op.fired(operands) == Some(Kind::UnsignedUnderflow)
-        {
-            let exact = value(op.left, operands[0]) - value(op.right, operands[1]);
-            self.exact.set(result & op.result.mask(), Some(exact));
-            return (label | EARLIER, None);
+        let carries_earlier = (labels[0] | labels[1]) & EARLIER != 0
+            && matches!(op.action, Action::Add | Action::Sub | Action::Mul);
+        if label & WRONG == 0 && (carries_earlier || may_be_undone(op, operands)) {
+            let exact = self.exact_despite_earlier(op, operands, labels);
+            if exact.is_some_and(|exact| exact != value(op.result, result)) {
+                self.earlier.set(result & op.result.mask(), exact);
+                return (label | EARLIER, None);
+            }
         }
         let Some(wrapped) = self.wrapped_type().filter(|_| !is_repeat && label != 0) else {
             return (label, None);
         };
+        if op.result.is_float() {
+            let is_exact = label & WRONG == WRAPPED
+                && self.exact(op.left, operands[0], label) == Some(value(op.left, operands[0]));
+            return if is_exact { (0, Some(UNDONE)) } else { (label, None) };
+        }
         if label & WRONG == 0 {
             let is_unsigned = op.result.class == Class::Unsigned && op.result.bits <= wrapped.bits;
             let stays_negative = signed(op.result, result) < 0 && !is_unsigned;
@@ -104,9 +124,18 @@ impl Follower {
             return (NEGATIVE, Some(Use::new(Role::SignedReading, Wrongness::Signed)));
         }
         if self.extracts(step, operands, labels, wrapped) {
-            return (0, Some(Use::new(Role::Extraction, Wrongness::Wrong)));
+            return (0, Some(UNDONE));
         }
         let sides = [0, 1].map(|side| self.exact([op.left, op.right][side], operands[side], labels[side]));
+        // A signed division or shift reads a difference that is just below zero as the number that it is.
+        if op.left.class == Class::Signed
+            && matches!(op.action, Action::Div | Action::Rem | Action::Shr)
+            && label & DERIVED == 0
+            && labels[1] & WRONG == 0
+            && sides[0] == Some(value(op.left, operands[0]))
+        {
+            return (NEGATIVE, Some(UNDONE));
+        }
         // A difference just below zero is as wrong in a narrower type as it was in its own.
         let is_just_below = op.action == Action::Convert
             && sides[0].is_some_and(|exact| exact < 0 && exact == signed(op.result, result));

@@ -29,7 +29,7 @@ pub mod label {
     pub const STRICT: u8 = 8;
     /// The value is right and negative, so that it does harm only as a size or an index.
     pub const NEGATIVE: u8 = 16;
-    /// The value is the result of another unsigned underflow, which the followed error may undo.
+    /// The value comes from a wrap at another place, which the followed error may undo.
     pub const EARLIER: u8 = 32;
     /// Either sort of wrong value.
     pub const WRONG: u8 = WRAPPED | DERIVED;
@@ -81,15 +81,14 @@ listed! {
         Match,
         /// A signed operation or comparison, for which unsigned arithmetic on negative values has given the right result.
         SignedReading,
-        /// A comparison that tests both ends of a range, by way of the wrap.
-        RangeTest,
-        /// A comparison that detects the wrap.
+        /// A comparison that relies on the wrap: it detects it, or tests both ends of a range at once.
+        #[cfg_attr(feature = "table", serde(alias = "range-test"))]
         WrapTest,
         /// A comparison that goes as it would have with the exact result.
         Check,
-        /// The reading of some bits from a shift register.
-        Extraction,
-        /// An operation that wraps back, and so gives the exact result.
+        /// An operation that gives the exact result after all. It wraps back, reads the value as the negative number that it
+        /// stands for, or reads the bits that a shift register has kept.
+        #[cfg_attr(feature = "table", serde(alias = "extraction"))]
         Undoing,
     }
 }
@@ -165,10 +164,10 @@ impl Step {
         self.flags & flag != 0
     }
 
-    /// Whether a [`Follower`] must see this step although no value has a label. An underflow may be undone later.
+    /// Whether a [`Follower`] must see this step although no value has a label. A wrap may be undone later.
     #[inline]
     pub fn matters_unlabelled(self, operands: &Operands) -> bool {
-        self.op.action == crate::Action::Sub && !self.op.left.is_signed() && operands[0] < operands[1]
+        integers::may_be_undone(self.op, operands)
     }
 
     /// The bytes of this value in memory.
@@ -207,6 +206,8 @@ pub struct Follower {
     reads_as_signed: bool,
     firing: Option<Firing>,
     exact: exact::Table,
+    /// The exact values of those that have the label [`EARLIER`](label::EARLIER).
+    earlier: exact::Table,
     misled: Option<sinks::Misled>,
     short_blocks: overruns::ShortBlocks,
 }
@@ -221,6 +222,7 @@ impl Follower {
             reads_as_signed: false,
             firing: None,
             exact: exact::Table::new(),
+            earlier: exact::Table::new(),
             misled: None,
             short_blocks: overruns::ShortBlocks::new(),
         }

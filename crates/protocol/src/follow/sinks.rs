@@ -229,7 +229,7 @@ impl Follower {
         };
         if is_first && self.idiom == Some(Idiom::RangeTest) && op.action != Action::Equal {
             self.misled = Some(passed);
-            return Some(Use::new(Role::RangeTest, form));
+            return Some(Use::new(Role::WrapTest, form));
         }
         if role == Role::MisledCheck || role == Role::Match && labels[side] & DERIVED == 0 {
             let limit = value(op.left, other) as u128 & u128::from(u64::MAX);

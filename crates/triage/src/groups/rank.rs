@@ -2,7 +2,7 @@
 
 use brink_campaign::{Campaign, Finding, Operation, Operator, Sink};
 use brink_protocol::follow::{Role, Wrongness};
-use brink_protocol::{Action, Kind};
+use brink_protocol::{Action, Kind, Kinds};
 
 use crate::{Reviewed, Verdict};
 
@@ -26,6 +26,8 @@ pub(super) enum Evidence {
     UndefinedInCall,
     Unknown,
     UnknownInCall,
+    /// No harm is seen, and it is most likely meant: a defined wrap that most runs have, or a shift that loses no bits.
+    Habitual,
     /// A [counter](is_mere_counter) that needs a huge input.
     Counter,
     /// A hang or a lack of memory that the run's options ask for.
@@ -37,8 +39,12 @@ pub(super) enum Evidence {
 
 /// Whether `finding` occurs in so many runs that it explains nothing.
 pub(super) fn is_common(campaign: &Campaign, finding: &Finding) -> bool {
-    finding.on_seed
-        && campaign.guards.get(finding.id()).is_some_and(|guard| 2 * guard.fired_traces > guard.traces)
+    finding.on_seed && is_frequent(campaign, finding)
+}
+
+/// Whether `finding` occurs on more than half of the traces through its place.
+fn is_frequent(campaign: &Campaign, finding: &Finding) -> bool {
+    campaign.guards.get(finding.id()).is_some_and(|guard| 2 * guard.fired_traces > guard.traces)
 }
 
 pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
@@ -56,6 +62,8 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     };
     let is_remote =
         finding.out_of_memory || finding.place.line == 0 || finding.last_words.iter().any(is_heap_complaint);
+    let is_habitual = finding.lossless_shift().is_some()
+        || is_frequent(campaign, finding) && !finding.is_undefined() && !Kinds::FLOAT.has(finding.kind);
     match reviewed.judgement.verdict {
         Verdict::LikelyBenign => Evidence::Benign,
         _ if reviewed.is_extreme => Evidence::Extreme,
@@ -72,6 +80,7 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
         }
         Verdict::LikelyHarmful if risks_memory => Evidence::MemoryAtRisk,
         Verdict::LikelyHarmful => Evidence::Harm,
+        Verdict::Unknown if is_habitual => Evidence::Habitual,
         Verdict::Unknown if finding.is_undefined() => Evidence::Undefined,
         Verdict::Unknown => Evidence::Unknown,
     }

@@ -1,6 +1,7 @@
 //! Each rule of grouping, with a case that it must not join.
 
 use brink_campaign::{Campaign, Finding, StoredFinding};
+use brink_protocol::follow::Role;
 use serde_json::{Value, json};
 
 use crate::{Criteria, Review, sample};
@@ -181,4 +182,22 @@ fn an_underflow_is_not_harmful_if_the_call_returns_a_finite_result() {
         crate::judge(&Campaign { findings: vec![stored], ..Campaign::default() }, 1.0)[0].verdict.name()
     };
     assert_eq!(["0.5", "inf"].map(verdict), ["unknown", "likely-harmful"]);
+}
+
+#[test]
+fn a_shift_that_loses_no_bits_comes_after_other_findings_with_no_harm_seen() {
+    let shift = at(1, json!({ "kind": "shift-overflow", "operation": "shl", "operands": ["-3", "2"] }));
+    let wrap = at(2, json!({ "kind": "unsigned-overflow", "type": "u32" }));
+    assert_eq!(groups(&[&shift, &wrap, &at(3, json!({}))]), "3 2 1");
+}
+
+#[test]
+fn the_idioms_and_roles_of_earlier_releases_are_still_read() {
+    let sinks = ["range-test", "extraction"].map(|role| {
+        json!({ "role": role, "form": "wrong", "operation": "", "file": "", "path": "", "line": 1, "column": 1, "function": "" })
+    });
+    let finding = at(1, json!({ "idiom": "scaling", "flow": { "sinks": sinks, "cut_short": false } }));
+    assert!(finding.idiom.is_none() && at(1, json!({ "idiom": "hash" })).idiom.is_some());
+    let roles = Vec::from_iter(finding.flow.unwrap().sinks.iter().map(|sink| sink.role));
+    assert_eq!(roles, [Role::WrapTest, Role::Undoing]);
 }

@@ -25,8 +25,10 @@ pub(super) fn evidence(verdict: impl Into<Option<Verdict>>, text: impl Into<Stri
 /// The evidence that `sink` is.
 pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evidence {
     let Sink { role, form, operation, place, crashes, .. } = sink;
+    let verdict = verdict.into();
+    let is_harm = verdict == Some(LikelyHarmful);
     let subject = match form {
-        _ if matches!(role, Role::Undoing | Role::Extraction | Role::SignedReading) => "the result",
+        _ if matches!(role, Role::Undoing | Role::SignedReading) => "the result",
         Wrongness::Modular => "a value reduced from the result",
         Wrongness::Finite => "a finite value computed from the result",
         Wrongness::Wrong | Wrongness::Signed | Wrongness::Tiny => "the result",
@@ -49,17 +51,17 @@ pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evide
             "is right for an operand that was negative".into()
         }
         Role::SignedReading => "is read as signed, and is then right,".into(),
-        Role::RangeTest => "meets a test for both ends of a range".into(),
-        Role::WrapTest => "meets a test for the wrap".into(),
+        Role::WrapTest => "meets a test that relies on the wrap".into(),
+        Role::Check if is_harm => "decides a check".into(),
         Role::Check => "meets a check that goes as it would with the exact result".into(),
-        Role::Extraction => "is a shift register, of which only right bits are read".into(),
-        Role::Undoing => "wraps back to the exact value".into(),
+        Role::Undoing => "gives the exact value after all".into(),
     };
     let then = match (role, operation.as_str()) {
         (Role::BypassedCheck, "address") => ", and an index then leaves its object".into(),
         (Role::BypassedCheck, "access") => ", and the run then touches memory that it must not".into(),
         (Role::BypassedCheck, "free" | "delete") => format!(", and the run then calls {operation}"),
         (Role::BypassedCheck, _) => format!(", and what was checked then becomes the size of {operation}"),
+        (Role::Check, _) if is_harm => ", which other inputs may turn the wrong way".into(),
         _ => String::new(),
     };
     let text = format!(
@@ -68,7 +70,7 @@ pub(super) fn of_sink(sink: &Sink, verdict: impl Into<Option<Verdict>>) -> Evide
         place.line,
         if *crashes { ", where the run crashes" } else { "" }
     );
-    let verdict = if *crashes { Some(Crash) } else { verdict.into() };
+    let verdict = if *crashes { Some(Crash) } else { verdict };
     let role = Some(if *role == Role::BypassedCheck { Role::MisledCheck } else { *role });
     Evidence { verdict, reason: Reason { text, place: Some(place.clone()) }, role }
 }

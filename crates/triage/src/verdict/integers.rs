@@ -1,8 +1,8 @@
 //! The evidence on an integer error.
 
-use brink_campaign::Sink;
+use brink_campaign::{Finding, Operator, Sink};
 use brink_protocol::follow::{Role, Wrongness};
-use brink_protocol::{Effect, Idiom, Int, Kind, Number};
+use brink_protocol::{Action, Effect, Idiom, Int, Kind, Number};
 
 use super::Verdict::{self, LikelyBenign, LikelyHarmful, Unknown};
 use super::evidence::{Evidence, Facts, evidence, of_sink};
@@ -13,7 +13,6 @@ fn describe(idiom: Idiom) -> &'static str {
         Idiom::BitField => "the shift packs or extracts bits",
         Idiom::Rotation => "the shift is part of a rotation or a swap of bytes",
         Idiom::ShiftRegister => "it shifts a variable in place",
-        Idiom::Scaling => "it scales a signed value by a fixed power of two",
         Idiom::Accumulator => "it adds to a running sum",
         Idiom::Counter => "it steps a counter",
         Idiom::Serial => "the sign of the difference orders two sequence numbers",
@@ -38,14 +37,12 @@ impl Facts<'_> {
         )
     }
 
-    /// Whether that is so, or the wrap is as frequent as those of a bit reader, a checksum or a byte's arithmetic.
+    /// Whether that is so, or the wrap is as frequent as those of a bit reader or a checksum.
     fn is_meant(&self) -> bool {
-        let is_byte = self.finding.operation.as_ref().is_some_and(|it| it.ty.bits <= 8 && !it.ty.is_signed());
         match self.finding.idiom {
-            _ if self.is_meant_by_idiom() => true,
             Some(Idiom::ShiftRegister) => self.is_common(),
             Some(Idiom::Accumulator) => self.is_usual(),
-            _ => is_byte && self.is_common(),
+            _ => self.is_meant_by_idiom(),
         }
     }
 
@@ -71,7 +68,7 @@ impl Facts<'_> {
     /// The evidence of a left shift that has lost no bits on any witness.
     fn lossless_shift(&self, is_negative: bool) -> Evidence {
         let finding = self.finding;
-        let is_scaling = finding.idiom == Some(Idiom::Scaling) && is_negative && self.is_ordinary();
+        let is_scaling = is_negative && self.is_common();
         if self.packs_negative_byte() {
             evidence(
                 Unknown,
@@ -89,20 +86,33 @@ impl Facts<'_> {
         }
     }
 
+    /// Whether it is an unsigned sum with a small negative number of the program's own, such as a step back that a table
+    /// gives. That is a subtraction. The input has no part in it, and a seed has it too.
+    fn adds_own_negative(&self) -> bool {
+        let Finding { kind, operation: Some(sum), on_seed: true, bytes, .. } = self.finding else {
+            return false;
+        };
+        let is_small_negative = |operand: &Number| matches!(operand, Number::Int(it) if it.magnitude.abs_diff(sum.ty.mask()) < 1 << 16);
+        (*kind, &sum.operator) == (Kind::UnsignedOverflow, &Operator::Builtin(Action::Add))
+            && sum.ty.bits >= 32
+            && bytes.is_empty()
+            && sum.operands.iter().any(is_small_negative)
+    }
+
     /// Whether the use `sink` shows harm.
     fn is_harm(&self, sink: &Sink) -> bool {
         let is_signed_error =
             self.is_signed_wrap() && !self.finding.is_lossy_under(self.finding.setup.checks);
         match sink.role {
             _ if sink.form == Wrongness::Modular => false,
-            Role::Size | Role::Outside | Role::Divisor | Role::BypassedCheck => true,
+            Role::Outside => true,
+            Role::Size | Role::BypassedCheck => !self.adds_own_negative(),
             _ if self.is_meant() => false,
-            Role::Output => is_signed_error || self.finding.is_undefined(),
-            // No author intends an undefined result, so any use that changes the run is harm.
-            Role::Escape | Role::Offset | Role::MisledCheck | Role::Address => {
-                self.finding.is_undefined() && self.finding.lossless_shift().is_none() && !sink.clamps
-            }
-            _ => false,
+            Role::Divisor if !self.is_common() && !self.finding.on_seed => true,
+            Role::Output if is_signed_error => true,
+            Role::SignedReading | Role::Undoing => false,
+            // No author intends an undefined result, so it is harm that the program uses one at all.
+            _ => self.finding.is_undefined() && self.finding.lossless_shift().is_none(),
         }
     }
 
@@ -110,25 +120,18 @@ impl Facts<'_> {
     fn is_explained(&self, sink: &Sink) -> bool {
         let (idiom, is_modular) = (self.finding.idiom, sink.form == Wrongness::Modular);
         match sink.role {
-            Role::Divisor if self.is_meant() => true,
-            Role::Divisor => {
-                self.sinks().iter().any(|it| (it.role, it.form) == (Role::SignedReading, Wrongness::Modular))
-            }
+            Role::Divisor => self.is_meant(),
             Role::Size | Role::Outside | Role::BypassedCheck | Role::Offset => false,
             Role::Escape => is_modular && (self.is_meant() || self.is_usual()),
-            Role::SignedReading if self.finding.kind == Kind::ShiftOverflow => self.is_meant(),
             Role::SignedReading => is_modular || self.is_common() || self.is_meant(),
-            Role::RangeTest | Role::WrapTest | Role::Check | Role::Extraction | Role::Undoing => true,
+            Role::WrapTest | Role::Check | Role::Undoing => true,
             // A deadline that wraps on every run is still wrong. A checksum or a bit reader is there to be tested.
-            Role::MisledCheck => match idiom {
-                Some(Idiom::ShiftRegister) => self.is_meant(),
-                Some(Idiom::Counter) => false,
-                _ => self.is_meant_by_idiom() || self.is_meant() && sink.operation == "eq",
-            },
+            Role::MisledCheck => {
+                self.is_meant() && (idiom != Some(Idiom::Accumulator) || sink.operation == "eq")
+            }
             _ if is_modular || self.is_meant() || sink.form == Wrongness::Signed && self.is_usual() => true,
             // A checksum or a sequence number is there to be found equal to another.
             Role::Match => matches!(idiom, Some(Idiom::Accumulator | Idiom::Counter)) || self.is_common(),
-            Role::Address => matches!(idiom, Some(Idiom::Counter | Idiom::ShiftRegister)),
             _ => false,
         }
     }

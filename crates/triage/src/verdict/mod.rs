@@ -27,7 +27,7 @@ pub const DEFAULT_THRESHOLD: f64 = 0.95;
 pub enum Verdict {
     /// The error ends the run.
     Crash,
-    /// Harm has been seen.
+    /// A sign of harm has been seen.
     LikelyHarmful,
     /// No harm has been seen, and none has been ruled out.
     Unknown,

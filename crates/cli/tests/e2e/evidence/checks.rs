@@ -86,3 +86,22 @@ fn a_use_inside_the_standard_library_is_shown_at_the_users_call() {
     );
     assert!(!report.contains("/usr/"), "{report}");
 }
+
+#[test]
+fn a_value_that_is_exact_again_when_it_is_used_does_no_harm() {
+    let source = "volatile long long ret = 922337203685477584; volatile unsigned long low; volatile int top = 2147483647, kept;
+        volatile unsigned few = 3; volatile int back = -3; int main(void) {
+          long long tens = ret * 10; // is: unknown: undefined
+          if (9223372036854775807 - tens < 8) puts(\"range\"); // is: unknown: undefined
+          int sum = top + 9; // is: unknown: undefined
+          sum += 4;
+          printf(\"%d\", sum - 20); // is: unknown: undefined
+          kept = 1 / ((double)(long)(low - 2147483647L - 1) + 2147483649.0); // is: likely-benign: exact value
+          kept = 70 / ((int)(few - 8) / 2); // is: likely-benign: exact value
+          kept = 7 / (double)(few - 8); // is: likely-harmful: divisor
+          unsigned length = few + 2u + back; // is: unknown: reduced
+          void *volatile block = malloc(length - 8); // is: likely-harmful: size of malloc
+          if (top * 3 > 0) puts(\"positive\"); // is: likely-harmful: decides a check
+        }";
+    assert_verdicts("-O1", "-E 1 --checks integer", source);
+}

@@ -18,14 +18,11 @@ struct Run(RefCell<Vec<(Entry, Option<&'static str>)>>);
 impl Run {
     fn note(&self, action: Action, name: Option<&'static str>, [a, b]: [Value; 2], result: f64) -> Value {
         let (index, operands) = (self.0.borrow().len(), [a.0, b.0, result].map(|it| it.to_bits().into()));
-        let entry = Entry::new(
-            Some(index as u32),
-            Op::uniform(action, Type::float(64)),
-            operands,
-            [a.1, b.1, index as u8 + 1],
-        );
+        let tag = (index % usize::from(INPUT_TAG - 1)) as u8 + 1;
+        let entry =
+            Entry::new(Some(index as u32), Op::uniform(action, Type::float(64)), operands, [a.1, b.1, tag]);
         self.0.borrow_mut().push((entry.unwrap(), name));
-        (result, index as u8 + 1)
+        (result, tag)
     }
 
     fn op(&self, a: Value, action: Action, b: Value) -> Value {

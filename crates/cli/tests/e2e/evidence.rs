@@ -115,18 +115,19 @@ fn a_seed_settles_nothing() {
 }
 
 #[test]
-fn on_a_seed_a_step_back_and_a_divisor_are_no_signs_of_harm() {
+fn a_step_back_and_a_divisor_on_a_seed_are_unknown_and_so_is_a_huge_negative_offset() {
     let source =
         "volatile unsigned back = -5, here = 53, kept; int main(void) { unsigned v[2]; fread(v, 4, 2, stdin);
         void *volatile block = malloc(back + here);
         block = malloc(v[0] + here);
-        kept = 7 / (v[1] << 16); }";
+        kept = 7 / (v[1] << 16);
+        int offset = ~v[1]; if (0x1010120u + offset > 99) puts(\"far\"); }";
     let sandbox = Sandbox::with_program("-O1", source);
     sandbox.write("seed", [0xfb, 0xff, 0xff, 0xff, 1, 1, 1, 1]).ok("brink fuzz -i seed -o out -E 1 -- ./a");
     let verdicts = Vec::from_iter(
         sandbox.findings().iter().map(|it| format!("{} {}", it["line"], text(&it["verdict"]))),
     );
-    assert_eq!(verdicts, ["2 unknown", "3 likely-harmful", "4 unknown"]);
+    assert_eq!(verdicts, ["2 unknown", "3 likely-harmful", "4 unknown", "5 unknown"]);
 }
 
 #[test]

@@ -269,7 +269,10 @@ impl<'r> Links<'r> {
                 earlier.operation.as_ref().is_some_and(|it| it.signature() == operation.signature());
             let is_untainted = |it: &Finding| it.examined && it.bytes.is_empty();
             let is_alike = match function(earlier) == function(finding) {
-                true => sole_variable(finding).is_some_and(|name| Some(name) == sole_variable(earlier)),
+                true => match (sole_variable(finding), sole_variable(earlier)) {
+                    (None, None) => shares_value && class(earlier) == class(finding),
+                    (own, other) => own == other,
+                },
                 false => shares_value && is_untainted(finding) && is_untainted(earlier),
             };
             if is_alike && symptom(finding).is_none() && self.needs(index, other) {

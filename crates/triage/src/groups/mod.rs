@@ -109,20 +109,27 @@ fn ranked(
     };
     groups.sort_by_cached_key(standing);
 
-    // One overrun crashes a function on many lines. Each further crash there waits until other bugs have had their turn.
+    // One missing check shows on many lines of a function. Each further group there waits until other bugs have had their turn.
     let function = |index: usize| {
         let place = &findings[index].stored.finding.place;
         (findings[index].fold(), &place.path, place.function.split('(').next())
     };
-    let mut crashing = BTreeSet::new();
+    let mut listed = BTreeSet::new();
     let with_standing = |group: Group| {
         let (fold, evidence, oddity) = standing(&group);
-        let is_further = evidence == Some(Evidence::Crash) && crashing.contains(&function(group.leader));
+        let evidence = evidence.map(|evidence| match evidence {
+            _ if !listed.contains(&function(group.leader)) => evidence,
+            Evidence::Crash => Evidence::RemoteCrash,
+            Evidence::MemoryAtRisk | Evidence::Harm | Evidence::Hang | Evidence::Undefined => {
+                Evidence::Further
+            }
+            _ => evidence,
+        });
         let crashes = group
             .all()
             .filter(|&index| index == group.leader || findings[index].stored.finding.operation.is_none());
-        crashing.extend(crashes.map(function));
-        ((fold, if is_further { Some(Evidence::RemoteCrash) } else { evidence }, oddity), group)
+        listed.extend(crashes.map(function));
+        ((fold, evidence, oddity), group)
     };
     let mut ranked = Vec::from_iter(groups.into_iter().map(with_standing));
     ranked.sort_by_key(|(standing, _)| *standing);

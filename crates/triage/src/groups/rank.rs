@@ -17,7 +17,11 @@ pub(super) enum Evidence {
     Harm,
     /// The run has no memory left, the allocator finds its heap broken, or the place is unknown. The bug is elsewhere.
     RemoteCrash,
+    /// The run is slow, which may be all that its input asks for.
+    Hang,
     Undefined,
+    /// An error in a function where a higher group has one too.
+    Further,
     /// The harm is that of a defined wrap which most runs have, so its author may well know of it.
     CommonHarm,
     /// Only a call in a test reaches it, so it may need an argument that no caller passes. It crashes or does harm.
@@ -26,7 +30,7 @@ pub(super) enum Evidence {
     UndefinedInCall,
     Unknown,
     UnknownInCall,
-    /// No harm is seen, and it is most likely meant: a defined wrap that most runs have, or a shift that loses no bits.
+    /// No harm is seen, and it is most likely meant: an integer error that most runs have, or a shift that loses no bits.
     Habitual,
     /// A [counter](is_mere_counter) that needs a huge input.
     Counter,
@@ -63,7 +67,7 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     let is_remote =
         finding.out_of_memory || finding.place.line == 0 || finding.last_words.iter().any(is_heap_complaint);
     let is_habitual = finding.lossless_shift().is_some()
-        || is_frequent(campaign, finding) && !finding.is_undefined() && !Kinds::FLOAT.has(finding.kind);
+        || is_frequent(campaign, finding) && !Kinds::FLOAT.has(finding.kind);
     match reviewed.judgement.verdict {
         Verdict::LikelyBenign => Evidence::Benign,
         _ if reviewed.is_extreme => Evidence::Extreme,
@@ -78,6 +82,7 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
         Verdict::LikelyHarmful if !finding.is_undefined() && is_common(campaign, finding) => {
             Evidence::CommonHarm
         }
+        Verdict::LikelyHarmful if finding.kind == Kind::Hang => Evidence::Hang,
         Verdict::LikelyHarmful if risks_memory => Evidence::MemoryAtRisk,
         Verdict::LikelyHarmful => Evidence::Harm,
         Verdict::Unknown if is_habitual => Evidence::Habitual,

@@ -201,3 +201,36 @@ fn the_idioms_and_roles_of_earlier_releases_are_still_read() {
     let roles = Vec::from_iter(finding.flow.unwrap().sinks.iter().map(|sink| sink.role));
     assert_eq!(roles, [Role::WrapTest, Role::Undoing]);
 }
+
+#[test]
+fn a_further_error_in_one_function_waits_for_the_other_bugs() {
+    let in_parse = |line| at(line, json!({ "function": "parse" }));
+    let wrap = at(4, json!({ "kind": "unsigned-overflow", "type": "u32" }));
+    assert_eq!(groups(&[&in_parse(1), &in_parse(2), &at(3, json!({})), &wrap]), "1 3 2 4");
+}
+
+#[test]
+fn one_operation_on_several_lines_is_one_bug_if_they_occur_together() {
+    let on = |line, operand: &str, earlier: Value| {
+        at(
+            line,
+            json!({ "function": "f", "operands": [operand, "4"], "preceded_by": earlier, "bytes": [[0, 3]] }),
+        )
+    };
+    let first = on(1, "1073741824", json!([]));
+    let after = json!([first.place.id()]);
+    let others = [on(2, "1073741824", after.clone()), on(3, "1073741825", after)];
+    assert_eq!(groups(&[&first, &others[0], &others[1]]), "1+2 3");
+}
+
+#[test]
+fn an_infinity_that_a_function_returns_is_harmful_only_if_the_caller_is_the_user() {
+    let verdict = |call: Value| {
+        let mut changes = sized_at(1);
+        changes["flow"]["sinks"][0]["role"] = json!("result");
+        (changes["kind"], changes["call"]) = (json!("float-overflow"), call);
+        let stored = StoredFinding { finding: at(1, changes), input: "input".into(), reproducer: None };
+        crate::judge(&Campaign { findings: vec![stored], ..Campaign::default() }, 1.0)[0].verdict.name()
+    };
+    assert_eq!([Value::Null, json!("f(1e308)")].map(verdict), ["unknown", "likely-harmful"]);
+}

@@ -174,6 +174,11 @@ impl Facts<'_> {
         self.fires_on(self.threshold / 2.0)
     }
 
+    /// Whether it is common, and a seed has it too.
+    pub(super) fn is_routine(&self) -> bool {
+        self.finding.on_seed && self.is_common()
+    }
+
     /// Whether it occurs on any trace that does not descend from an attempt to cause it.
     pub(super) fn is_ordinary(&self) -> bool {
         self.guard.is_some_and(|guard| guard.fired_traces > 0)

@@ -24,6 +24,8 @@ pub(super) fn gather(facts: &Facts<'_>) -> Vec<Evidence> {
             (Role::Size | Role::Outside, _) => LikelyHarmful,
             // A division that spoils the result is a finding of its own, whose call returns a NaN or an infinity.
             (Role::Divisor, Wrongness::Tiny) if returns_special != Some(false) => LikelyHarmful,
+            // Inside a program, a function may well return an infinity to a caller that expects one.
+            (Role::Result, Wrongness::Wrong) if finding.call.is_none() => Unknown,
             (Role::Output | Role::Result, Wrongness::Wrong)
                 if !is_underflow && returns_special != Some(false) =>
             {

@@ -40,7 +40,7 @@ impl Facts<'_> {
     /// Whether that is so, or the wrap is as frequent as those of a bit reader or a checksum.
     fn is_meant(&self) -> bool {
         match self.finding.idiom {
-            Some(Idiom::ShiftRegister) => self.is_common(),
+            Some(Idiom::ShiftRegister) => self.is_usual() || self.is_routine(),
             Some(Idiom::Accumulator) => self.is_usual(),
             _ => self.is_meant_by_idiom(),
         }
@@ -86,17 +86,29 @@ impl Facts<'_> {
         }
     }
 
+    /// Whether it is a shift or a narrowing that drops bits all the time, as a bit reader or writer does. Such a value
+    /// becomes a size as any field of the stream may.
+    fn moves_bits(&self) -> bool {
+        matches!(self.finding.kind, Kind::ShiftOverflow | Kind::Truncation)
+            && !self.finding.is_undefined()
+            && self.is_routine()
+    }
+
+    /// Whether an operand of 32 or more bits is a negative number of up to 16, which has been converted to unsigned.
+    fn has_small_negative(&self) -> bool {
+        let Some(operation) = self.finding.operation.as_ref().filter(|it| it.ty.bits >= 32) else {
+            return false;
+        };
+        let is_near_top = |it: &Number| matches!(it, Number::Int(it) if it.magnitude.abs_diff(operation.ty.mask()) < 1 << 16);
+        operation.operands.iter().any(is_near_top)
+    }
+
     /// Whether it is an unsigned sum with a small negative number of the program's own, such as a step back that a table
     /// gives. That is a subtraction. The input has no part in it, and a seed has it too.
     fn adds_own_negative(&self) -> bool {
-        let Finding { kind, operation: Some(sum), on_seed: true, bytes, .. } = self.finding else {
-            return false;
-        };
-        let is_small_negative = |operand: &Number| matches!(operand, Number::Int(it) if it.magnitude.abs_diff(sum.ty.mask()) < 1 << 16);
-        (*kind, &sum.operator) == (Kind::UnsignedOverflow, &Operator::Builtin(Action::Add))
-            && sum.ty.bits >= 32
-            && bytes.is_empty()
-            && sum.operands.iter().any(is_small_negative)
+        let Finding { kind, operation, on_seed, bytes, .. } = self.finding;
+        let is_sum = operation.as_ref().is_some_and(|it| it.operator == Operator::Builtin(Action::Add));
+        *kind == Kind::UnsignedOverflow && is_sum && *on_seed && bytes.is_empty() && self.has_small_negative()
     }
 
     /// Whether the use `sink` shows harm.
@@ -106,7 +118,7 @@ impl Facts<'_> {
         match sink.role {
             _ if sink.form == Wrongness::Modular => false,
             Role::Outside => true,
-            Role::Size | Role::BypassedCheck => !self.adds_own_negative(),
+            Role::Size | Role::BypassedCheck => !self.adds_own_negative() && !self.moves_bits(),
             _ if self.is_meant() => false,
             Role::Divisor if !self.is_common() && !self.finding.on_seed => true,
             Role::Output if is_signed_error => true,
@@ -123,7 +135,10 @@ impl Facts<'_> {
             Role::Divisor => self.is_meant(),
             Role::Size | Role::Outside | Role::BypassedCheck | Role::Offset => false,
             Role::Escape => is_modular && (self.is_meant() || self.is_usual()),
-            Role::SignedReading => is_modular || self.is_common() || self.is_meant(),
+            // `length + change` is right for a small change. A huge one is an offset that nothing has checked.
+            Role::SignedReading => {
+                is_modular && self.has_small_negative() || self.is_common() || self.is_meant()
+            }
             Role::WrapTest | Role::Check | Role::Undoing => true,
             // A deadline that wraps on every run is still wrong. A checksum or a bit reader is there to be tested.
             Role::MisledCheck => {

@@ -73,7 +73,7 @@ use brink_protocol::Checks;
 pub use events::{Event, Progress, TargetProgress};
 pub use growth::regrow;
 pub use mutators::numeric::Argument;
-pub use options::{Options, Part};
+pub use options::{DEFAULT_LARGEST, Options, Part};
 pub use pause::Pause;
 pub use settled::Settled;
 pub use solvers::{SolverChoice, SolverCommand, digest_of_command};

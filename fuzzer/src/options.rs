@@ -18,7 +18,7 @@ use crate::solvers::SolverChoice;
 pub(crate) const DEFAULT_MAX_LEN: usize = 1 << 20;
 
 /// The longest input that growth builds, likewise.
-pub(crate) const DEFAULT_LARGEST: u64 = 8 << 30;
+pub const DEFAULT_LARGEST: u64 = 8 << 30;
 
 /// What to fuzz, and how.
 #[derive(Clone)]

@@ -85,6 +85,10 @@ impl Rechecker<'_> {
 
     /// What `input` does when it runs as for `stored`, or why it cannot.
     fn replay(&mut self, stored: &Finding, input: &Input) -> Result<Result<Run, Doubt>> {
+        if let Some(size) = input.recipe().map(|it| it.size()).filter(|&it| it > self.state.options.largest())
+        {
+            return Ok(Err(crate::growth::beyond_largest(size)));
+        }
         let (current, setup) = (&self.state.options.setup, self.setup_for(stored));
         let index =
             self.replayers.iter().position(|(known, _)| *known == setup).unwrap_or(self.replayers.len());
@@ -176,7 +180,9 @@ impl Rechecker<'_> {
         for Judged { stored, input, verdict } in
             open.iter_mut().filter(|it| matches!(it.verdict, Verdict::Gone(_)))
         {
-            if let Some(regrown) = crate::regrow(setup, judge, stored, input, &|| control.is_stopping())? {
+            if let Some(regrown) =
+                crate::regrow(setup, judge, stored, input, options.largest(), &|| control.is_stopping())?
+            {
                 (*verdict, *input) = regrown;
             }
         }

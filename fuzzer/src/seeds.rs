@@ -75,7 +75,7 @@ pub(crate) fn read(path: &Path, max_len: usize, mut warn: impl FnMut(&str)) -> R
         }
         // Seeds may be many, so this one is read again when its turn comes.
         Input::read(entry.path())
-            .with_context(|| format!("cannot use the seed {shown}; check its permissions, or remove it"))?;
+            .with_context(|| format!("cannot use the seed {shown}; mend or remove it"))?;
         let plain = |c: char| if c.is_ascii_alphanumeric() || ".-".contains(c) { c } else { '_' };
         seeds.push(Seed {
             name: entry.file_name().to_string_lossy().chars().map(plain).take(64).collect(),

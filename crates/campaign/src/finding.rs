@@ -284,7 +284,11 @@ impl Finding {
             Role::Offset | Role::MisledCheck | Role::Address => is_number,
             _ => false,
         };
-        self.is_lossy_under(self.setup.checks) && !self.flow.iter().flat_map(|flow| &flow.sinks).any(matters)
+        // The twin has seen only a small run of a recipe, in which the value was still right.
+        let may_have_crashed = is_number && self.crashes_later && self.grown_to().is_some();
+        self.is_lossy_under(self.setup.checks)
+            && !may_have_crashed
+            && !self.flow.iter().flat_map(|flow| &flow.sinks).any(matters)
     }
 
     /// For a left shift that has lost no bits on any witness, whether the shifted value is negative.

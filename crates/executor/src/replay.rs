@@ -164,7 +164,9 @@ impl Replayer {
         own.executor.server.memory.control.gauges_sparsely.set(1);
         let (mut replayed, fuel, lacked_memory) = own.run(&input, terms.fuel, true)?;
         let memory = recipe.size() + target.large.as_ref().map_or(0, |large| large.peak.load(Relaxed));
-        if lacked_memory && may_have_lacked(target.setup.limits, memory) {
+        // No machine has the memory for a negative size.
+        let was_absurd = replayed.faults.iter().any(|fault| fault.kind == Kind::NegativeSize);
+        if lacked_memory && !was_absurd && may_have_lacked(target.setup.limits, memory) {
             replayed.faults.retain(|fault| fault.firing.is_some());
             replayed.ending = Ending::Starved(Shortage::Memory);
         }

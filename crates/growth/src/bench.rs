@@ -132,9 +132,6 @@ pub trait Bench {
     /// Whether the guard's error is a finding only if it sizes or indexes memory, as a narrowing is by default.
     fn needs_a_use(&self, key: Key) -> bool;
 
-    /// Whether the guard's operation adds a constant. An error before it may then be all that a higher count brings.
-    fn adds_constant(&self, key: Key) -> bool;
-
     /// Whether the result of the guard's operation sizes or indexes memory in a run on `plan`.
     fn sizes_memory(&mut self, plan: &Plan, key: Key) -> Result<bool>;
 }

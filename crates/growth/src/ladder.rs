@@ -1,8 +1,10 @@
 //! Running one recipe at small counts that rise by a fixed factor.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 
-use crate::bench::{Bench, Key, Outcome, Plan, Reading};
+use crate::bench::{Bench, Key, Level, Outcome, Plan, Reading};
 
 const FACTOR: u64 = 4;
 /// The first count adds about this many bytes, so that a repeated token outgrows any other of the input. It is no
@@ -63,19 +65,26 @@ impl Ladder {
         Ok(Ladder(runs))
     }
 
-    /// The count and the `height` in each of the last runs that have one.
+    /// The count and the `height` in each of the last runs that have one. The very last may have met the program's own limit.
     pub(crate) fn points(&self, height: impl Fn(&Reading) -> Option<i128>) -> Vec<(u64, i128)> {
-        let mut points =
-            Vec::from_iter(self.0.iter().rev().map_while(|(count, it)| Some((*count, height(it)?))));
+        let all = self.0.iter().rev().map(|(count, it)| Some((*count, height(it)?)));
+        let mut points = Vec::from_iter(all.skip_while(Option::is_none).map_while(|point| point));
         points.reverse();
         points
     }
 
-    /// The guards that have risen in the last run.
+    /// The least count from which on the runs no longer reach the guard `key`.
+    pub(crate) fn end_of(&self, key: Key) -> Option<u64> {
+        self.0.iter().rev().take_while(|(_, reading)| reading.level(key).is_none()).last().map(|run| run.0)
+    }
+
+    /// The guards that have risen in the last run that reached them.
     pub(crate) fn rising(&self) -> Vec<(Key, i128)> {
-        let [.., (_, before), (_, last)] = &self.0[..] else { return Vec::new() };
-        let levels =
-            last.levels.iter().filter(|it| before.height(it.key).is_some_and(|height| height < it.height));
-        levels.map(|level| (level.key, level.limit)).collect()
+        let mut has_risen = BTreeMap::new();
+        for [(_, before), (_, after)] in self.0.array_windows() {
+            let rises = |it: &Level| before.height(it.key).is_some_and(|height| height < it.height);
+            has_risen.extend(after.levels.iter().map(|it| (it.key, rises(it).then_some(it.limit))));
+        }
+        has_risen.into_iter().filter_map(|(key, limit)| Some((key, limit?))).collect()
     }
 }

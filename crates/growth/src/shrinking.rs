@@ -45,19 +45,6 @@ pub fn trim(recipe: &mut Recipe, mut keeps: impl FnMut(&Recipe) -> Result<bool>)
     Ok(())
 }
 
-/// The recipes that lack the end of one piece that stands once in `recipe`, the least changed first.
-pub(crate) fn shortenings(recipe: &Recipe) -> impl Iterator<Item = Recipe> {
-    let of_piece = move |(index, piece): (usize, &Piece)| {
-        let bytes = if let Piece::Once(bytes) = piece { bytes.clone() } else { Vec::new() };
-        (1..bytes.len()).rev().map(move |len| {
-            let mut shorter = recipe.clone();
-            shorter.pieces[index] = Piece::Once(bytes[..len].into());
-            shorter
-        })
-    };
-    recipe.pieces.iter().enumerate().rev().flat_map(of_piece).take(MOST_CUTS)
-}
-
 /// Has each growing piece of `recipe` stand once, as long as another grows and it `keeps` what is wanted.
 pub fn pin(recipe: &mut Recipe, mut keeps: impl FnMut(&Recipe) -> Result<bool>) -> Result<()> {
     for index in (0..recipe.pieces.len()).rev() {

@@ -18,7 +18,6 @@ struct Fake {
     /// The program compares the input's length with this, and refuses a longer one.
     longest: Option<i128>,
     memory: u64,
-    adds_constant: bool,
     witness: Option<Recipe>,
 }
 
@@ -62,17 +61,13 @@ impl Bench for Fake {
         false
     }
 
-    fn adds_constant(&self, _: Key) -> bool {
-        self.adds_constant
-    }
-
     fn sizes_memory(&mut self, _: &Plan, _: Key) -> Result<bool> {
         Ok(true)
     }
 }
 
 fn fake(program: Program) -> Fake {
-    Fake { program, longest: None, memory: u64::MAX, adds_constant: false, witness: None }
+    Fake { program, longest: None, memory: u64::MAX, witness: None }
 }
 
 fn explored(fake: &mut Fake, seed: &[u8], largest: u64) -> Prospects {
@@ -181,11 +176,24 @@ fn a_sum_that_must_not_pass_its_limit_is_made_to_meet_it_exactly() {
         let sum = (6 * bytes.len() - 5 * count_of(bytes, b'=')) as i128;
         (bytes.len(), (sum < LIMIT).then_some(sum + 1))
     };
-    let mut fake = Fake { adds_constant: true, ..fake(terminated) };
+    let mut fake = fake(terminated);
     let mut prospects = explored(&mut fake, b"a=b=c=d", 1 << 23);
     climb(&mut fake, &mut prospects);
     assert_eq!((prospects.tally.tested, prospects.tally.confirmed), (1, 1));
     assert_eq!(count_of(&fake.witness.unwrap().bytes(), b'='), 1);
+}
+
+#[test]
+fn a_long_repeat_does_not_step_over_the_one_length_that_a_limit_lets_through() {
+    let mut fake = Fake {
+        longest: Some(LIMIT / 100 + 1),
+        ..fake(|bytes| (bytes.len(), Some(100 * bytes.len() as i128)))
+    };
+    let recipe = Recipe { pieces: vec![Piece::Repeat("hello world\n".into())], count: 1 };
+    let mut prospects = Prospects::default().resumed(1 << 23);
+    prospects.assess(&mut fake, &Plan { head: [].into(), parent: 0, recipe }).unwrap();
+    climb(&mut fake, &mut prospects);
+    assert_eq!(fake.witness.unwrap().to_string(), r#""hello world\n" × 1,747 + "hello wo""#);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Other contents for a recipe, which may raise a guard faster: bytes that need an escape, and larger values.
+//! Other contents for a recipe: bytes that need an escape and larger values, which may raise a guard faster, and other lengths.
 
 use brink_campaign::Recipe;
 use brink_campaign::recipe::Piece;
@@ -13,6 +13,8 @@ const SHORT: usize = 3;
 const MOST_CHANGED: usize = 24;
 /// How many numbers outside the repeats are raised, and by what factor.
 const RAISED: (usize, u64) = (16, 15);
+/// A piece is given this many other lengths.
+const MOST_LENGTHS: usize = 64;
 
 fn spliced(bytes: &[u8], at: usize, len: usize, new: &[u8]) -> Option<Vec<u8>> {
     Some([&bytes[..at], new, bytes.get(at + len..)?].concat())
@@ -70,4 +72,21 @@ pub(crate) fn of(recipe: &Recipe) -> Vec<Recipe> {
     };
     let pieces = recipe.pieces.iter().enumerate();
     pieces.flat_map(|(index, piece)| others(piece).into_iter().map(move |other| with(index, other))).collect()
+}
+
+/// The recipes in which a part of one more repeat follows a repeat, or a piece that stands once lacks its end.
+pub(crate) fn of_length(recipe: &Recipe) -> impl Iterator<Item = Recipe> {
+    let of_piece = move |(index, piece): (usize, &Piece)| {
+        let (place, lengths, bytes) = match piece {
+            Piece::Repeat(bytes) => (index + 1..index + 1, Vec::from_iter(1..bytes.len()), bytes.clone()),
+            Piece::Once(bytes) => (index..index + 1, Vec::from_iter((1..bytes.len()).rev()), bytes.clone()),
+            Piece::Number(_) => Default::default(),
+        };
+        lengths.into_iter().take(MOST_LENGTHS).map(move |len| {
+            let mut other = recipe.clone();
+            other.pieces.splice(place.clone(), [Piece::Once(bytes[..len].into())]);
+            other
+        })
+    };
+    recipe.pieces.iter().enumerate().rev().flat_map(of_piece)
 }

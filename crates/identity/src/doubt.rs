@@ -10,7 +10,7 @@ use brink_executor::{Refusal, Shortage};
 pub enum Doubt {
     /// The finding's input cannot be read, or the program does not start, for this reason.
     NoRun(String),
-    /// The run wrote over the memory that it shares with Brink, or was stopped.
+    /// The run wrote over the memory that it shares with Brink.
     Lost,
     /// The input needs a large run, which has lacked this.
     Starved(Shortage),

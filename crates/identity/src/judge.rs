@@ -217,11 +217,13 @@ impl Judge {
 
     /// Why the run could not have shown `finding` even if it is still there.
     fn doubt_of_run(&mut self, finding: &Finding, sought: &Sought, evidence: &Evidence) -> Option<Doubt> {
-        if matches!(evidence.ending, Ending::Lost | Ending::Cancelled | Ending::OutOfFuel(_)) {
-            return Some(Doubt::Lost);
-        }
-        if let Ending::Starved(shortage) = evidence.ending {
-            return Some(Doubt::Starved(shortage));
+        match evidence.ending {
+            Ending::Lost => return Some(Doubt::Lost),
+            Ending::Cancelled | Ending::OutOfFuel(_) => {
+                return Some(Doubt::NoRun("its run was interrupted. Run the command again".into()));
+            }
+            Ending::Starved(shortage) => return Some(Doubt::Starved(shortage)),
+            _ => {}
         }
         if let Some(refusal) = &evidence.refusal {
             return Some(Doubt::Refused(refusal.clone()));

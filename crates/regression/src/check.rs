@@ -138,13 +138,9 @@ impl<'c> Batch<'c, '_> {
         for index in Vec::from_iter((0..self.checked.len()).filter(|&index| self.seems_gone(index))) {
             let (Checked { case, outcome, .. }, is_over) =
                 (&mut self.checked[index], &|| interrupt.load(Relaxed));
-            match brink_fuzzer::regrow(
-                setup,
-                &mut self.judge,
-                &case.finding,
-                &Input::read(&case.input)?,
-                is_over,
-            )? {
+            let input = Input::read(&case.input)?;
+            let largest = brink_fuzzer::DEFAULT_LARGEST.max(input.recipe().map_or(0, |it| it.size()));
+            match brink_fuzzer::regrow(setup, &mut self.judge, &case.finding, &input, largest, is_over)? {
                 Some((Verdict::Occurs(error), _)) if self.grounds.accepts(case, &error) => {}
                 Some((Verdict::Occurs(error), input)) => *outcome = Outcome::OccursNearby(error, input),
                 Some((verdict, _)) => *outcome = Outcome::Own(verdict),

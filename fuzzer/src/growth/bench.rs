@@ -9,7 +9,7 @@ use brink_executor::*;
 use brink_growth::{Bench, Key, Large, Level, Outcome, Plan, Reading, shrinking};
 use brink_protocol::guard::gauge;
 use brink_protocol::table::Site;
-use brink_protocol::{Action, Checks, Idiom, Kind, Kinds};
+use brink_protocol::{Checks, Idiom, Kind, Kinds};
 use rustc_hash::FxHashSet;
 
 use crate::taint::{CountedTwin, sinks};
@@ -21,7 +21,7 @@ pub(crate) struct Halted;
 
 impl fmt::Display for Halted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("interrupted; run the command again")
+        f.write_str("it was stopped before other counts of its recipe had been tried. Run the command again, for longer if its time has run out")
     }
 }
 
@@ -119,7 +119,7 @@ impl ProgramBench<'_> {
             };
             reading.levels.extend(kinds.iter().filter_map(level));
             if gauge::is_comparison(op) {
-                reading.comparisons.extend(gauge::to_turn(range).map(|approach| (site, approach.height)));
+                reading.comparisons.extend(gauge::to_turn(op, range).map(|approach| (site, approach.height)));
             }
         }
         reading.levels.sort_by_key(|level| level.key);
@@ -260,11 +260,6 @@ impl Bench for ProgramBench<'_> {
 
     fn needs_a_use(&self, Key { site, kind }: Key) -> bool {
         self.setup.checks.needs_a_use(kind, self.instruments.gauger.program().site(site).wraps)
-    }
-
-    fn adds_constant(&self, key: Key) -> bool {
-        let site = self.instruments.gauger.program().site(key.site);
-        site.has_constant && site.op.action == Action::Add
     }
 
     fn sizes_memory(&mut self, plan: &Plan, Key { site, kind }: Key) -> Result<bool> {

@@ -9,6 +9,7 @@ use brink_growth::{Explorer, Plan, Prospects};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bench::{Found, Halted, Instruments, ProgramBench, most_time};
+pub(crate) use self::regrowing::beyond_largest;
 pub use self::regrowing::regrow;
 use crate::tuning::MOST_STOPPED;
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use brink_campaign::{Finding, Input, Obstacle, Setup};
+use brink_campaign::{Finding, Input, Obstacle, Prediction, Setup};
 use brink_executor::{Fault, GuardId, Launch, Shortage, Target, findings_of, joined};
 use brink_growth::{Bench, Key, Large, Plan, Prospects};
 use brink_identity::{Doubt, Judge, Verdict, plain_name};
@@ -18,13 +18,21 @@ use crate::options::DEFAULT_LARGEST;
 const MOST_SWEPT: u64 = 64 << 20;
 const LONGEST_SWEPT: u64 = 500_000;
 
+/// Why a finding is not shown, if that takes a run on `size` bytes and `--largest` forbids it.
+pub(crate) fn beyond_largest(size: u64) -> Doubt {
+    Doubt::NoRun(format!(
+        "it takes a run on {size} bytes, which is beyond --largest. Resume with a greater one"
+    ))
+}
+
 /// What other counts of the recipe `input` make of `finding`, with the input that shows it. `None` if none gives it, up to
-/// the default of `--largest`, or if the input is no recipe.
+/// the default of `--largest`, or if the input is no recipe. No run has more than `largest` bytes.
 pub fn regrow(
     setup: &Setup,
     judge: &mut Judge,
     finding: &Finding,
     input: &Input,
+    largest: u64,
     is_over: &dyn Fn() -> bool,
 ) -> Result<Option<(Verdict, Input)>> {
     let Some(recipe) = input.recipe().filter(|recipe| !recipe.is_fixed()) else { return Ok(None) };
@@ -38,8 +46,10 @@ pub fn regrow(
     let sites = (0..program.site_count()).filter(|&site| {
         !program.site(site).kinds.is_empty() && functions.contains(&plain_name(&program.place(site).function))
     });
+    // Nearly every function narrows some length, at a size that has nothing to do with another kind of error.
+    let checks = setup.checks.with_lossy(finding.is_lossy_under(setup.checks.with_lossy(true)));
     let guards = sites.flat_map(|site| {
-        grown_kinds(setup.checks, program.site(site)).iter().map(move |kind| GuardId { site, kind })
+        grown_kinds(checks, program.site(site)).iter().map(move |kind| GuardId { site, kind })
     });
     let mut is_same = |error: Finding| {
         let error = judge.quote(error);
@@ -68,7 +78,6 @@ pub fn regrow(
         shortage: None,
         found: Vec::new(),
     };
-    let largest = DEFAULT_LARGEST.max(recipe.size());
     let (mut prospects, most_work) =
         (Prospects::default().resumed(largest), |size| most_time(size).as_micros() as u64);
     let plan = Plan { head: layout.head(&small).into(), parent: 0, recipe: recipe.clone() };
@@ -78,7 +87,7 @@ pub fn regrow(
             Some((Verdict::Occurs(error.into()), layout.split(&found.input)))
         })
     };
-    let (mut unassessed, most) = (own.clone(), recipe.most_count(MOST_SWEPT).min(MOST_SWEPT));
+    let (mut unassessed, most) = (own.clone(), recipe.most_count(MOST_SWEPT.min(largest)).min(MOST_SWEPT));
     // Doubling would give a product that wraps the same low bits each time.
     let raise = |&count: &u64| count.checked_add(count / 2 + 1).filter(|&it| it <= most && recipe.unit() > 0);
     let mut swept = std::iter::successors(raise(&recipe.count), raise);
@@ -106,14 +115,15 @@ pub fn regrow(
         Err(error) if error.is::<Halted>() => Some(Doubt::NoRun(error.to_string())),
         found => return found,
     };
-    let shortage = |obstacle| match obstacle {
-        Obstacle::Largest => None,
-        Obstacle::Memory => Some(Shortage::Memory),
-        Obstacle::Time | Obstacle::Comparison => Some(Shortage::Time),
+    let hindrance = |Prediction { obstacle, size, .. }| match obstacle {
+        Obstacle::Largest => (size <= DEFAULT_LARGEST).then(|| beyond_largest(size)),
+        Obstacle::Memory => Some(Doubt::Starved(Shortage::Memory)),
+        Obstacle::Time | Obstacle::Comparison => Some(Doubt::Starved(Shortage::Time)),
     };
     let mut predictions = prospects.predictions().into_iter().filter(|(key, _)| own.contains(key));
-    let untested = predictions.find_map(|(_, prediction)| shortage(prediction.obstacle));
+    let untested = predictions.find_map(|(_, prediction)| hindrance(prediction));
     Ok(doubt
-        .or(untested.or(bench.shortage).map(Doubt::Starved))
+        .or(untested)
+        .or(bench.shortage.map(Doubt::Starved))
         .map(|doubt| (Verdict::NotShown(doubt), input.clone())))
 }

@@ -65,6 +65,8 @@ fn a_large_witness_is_a_recipe_that_replays_expands_exports_and_fails_a_moved_li
         assert!(outcome.status == 1 && !outcome.out.contains("not shown"), "{flags}\n{}", outcome.out);
     }
     assert_eq!(check("-DCOUNT=int -DMOST=21691754").status, 0);
+    sandbox.ok("brink fuzz -o out -E 1 --checks signed-overflow --largest 1M -- ./a @@");
+    assert!(sandbox.findings()[0].to_string().contains("beyond --largest"), "it is kept, and not run");
     let starved =
         sandbox.run("sed 's/^count .*/count 999999999999/' tests/signed* >vast; brink replay vast -- ./a");
     assert_eq!(starved.status, 2, "{}", starved.err);

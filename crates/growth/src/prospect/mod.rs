@@ -98,7 +98,8 @@ fn is_quadratic(before: Cost, after: Cost) -> bool {
 impl Prospect {
     /// What the `ladder` of `plan` predicts for the guard `key`, if its recipe can get there.
     pub(crate) fn of(plan: &Plan, ladder: &Ladder, guard: (Key, i128), route: u64) -> Option<Prospect> {
-        Prospect::through(plan, ladder, guard, route).filter(Prospect::is_steady)
+        let is_reached = |it: &Prospect| ladder.end_of(it.key).is_none_or(|end| it.plan.recipe.count < end);
+        Prospect::through(plan, ladder, guard, route).filter(Prospect::is_steady).filter(is_reached)
     }
 
     /// The same for two runs at large counts. It needs no more small ones.
@@ -123,7 +124,12 @@ impl Prospect {
             route,
             state: State::Fresh,
             breadth: 0,
-            is_lone: ladder.0.last().and_then(|(_, reading)| reading.level(key)).is_some_and(|it| it.is_lone),
+            is_lone: ladder
+                .0
+                .iter()
+                .rev()
+                .find_map(|(_, reading)| reading.level(key))
+                .is_some_and(|it| it.is_lone),
             limit,
             points: ladder.points(|reading| reading.height(key)),
             cost: last,

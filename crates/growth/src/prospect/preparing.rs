@@ -8,7 +8,7 @@ use super::{Prospect, State};
 use crate::bench::{Bench, Plan, Reading};
 use crate::curve::Curve;
 use crate::ladder::Ladder;
-use crate::shrinking;
+use crate::{shrinking, variants};
 
 /// The edge of a step is found by this many bisections, and its count is then raised by this part.
 const STEP_SEARCH: (u32, f64) = (7, 1.0 / 32.0);
@@ -23,23 +23,32 @@ fn rise_in_steps(lower: f64, top: f64, limit: f64) -> f64 {
 }
 
 impl Prospect {
-    /// The plan with the end of a piece cut off so that a linear height meets its limit exactly, if it would skip that.
-    fn aligned(&self, bench: &mut dyn Bench, plan: &Plan) -> Result<Option<Plan>> {
-        let [(low, _), (high, _), ..] = self.points[..] else { return Ok(None) };
-        let mut overshoots = |plan: &Plan| {
-            let mut height_at = |count| anyhow::Ok(bench.gauge(&plan.at(count), false)?.height(self.key));
-            let (Some(from), Some(to)) = (height_at(low)?, height_at(high)?) else { return Ok(None) };
-            let slope = Some((to - from) / i128::from(high - low)).filter(|&slope| slope > 0);
-            anyhow::Ok(slope.map(|slope| (self.limit - to) % slope != 0))
+    /// `plan`, lengthened or shortened so that a linear height passes its limit by as little as it can. The program's own
+    /// limit, or an earlier overflow, may leave only one length at which the guard fires.
+    fn aligned(&self, bench: &mut dyn Bench, plan: Plan) -> Result<Plan> {
+        let [(low, _), (high, _), ..] = self.points[..] else { return Ok(plan) };
+        let mut height_at =
+            |plan: &Plan, count| anyhow::Ok(bench.gauge(&plan.at(count), false)?.height(self.key));
+        let (Some(from), Some(to)) = (height_at(&plan, low)?, height_at(&plan, high)?) else {
+            return Ok(plan);
         };
-        if overshoots(plan)? == Some(true) {
-            for shorter in shrinking::shortenings(&plan.recipe).map(|recipe| plan.with(recipe)) {
-                if overshoots(&shorter)? == Some(false) {
-                    return Ok(Some(shorter));
-                }
+        let slope = (to - from) / i128::from(high - low);
+        if slope <= 1 || slope * i128::from(high - low) != to - from {
+            return Ok(plan);
+        }
+        let overshoot = |height: i128| (height - self.limit).rem_euclid(slope);
+        let mut best = (overshoot(from), plan.clone());
+        for other in variants::of_length(&plan.recipe).map(|recipe| plan.with(recipe)) {
+            if best.0 == 0 {
+                break;
+            }
+            if let Some(height) = height_at(&other, low)?.filter(|&height| overshoot(height) < best.0)
+                && height_at(&other, high)? == Some(height + to - from)
+            {
+                best = (overshoot(height), other);
             }
         }
-        Ok(None)
+        Ok(best.1)
     }
 
     /// Trims the recipe, and learns all that small runs can tell of the way. `None` if the prediction does not hold.
@@ -61,8 +70,8 @@ impl Prospect {
             };
             shrinking::pin(&mut plan.recipe, &mut keeps)?;
             shrinking::trim(&mut plan.recipe, keeps)?;
-            if self.is_lone && bench.adds_constant(key) {
-                plan = self.aligned(bench, &plan)?.unwrap_or(plan);
+            if self.is_lone {
+                plan = self.aligned(bench, plan)?;
             }
         }
         // A fixed recipe's ladder starts at its count.

@@ -64,9 +64,15 @@ pub fn to_error(op: Op, kind: Kind, [least, greatest]: [i128; 2]) -> Option<Appr
     }
 }
 
-/// How near differences from `least` to `greatest` come to turning a comparison that has gone only one way.
-pub fn to_turn([least, greatest]: [i128; 2]) -> Option<Approach> {
-    let height = if greatest < 0 { greatest } else { least.saturating_neg() };
+/// How near differences from `least` to `greatest` come to turning the comparison `op`, if it has gone only one way.
+pub fn to_turn(op: Op, [least, greatest]: [i128; 2]) -> Option<Approach> {
+    // The first differences that turn it, from below and from above.
+    let (rising, falling) = match op.action {
+        Action::Less => (0, -1),
+        Action::LessOrEqual => (1, 0),
+        _ => (0, 0),
+    };
+    let height = if greatest < rising { greatest - rising } else { falling - least };
     (height < 0).then_some(Approach { height, limit: 0 })
 }
 
@@ -93,7 +99,12 @@ mod tests {
 
     #[test]
     fn only_a_comparison_that_has_gone_one_way_is_near_to_turning() {
-        let heights = [[-90, -7], [7, 90], [-7, 0], [-1, 1]].map(|range| to_turn(range).map(|it| it.height));
-        assert_eq!(heights, [Some(-7), Some(-7), None, None]);
+        let heights = |action| {
+            let op = Op::uniform(action, Type::int(true, 32));
+            [[-90, -7], [7, 90], [-7, 0], [0, 7], [-1, 1]].map(|range| to_turn(op, range).map(|it| it.height))
+        };
+        assert_eq!(heights(Action::Equal), [Some(-7), Some(-7), None, None, None]);
+        assert_eq!(heights(Action::Less), [Some(-7), Some(-8), None, Some(-1), None]);
+        assert_eq!(heights(Action::LessOrEqual), [Some(-8), Some(-7), Some(-1), None, None]);
     }
 }

@@ -110,7 +110,7 @@ impl Minimizer<'_> {
         let is_late = replayer.deadline.is_some_and(|end| end < Instant::now()) && small.recipe().is_some();
         ensure!(
             !is_late && ending != Ending::Cancelled,
-            "cannot minimise {}: its run has been cut short; give it more --time",
+            "cannot minimise {}: its run has been interrupted, or has met --time; run it again for longer",
             input.display()
         );
         if let (Ending::Starved(shortage), []) = (ending, &faults[..]) {

@@ -6,6 +6,7 @@
 mod faults;
 mod log;
 
+use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::Arc;
@@ -22,12 +23,17 @@ use crate::{Ending, Fault, Target};
 
 /// The megabytes that the sanitizers need beside those of the program.
 const SANITIZER_MEMORY: u64 = 512;
+/// How many runs are remembered, and the most bytes in the input of one.
+const REMEMBERED: (usize, usize) = (16, 1 << 20);
 
 /// One fork server whose children become the judge.
 pub(crate) struct Judge {
     server: Server,
     unpacked: Arc<Unpacked>,
     symbols: faults::Symbols,
+    /// The last inputs, each with how its run has ended and what that has said. A finding's input is replayed to confirm it, to
+    /// see whether its guard is solved, and to examine it.
+    recent: VecDeque<(Vec<u8>, Ending, String)>,
 }
 
 impl Judge {
@@ -35,7 +41,12 @@ impl Judge {
     pub(crate) fn start(target: Arc<Target>) -> Result<Judge> {
         let unpacked = Unpacked::of(&target.judges)?;
         unpacked.update_judge(&target.images())?;
-        Ok(Judge { server: Server::new(target, Purpose::Judge)?, unpacked, symbols: Default::default() })
+        Ok(Judge {
+            server: Server::new(target, Purpose::Judge)?,
+            unpacked,
+            symbols: Default::default(),
+            recent: VecDeque::new(),
+        })
     }
 
     /// The judge's path, and then the variables for its run on an input that has these `parts`.
@@ -77,14 +88,11 @@ impl Judge {
         all
     }
 
-    /// Runs the judge on `input`, on which the fast program has had these `faults`. Of those at the model's guards, it
-    /// keeps what the judge confirms. It adds what the judge alone shows, and gives how the judge's run has ended.
-    pub(crate) fn review(
-        &mut self,
-        input: &[u8],
-        faults: &mut Vec<Fault>,
-        checks: brink_protocol::Checks,
-    ) -> Result<Ending> {
+    /// How the judge's run on `input` ends, and what it says.
+    fn run(&mut self, input: &[u8]) -> Result<(Ending, String)> {
+        if let Some((_, ending, said)) = self.recent.iter().find(|run| run.0 == input) {
+            return Ok((*ending, said.clone()));
+        }
         self.unpacked.update_judge(&self.server.target.images())?;
         self.server.load(&[input])?;
         let strings = self.strings(&self.server.target.layout().parts_of(input));
@@ -99,6 +107,22 @@ impl Judge {
              32-bit programs (`ia32_emulation`)",
             said.trim()
         );
+        if matches!(ending, Ending::Finished | Ending::Signalled(_)) && input.len() <= REMEMBERED.1 {
+            self.recent.truncate(REMEMBERED.0 - 1);
+            self.recent.push_front((input.into(), ending, said.clone()));
+        }
+        Ok((ending, said))
+    }
+
+    /// Runs the judge on `input`, on which the fast program has had these `faults`. Of those at the model's guards, it
+    /// keeps what the judge confirms. It adds what the judge alone shows, and gives how the judge's run has ended.
+    pub(crate) fn review(
+        &mut self,
+        input: &[u8],
+        faults: &mut Vec<Fault>,
+        checks: brink_protocol::Checks,
+    ) -> Result<Ending> {
+        let (ending, said) = self.run(input)?;
         let log = Log::parse(&said);
         faults::merge(&log, faults, &self.server.target.program(), checks, &mut self.symbols);
         let ending = if log.has_memory_error && ending == Ending::Finished {

@@ -103,7 +103,8 @@ pub(crate) fn brief(reviewed: &Reviewed) -> String {
 }
 
 /// What a group of float exceptions with extreme inputs is said to be.
-const EXTREME: &str = "only an extreme float in the input causes this, and the result is at most printed";
+const EXTREME: &str =
+    "only an extreme float in the input causes this, and the result is at most printed or compared";
 
 /// What tells a group from others: the call and its result, or else the error.
 pub(crate) fn summary(finding: &Finding) -> String {
@@ -139,7 +140,10 @@ pub(crate) fn ground(review: &Review, group: &Group) -> Option<String> {
         return Some(EXTREME.into());
     }
     if !std::ptr::eq(worst, leader) && finding.signal.is_some() {
-        return Some(format!("leads to a crash at {}", nearby(&finding.place, seen)));
+        return Some(match review.crash_of(group) {
+            Some(crash) => format!("leads to a crash at {}", nearby(&crash.stored.finding.place, seen)),
+            None => format!("a related error crashes at {}", nearby(&finding.place, seen)),
+        });
     }
     let is_evident = finding.operation.is_none() || finding.returned.is_some();
     let Reason { text, place } = worst.judgement.reasons.first().filter(|_| !is_evident)?;

@@ -1,7 +1,7 @@
 //! All that is known of a campaign's findings, joined for a report.
 
 use anyhow::{Result, bail, ensure};
-use brink_campaign::{Campaign, FindingId, StoredFinding};
+use brink_campaign::{Campaign, Finding, FindingId, StoredFinding};
 use brink_protocol::Checks;
 
 use crate::{
@@ -219,11 +219,16 @@ impl<'a> Review<'a> {
         (worst != group.leader).then(|| &self.findings[worst])
     }
 
-    /// The first crash among the members of `group`, if its leader is an arithmetic error.
+    /// The first crash among the members of `group` that its leader, an arithmetic error, has always come before.
     pub fn crash_of(&self, group: &Group) -> Option<&Reviewed<'a>> {
-        self.findings[group.leader].stored.finding.operation.as_ref()?;
+        let leader = &self.findings[group.leader].stored.finding;
+        leader.operation.as_ref()?;
         let mut members = group.members.iter().map(|&index| &self.findings[index]);
-        members.find(|member| member.stored.finding.signal.is_some() || member.stored.finding.caught)
+        members.find(|member| {
+            let Finding { signal, caught, preceded_by, .. } = &member.stored.finding;
+            (signal.is_some() || *caught)
+                && preceded_by.as_ref().is_none_or(|it| it.contains(&leader.place.id()))
+        })
     }
 
     /// The groups that are shown by default.

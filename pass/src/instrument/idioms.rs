@@ -44,11 +44,15 @@ pub(super) fn all_uses<'c>(
         .is_some_and(|uses| !uses.is_empty() && uses.iter().all(|&(user, copy)| test(user, copy)))
 }
 
-fn any_use<'c>(value: Node<'c>, through: &[Opcode], test: impl Fn(Node<'c>, Node<'c>) -> bool) -> bool {
+pub(super) fn any_use<'c>(
+    value: Node<'c>,
+    through: &[Opcode],
+    test: impl Fn(Node<'c>, Node<'c>) -> bool,
+) -> bool {
     uses(value, through).is_some_and(|uses| uses.iter().any(|&(user, copy)| test(user, copy)))
 }
 
-fn other_operand<'c>(user: Node<'c>, one: Node<'c>) -> Node<'c> {
+pub(super) fn other_operand<'c>(user: Node<'c>, one: Node<'c>) -> Node<'c> {
     user.operand(usize::from(user.operand(0) == one))
 }
 

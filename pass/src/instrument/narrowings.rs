@@ -2,7 +2,7 @@
 
 use brink_protocol::{Action, Idiom};
 
-use super::idioms::{all_uses, is_any};
+use super::idioms::{all_uses, any_use, is_any, other_operand};
 use super::sites::Probe;
 use crate::ir::Node;
 use crate::ir::Opcode::*;
@@ -33,6 +33,13 @@ pub(super) fn joins_bytes(guard: &Probe<'_>) -> bool {
 
 /// The idiom of the conversion of `source` to the narrower `result`.
 pub(super) fn idiom<'c>(source: Node<'c>, result: Node<'c>) -> Option<Idiom> {
+    // `(size_t)narrow != wide` tests whether the value has survived.
+    let tests_round_trip = |user: Node<'c>, copy| {
+        user.comparison().is_some_and(|it| it.action == Action::Equal) && other_operand(user, copy) == source
+    };
+    if any_use(result, &[LLVMSExt, LLVMZExt], tests_round_trip) {
+        return Some(Idiom::WrapTest);
+    }
     let is_field =
         is_any(source, &[LLVMLShr, LLVMAShr]) && source.operand(1).constant().is_some_and(|by| by % 8 == 0);
     if is_field || is_any(source, &[LLVMOr, LLVMXor]) {

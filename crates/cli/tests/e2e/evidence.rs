@@ -115,19 +115,24 @@ fn a_seed_settles_nothing() {
 }
 
 #[test]
-fn a_step_back_and_a_divisor_on_a_seed_are_unknown_and_so_is_a_huge_negative_offset() {
+fn what_only_looks_harmful_or_benign_on_a_seed_is_unknown() {
     let source =
         "volatile unsigned back = -5, here = 53, kept; int main(void) { unsigned v[2]; fread(v, 4, 2, stdin);
         void *volatile block = malloc(back + here);
         block = malloc(v[0] + here);
         kept = 7 / (v[1] << 16);
-        int offset = ~v[1]; if (0x1010120u + offset > 99) puts(\"far\"); }";
+        int offset = ~v[1]; if (0x1010120u + offset > 99) puts(\"far\");
+        unsigned tail = v[0] + 9;
+        block = malloc(tail - v[0]);
+        if ((v[1] << 24 | 1) == 0x1000001) puts(\"first\");
+        size_t wide = v[0] * 100ul; int need = wide; if (need < 0 || (size_t)need != wide) return 1; block = malloc(need); }";
     let sandbox = Sandbox::with_program("-O1", source);
     sandbox.write("seed", [0xfb, 0xff, 0xff, 0xff, 1, 1, 1, 1]).ok("brink fuzz -i seed -o out -E 1 -- ./a");
     let verdicts = Vec::from_iter(
         sandbox.findings().iter().map(|it| format!("{} {}", it["line"], text(&it["verdict"]))),
     );
-    assert_eq!(verdicts, ["2 unknown", "3 likely-harmful", "4 unknown", "5 unknown"]);
+    let expected = "2 unknown, 3 likely-harmful, 4 unknown, 5 unknown, 6 likely-benign, 7 unknown, 8 unknown";
+    assert_eq!(verdicts.join(", "), expected);
 }
 
 #[test]

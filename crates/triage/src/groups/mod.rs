@@ -120,9 +120,7 @@ fn ranked(
         let evidence = evidence.map(|evidence| match evidence {
             _ if !listed.contains(&function(group.leader)) => evidence,
             Evidence::Crash => Evidence::RemoteCrash,
-            Evidence::MemoryAtRisk | Evidence::Harm | Evidence::Hang | Evidence::Undefined => {
-                Evidence::Further
-            }
+            Evidence::Harm | Evidence::Hang | Evidence::Undefined => Evidence::Further,
             _ => evidence,
         });
         let crashes = group

@@ -234,3 +234,17 @@ fn an_infinity_that_a_function_returns_is_harmful_only_if_the_caller_is_the_user
     };
     assert_eq!([Value::Null, json!("f(1e308)")].map(verdict), ["unknown", "likely-harmful"]);
 }
+
+#[test]
+fn a_leader_leads_to_a_crash_only_if_it_has_always_come_before_that() {
+    let leads = |is_earlier: bool| {
+        let leader = at(1, json!({}));
+        let earlier = Vec::from_iter(is_earlier.then(|| leader.place.id()));
+        let trap = at(2, json!({ "signal": "SIGFPE", "preceded_by": earlier }));
+        let stored = |finding| StoredFinding { finding, input: "input".into(), reproducer: None };
+        let campaign = Campaign { findings: [leader, trap].map(stored).into(), ..Campaign::default() };
+        let review = Review::of(&campaign, &Criteria::default()).unwrap();
+        review.crash_of(&crate::Group { leader: 0, members: vec![1] }).is_some()
+    };
+    assert_eq!([true, false].map(leads), [true, false]);
+}

@@ -44,7 +44,9 @@ impl Ground {
             (Ground::Bytes, _) => format!("the same input bytes feed the error at {other}"),
             (Ground::Symptom, _) => "the function returns the same sort of wrong result".into(),
             (Ground::Counter, _) => "it is a counter that needs an input of over 1 GiB".into(),
-            (Ground::Extreme, _) => "it needs an extreme float in the input, and is at most printed".into(),
+            (Ground::Extreme, _) => {
+                "it needs an extreme float in the input, and is at most printed or compared".into()
+            }
         }
     }
 }

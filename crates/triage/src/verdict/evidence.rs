@@ -80,6 +80,8 @@ pub(super) struct Facts<'a> {
     pub(super) finding: &'a Finding,
     pub(super) guard: Option<&'a Guard>,
     pub(super) threshold: f64,
+    /// An earlier wrap that feeds it has been seen to become exact again here, as in `(head + 5) - head`.
+    pub(super) undoes_its_cause: bool,
 }
 
 impl Facts<'_> {

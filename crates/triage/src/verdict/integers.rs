@@ -118,6 +118,7 @@ impl Facts<'_> {
         match sink.role {
             _ if sink.form == Wrongness::Modular => false,
             Role::Outside => true,
+            _ if self.undoes_its_cause => false,
             Role::Size | Role::BypassedCheck => !self.adds_own_negative() && !self.moves_bits(),
             _ if self.is_meant() => false,
             Role::Divisor if !self.is_common() && !self.finding.on_seed => true,
@@ -141,6 +142,9 @@ impl Facts<'_> {
             }
             Role::WrapTest | Role::Check | Role::Undoing => true,
             // A deadline that wraps on every run is still wrong. A checksum or a bit reader is there to be tested.
+            // An idiom alone is no proof, as `rec << 16 | 1` shows when a huge `rec` makes it equal to another.
+            Role::MisledCheck if idiom == Some(Idiom::Serial) => true,
+            Role::MisledCheck if !self.is_usual() && !self.is_routine() => false,
             Role::MisledCheck => {
                 self.is_meant() && (idiom != Some(Idiom::Accumulator) || sink.operation == "eq")
             }

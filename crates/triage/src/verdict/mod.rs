@@ -14,6 +14,7 @@ mod overrun;
 use std::collections::{BTreeSet, HashMap};
 
 use brink_campaign::{Campaign, Finding, FindingId, Place};
+use brink_protocol::follow::Role;
 use brink_protocol::{Family, Kinds};
 
 use crate::test_code;
@@ -81,6 +82,14 @@ fn root_cause(finding: &Finding, by_id: &HashMap<FindingId, &Finding>) -> Option
         .then(|| root.id())
 }
 
+/// Whether the wrong value of one of the causes of `finding` has become exact again at its place.
+fn undoes_its_cause(finding: &Finding, by_id: &HashMap<FindingId, &Finding>) -> bool {
+    let causes = finding.relations.causes.iter().filter_map(|id| by_id.get(id)?.flow.as_ref());
+    causes
+        .flat_map(|flow| &flow.sinks)
+        .any(|it| it.role == Role::Undoing && it.place.id() == finding.place.id())
+}
+
 /// The judgement on each finding of `campaign`, in its order. `threshold` is as [`DEFAULT_THRESHOLD`].
 pub fn judge(campaign: &Campaign, threshold: f64) -> Vec<Judgement> {
     let by_id: HashMap<FindingId, &Finding> =
@@ -98,6 +107,7 @@ pub fn judge(campaign: &Campaign, threshold: f64) -> Vec<Judgement> {
             finding,
             guard: campaign.guards.get(finding.id()).filter(|_| finding.inaccuracy.is_none()),
             threshold,
+            undoes_its_cause: undoes_its_cause(finding, &by_id),
         };
         let own = match finding.kind.family() {
             Family::Ending(_) => Vec::new(),

@@ -66,7 +66,7 @@ BUGS = {
     Library(
         "libxml2",
         # The other tests of this program write outside their folder, and use the network.
-        "for it in STRING_H STDLIB_H CTYPE_H LIMITS_H; do echo \"#define HAVE_$it\"; done > config.h"
+        'for it in STRING_H STDLIB_H CTYPE_H LIMITS_H; do echo "#define HAVE_$it"; done > config.h'
         " && sed -i 's/ret = testlibxml2()/ret = test_xmlStringGetNodeList()/; s/ret = test_module(.*)/ret = 1/' testapi.c"
         " && sed -i '1i static int test_xmlStringGetNodeList(void);' testapi.c"
         f" && {XML} -c tree.c buf.c && {XML} testapi.c tree.o buf.o -lxml2 -o testapi",

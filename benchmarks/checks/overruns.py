@@ -11,7 +11,7 @@ from benchmarks.programs.registry import READERS, Program
 from benchmarks.programs.seeds import seeds
 from benchmarks.programs.sources import debian_source
 
-RUNS = groups.RUNS | verdicts.RUNS
+RUNS = groups.RUNS | verdicts.TUNING
 JUDGE_OPTIONS = (
     "halt_on_error=0:detect_leaks=0:allocator_may_return_null=1:max_allocation_size_mb=2048:hard_rss_limit_mb=4096:"
     "redzone=256:external_symbolizer_path=/usr/bin/llvm-symbolizer-19"

@@ -227,3 +227,31 @@ def xm() -> bytes:
 def opus(mode: int) -> bytes:
     """Two short packets and a lost one. Any bits make a valid frame."""
     return b"".join(bytes([25, mode, *(step * n % 256 for n in range(5, 29))]) for step in [37, 29]) + b"\0"
+
+
+ACME_ASSEMBLY = """* = $1000
+size = 3 * 40 + 7 / 2 - (1 << 4) % 5
+start lda #<size
+  ldx #%101
+loop sta $0400,x
+  dex
+  bne loop
+  !byte 1, size >> 2, 2 ^ 3, int(1.5 * 4)
+  !word start + 2
+  !fill 4, $ea
+  !align 7, 0
+  !for i, 1, 3 { !byte i }
+"""
+SCHEME = """(define (square n) (* n n))
+(define cells (make-vector 3 0))
+(vector-set! cells 1 (+ (square 12) (- 7 2) (quotient 9 4) (modulo 9 4)))
+(display (vector-ref cells 1))
+(display (substring (make-string 5 #\\a) 1 3))
+(display (inexact->exact (round (/ 7.5 2))))
+"""
+
+
+def midi() -> bytes:
+    """One track with a name, a tempo, a time signature and a note."""
+    events = bytes.fromhex("00ff0302 6869 00ff5103 07a120 00ff5804 04021808 00c005 00903c40 8100803c00 00ff2f00")
+    return b"MThd" + struct.pack(">IHHH", 6, 0, 1, 96) + b"MTrk" + struct.pack(">I", len(events)) + events

@@ -237,7 +237,7 @@ LIBRARIES = [
     ),
     Program("stb_truetype", "libstb", "ttf", "", "-I. -DNDEBUG", ""),
 ]
-# Programs whose findings have labels in data/verdict-labels.tsv, or fixes in data/fixes.tsv.
+# Programs whose findings have labels in data/verdict-labels-tuning.tsv, or fixes in data/fixes.tsv.
 READERS = [
     Program("dasm", "dasm", "dasm", each("src/{}.c", "main ops globals exp symbols mne*"), "", "@@ -f3 -oout.bin"),
     Program("vterm", "libvterm", "terminal", "src/*.c", "-Iinclude"),
@@ -294,6 +294,31 @@ READERS = [
         "-I. -Iinclude -DFT2_BUILD_LIBRARY -DFT_CONFIG_MODULES_H=<modules.h> -DFT_CONFIG_OPTIONS_H=<options.h>",
         added={"modules.h": FONT_MODULES, "options.h": FONT_OPTIONS},
     ),
+]
+# Commands whose findings have labels in data/verdict-labels-held-out.tsv. No verdict or ranking may be tuned on them.
+UNSEEN = [
+    Program("acme", "acme", "acme", "src/[!_]*.c", "", "-o /dev/stdout @@"),
+    Program(
+        "gif2rgb",
+        "giflib",
+        "gif",
+        each("{}.c", "gif2rgb [de]gif_lib getarg gif_err gif_hash gifalloc openbsd-reallocarray qprintf quantize"),
+        "",
+        "-1 @@",
+    ),
+    Program("jbgtopbm", "jbigkit", "jbig", "pbmtools/jbgtopbm.c libjbig/jbig.c libjbig/jbig_ar.c", "-Ilibjbig"),
+    Program("midicsv", "midicsv", "midi", "midicsv.c midio.c getopt.c"),
+    Program(
+        "mkbitmap",
+        "potrace",
+        "bitmaps",
+        each("src/{}.c", "mkbitmap bitmap_io greymap"),
+        '-DVERSION="1.16" -DMKBITMAP="mkbitmap" -DHAVE_INTTYPES_H',
+        "-o - @@",
+    ),
+    Program("mp3info", "mp3info", "mp3", "mp3*.c textfunc.c", "-lncurses", "-x -F @@"),
+    Program("pngcheck", "pngcheck", "png", "pngcheck.c", "", "-v @@"),
+    Program("tinyscheme", "tinyscheme", "scheme", "scheme.c", "-DUSE_DL=0 -DUSE_MATH=1"),
 ]
 # Programs for long campaigns. No search may be tuned on them.
 SET_ASIDE = [
@@ -404,4 +429,6 @@ PARSERS = [
     Program("pugixml", "pugixml", "xml", "src/pugixml.cpp", "-Isrc -DPUGIXML_NO_XPATH -lstdc++", ""),
     Program("yajl", "yajl", "json", "src/yajl.c src/yajl_[!v]*.c", "-I. -Isrc", "", added=YAJL_HEADERS),
 ]
-PROGRAMS = {program.name: program for program in COMMANDS + LIBRARIES + READERS + SET_ASIDE + LARGE_INPUTS + PARSERS}
+PROGRAMS = {
+    program.name: program for program in COMMANDS + LIBRARIES + READERS + UNSEEN + SET_ASIDE + LARGE_INPUTS + PARSERS
+}

@@ -4,6 +4,7 @@ use brink_campaign::{Campaign, Finding, Operation, Operator, Sink};
 use brink_protocol::follow::{Role, Wrongness};
 use brink_protocol::{Action, Kind, Kinds};
 
+use crate::verdict::LEAST_TRACES;
 use crate::{Reviewed, Verdict};
 
 /// What is known to come of a finding, from the most telling to the least.
@@ -66,8 +67,9 @@ pub(super) fn evidence(campaign: &Campaign, reviewed: &Reviewed) -> Evidence {
     };
     let is_remote =
         finding.out_of_memory || finding.place.line == 0 || finding.last_words.iter().any(is_heap_complaint);
+    let has_traces = campaign.guards.get(finding.id()).is_some_and(|guard| guard.traces >= LEAST_TRACES);
     let is_habitual = finding.lossless_shift().is_some()
-        || is_frequent(campaign, finding) && !Kinds::FLOAT.has(finding.kind);
+        || has_traces && is_frequent(campaign, finding) && !Kinds::FLOAT.has(finding.kind);
     match reviewed.judgement.verdict {
         Verdict::LikelyBenign => Evidence::Benign,
         _ if reviewed.is_extreme => Evidence::Extreme,

@@ -5,10 +5,7 @@ use brink_protocol::follow::{Role, Wrongness};
 use brink_protocol::{Action, Kind};
 
 use super::Verdict::{Crash, LikelyHarmful, Unknown};
-use super::{Reason, Verdict};
-
-/// The share of traces tells nothing below this many.
-const LEAST_TRACES: u64 = 5;
+use super::{LEAST_TRACES, Reason, Verdict};
 
 /// A reason, and the verdict that it speaks for. One with none is only told.
 pub(super) struct Evidence {

@@ -23,6 +23,9 @@ use evidence::Facts;
 /// An error that occurs on at least this share of the traces through its site is taken as intended.
 pub const DEFAULT_THRESHOLD: f64 = 0.95;
 
+/// The share of traces tells nothing below this many.
+pub(crate) const LEAST_TRACES: u64 = 5;
+
 /// How much a finding matters, from most to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {

@@ -152,7 +152,7 @@ impl<'s> Solving<'s> {
             watches: &watches,
             fuel_boosts: attempt / 2,
             aim: guard.map(|(index, ..)| origin::aim_at(&program.place(watches[index].site))),
-            deadline: runner.meter.now() + allowed,
+            deadline: Some(runner.meter.now() + allowed),
             ..Mutants::of(parent, method)
         });
         let mut objective = FastProgram {

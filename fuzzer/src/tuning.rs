@@ -35,6 +35,8 @@ pub(crate) const SOFT_TIMEOUT_DECAY: u64 = 16;
 /// It is also at least this many times the time of a mutant's parent, which may be slow in plain code.
 pub(crate) const SOFT_TIMEOUT_PARENT_FACTOR: u64 = 2;
 
+/// The microseconds after which a slow run ends a task that has no deadline of its own, such as probing or trimming an entry.
+pub(crate) const LONGEST_TASK: u64 = 2_000_000;
 /// The microseconds that the fuel of one batch may add to its soft timeouts. A stage gets no say within a batch.
 pub(crate) const BATCH_TIME: u64 = 1_000_000;
 /// A mutant with no new edge is not traced if its time in plain code is worth more fuel than this, which is 50 ms.

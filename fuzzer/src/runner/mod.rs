@@ -35,7 +35,7 @@ use crate::recorder::Sighting;
 use crate::state::SharedState;
 use crate::suspects::{Suspect, Suspects};
 use crate::tuning::{FUEL_COST, SLOWEST_TRACED_FUEL, SOLUTION_FUEL_FACTOR};
-use crate::tuning::{JUDGE_PROCESSES, fuel_to_repeat};
+use crate::tuning::{JUDGE_PROCESSES, LONGEST_TASK, fuel_to_repeat};
 use brink_campaign::FindingId;
 use brink_executor::Replayed;
 
@@ -53,8 +53,9 @@ pub(crate) struct Mutants<'a> {
     pub(crate) aim: Option<u32>,
     /// The runs keep ErrBits for each float guard, which slows them.
     pub(crate) is_measured: bool,
-    /// Once the meter has passed this, a slow run ends its batch. One of slow mutants would otherwise take minutes.
-    pub(crate) deadline: u64,
+    /// Once the meter has passed this, a slow run is the task's last. Slow mutants would otherwise take minutes. By default
+    /// it is [`LONGEST_TASK`] from the start.
+    pub(crate) deadline: Option<u64>,
 }
 
 impl<'a> Mutants<'a> {
@@ -66,7 +67,7 @@ impl<'a> Mutants<'a> {
             fuel_boosts: 0,
             aim: None,
             is_measured: false,
-            deadline: u64::MAX,
+            deadline: None,
         }
     }
 }
@@ -87,6 +88,8 @@ pub(crate) struct Runner<'s> {
     last_time: u64,
     /// The meter's reading after which slow runs end a stage's task.
     deadline: u64,
+    /// The last run has met the soft timeout, or has taken over half of it.
+    was_slow: bool,
 }
 
 impl<'s> Runner<'s> {
@@ -116,6 +119,7 @@ impl<'s> Runner<'s> {
             time_limit: options.setup.limits.time,
             last_time: 0,
             deadline: u64::MAX,
+            was_slow: false,
         })
     }
 
@@ -159,6 +163,7 @@ impl<'s> Runner<'s> {
         let Mutants { parent, method, watches, fuel_boosts, aim, is_measured, deadline } = mutants;
         let (source, original) = (Source::Mutant(parent.number, method), Some(parent.input.clone()));
         self.keeper.lineage = Lineage { source, original, aims: parent.aims.clone(), aim };
+        let deadline = deadline.unwrap_or_else(|| self.meter.now() + LONGEST_TASK);
         self.deadline = if self.limiter.has_soft_timeout { deadline } else { u64::MAX };
         self.executor.measure(is_measured);
         self.executor.watch(watches);
@@ -221,12 +226,7 @@ impl<'s> Runner<'s> {
                 if !stop.is_ordinary && !self.attend_to(&inputs[stop.index], stop)? {
                     loaded = next;
                 }
-                if next < inputs.len()
-                    && self.deadline != u64::MAX
-                    && self.meter.now() > self.deadline
-                    && (stop.ending == Ending::OutOfFuel(None)
-                        || self.limiter.fuel_for_time(self.last_time) > 0)
-                {
+                if next < inputs.len() && self.is_overdue() {
                     return Ok(false);
                 }
             }
@@ -235,9 +235,15 @@ impl<'s> Runner<'s> {
         Ok(true)
     }
 
-    /// Runs and judges `input`, and gives the first few executions of each of `sites`. `None` once the campaign is over.
+    /// Whether the task has passed its deadline with a slow run.
+    fn is_overdue(&self) -> bool {
+        self.was_slow && self.deadline != u64::MAX && self.meter.now() > self.deadline
+    }
+
+    /// Runs and judges `input`, and gives the first few executions of each of `sites`. `None` once the campaign is over, or
+    /// the task is overdue.
     pub(crate) fn record(&mut self, input: &[u8], sites: &[SiteId]) -> Result<Option<Vec<Record>>> {
-        if self.control.runs_left() == 0 {
+        if self.control.runs_left() == 0 || self.is_overdue() {
             return Ok(None);
         }
         self.executor.load(&[input.to_vec()])?;
@@ -267,9 +273,10 @@ impl<'s> Runner<'s> {
         Ok(None)
     }
 
-    /// Runs and judges `input`, and gives all that it covers. `None` if the run does not finish, or the campaign is over.
+    /// Runs and judges `input`, and gives all that it covers. `None` if the run does not finish, the campaign is over, or
+    /// the task is overdue.
     pub(crate) fn coverage_of(&mut self, input: &[u8]) -> Result<Option<Vec<Feature>>> {
-        if self.control.runs_left() == 0 {
+        if self.control.runs_left() == 0 || self.is_overdue() {
             return Ok(None);
         }
         let stop = self.execute_alone(input)?;
@@ -332,6 +339,8 @@ impl<'s> Runner<'s> {
         }
         let time = self.meter.now() - before;
         (self.last_time, self.keeper.is_rejected) = (time / runs.max(1), stop.is_rejected);
+        self.was_slow =
+            stop.ending == Ending::OutOfFuel(None) || self.limiter.fuel_for_time(self.last_time) > 0;
         if stop.ending == Ending::Finished && self.limiter.fuel() != u64::MAX {
             self.meter.count_usual_runs(runs, time);
         } else if matches!(stop.ending, Ending::OutOfFuel(_)) && self.limiter.has_soft_timeout {

@@ -58,3 +58,17 @@ fn an_endless_loop_gets_one_full_run_and_becomes_a_hang() {
         assert_eq!((mock::kinds_found(state), state.control.elapsed().1), (vec![Kind::Hang], 12));
     });
 }
+
+#[test]
+fn a_task_whose_runs_are_slow_ends_at_its_deadline() {
+    mock::campaign(|state, tools| {
+        mock::seed(tools, ORDINARY);
+        let runner = &mut tools.runner;
+        (runner.limiter.has_soft_timeout, runner.time_limit) = (true, Duration::from_secs(1));
+        runner.begin(Mutants::of(&state.queue().get(0), "probe"));
+        // With no limit on its fuel, each run takes the whole second of the time limit.
+        runner.limiter.set(&mut *runner.executor, Allowance::UNLIMITED);
+        let mut is_run = || runner.record(&with_mode(ORDINARY, mock::LOOPS), &[]).unwrap().is_some();
+        assert_eq!([is_run(), is_run(), is_run()], [true, true, false]);
+    });
+}

@@ -192,7 +192,7 @@ impl Stage for MutateStage<'_> {
             fuel_boosts: if is_boosted { HAVOC_FUEL_BOOSTS } else { 0 },
             aim: peak.map(|guard| origin::aim_at(&runner.program().place(guard.site))),
             is_measured,
-            deadline: runner.meter.now() + runner.meter.per_run() * OVERTIME_FACTOR * HAVOC_RUNS as u64,
+            deadline: Some(runner.meter.now() + runner.meter.per_run() * OVERTIME_FACTOR * HAVOC_RUNS as u64),
             ..Mutants::of(parent, ["havoc", "text", "numeric"][method as usize])
         };
         runner.begin(plan);
@@ -232,7 +232,8 @@ impl Stage for MutateStage<'_> {
                     _ => havoc.mutate(mutant, &other, method == Method::Text, rng),
                 }
             }
-            if !runner.run(&self.mutants[..batch_len], &mut Vec::new())? || runner.meter.now() > plan.deadline
+            if !runner.run(&self.mutants[..batch_len], &mut Vec::new())?
+                || Some(runner.meter.now()) > plan.deadline
             {
                 break;
             }

@@ -5,18 +5,22 @@ BRINK_SECONDS in the environment sets the time of each campaign, and BRINK_PROGR
 
 import json
 import os
+import random
 import re
 import shlex
 import shutil
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from benchmarks.checks.calls_table import BUGS, SET_ASIDE, Library
 from benchmarks.checks.projects import CHECKS, ERROR_LINE, SECONDS
-from benchmarks.common import BRINK, BRINK_CC, CLANG, fresh, main, report, run
+from benchmarks.common import BRINK, BRINK_CC, CLANG, DATA, fresh, main, report, run, table
 from benchmarks.programs.sources import package, take_back
 from benchmarks.results import Row, record
 
+SAMPLE = 60
+LABELS = ["real", "forbidden", "meant", "broken", "unlabelled"]
 TEST_SOURCE = re.compile(r"(^|/)tests?/|_test\.cc$|(^|/)testapi\.c$")
 # The judge's library comes from plain clang with UBSan. Only its tests come from Brink, which passes their arguments.
 # Code in a header is compiled with them. It keeps clang's own checks, and hiding the flag lets those speak in a replay.
@@ -49,9 +53,9 @@ def tree_of(work: Path, library: Library, variant: str) -> Path:
                 compilers[name] = tree / f".{name}"
                 compilers[name].write_text(JUDGE_COMPILER.format(tree=tree, plain=plain, brink=brink, flags=flags))
                 compilers[name].chmod(0o755)
-        variables = {name: str(path) for name, path in compilers.items()} | dict.fromkeys(
-            ["CFLAGS", "CXXFLAGS"], "-O1 -w"
-        )
+        # Optimising C++ takes most of a build's time, and the judge needs no speed.
+        levels = {"CFLAGS": "-O1 -w", "CXXFLAGS": "-O0 -w" if variant == "judge" else "-O1 -w"}
+        variables = {name: str(path) for name, path in compilers.items()} | levels
         run("sh", "-c", library.build, cwd=tree, check=True, LLVM_PROFILE_FILE=os.devnull, **variables)
         (tree / ".built").touch()
     return tree
@@ -87,8 +91,8 @@ def is_confirmed(work: Path, library: Library, out: Path, finding: Any) -> bool:
 
 def search(work: Path, library: Library) -> Path:
     tree, out = tree_of(work, library, "brink"), fresh(work / "out" / f"{library.name}-calls")
-    said = run(BRINK, "project", "-o", out, "-s", 1, "--time", SECONDS, "--", *shlex.split(library.tests), cwd=tree)
-    out.with_suffix(".log").write_text(said)
+    command = [BRINK, "project", "-o", out, "-s", 1, "--time", SECONDS, "--", *shlex.split(library.tests)]
+    out.with_name(f"{out.name}.log").write_text(run(*command, cwd=tree, check=False))
     return out
 
 
@@ -107,6 +111,33 @@ def score(work: Path, library: Library, out: Path) -> Row:
         "unconfirmed": len({(it["path"], it["line"]) for it in claims} - confirmed),
     }
     return {"library": library.name} | {name: str(count) for name, count in cells.items()}
+
+
+def sampled_groups(work: Path) -> list[tuple[str, Any]]:
+    """The leaders of some of the groups that the reports show, each with its library. All, if they are few."""
+    leaders = []
+    for library in chosen(SET_ASIDE):
+        whole = report(work / "out" / f"{library.name}-calls")
+        shown = [it for it in whole["findings"] if it["rank"] <= whole["summary"]["groups"]]
+        leaders += [(library.name, it) for it in shown if it["group"] == it["id"]]
+    return random.Random(1).sample(leaders, min(SAMPLE, len(leaders)))
+
+
+def label_scores(work: Path) -> None:
+    """Counts the sample by the labels of data/calls-labels.tsv, and prints the groups that have none."""
+    labels = {(it["library"], it["place"], it["kind"]): it["label"] for it in table(DATA / "calls-labels.tsv")}
+    counts: dict[str, Counter[str]] = {library.name: Counter() for library in chosen(SET_ASIDE)}
+    for name, leader in sampled_groups(work):
+        key = (name, f"{Path(leader['file']).name}:{leader['line']}:{leader['column']}", leader["kind"])
+        counts[name][labels.get(key, "unlabelled")] += 1
+        if key not in labels:
+            print(*key, leader.get("call", ""), sep="\t")
+    counts["all"] = sum(counts.values(), Counter())
+    rows = [
+        {"library": name, "groups": str(count.total())} | {label: str(count[label]) for label in LABELS}
+        for name, count in counts.items()
+    ]
+    record("calls-labels", rows, f"1 x {SECONDS}s")
 
 
 def bug_builds(work: Path) -> None:
@@ -138,12 +169,20 @@ def bug_campaigns(work: Path) -> None:
 def bug_scores(work: Path) -> None:
     rows = []
     for library in chosen(list(BUGS)):
-        findings = report(work / "out" / f"{library.name}-calls")["findings"]
+        out = work / "out" / f"{library.name}-calls"
+        # Brink refuses a project whose tests are all too slow, and so misses its bugs.
+        findings = report(out)["findings"] if (out / ".project" / "plan.json").exists() else []
         for function, code in BUGS[library].items():
-            calls = [it["call"] for it in findings if it["function"] == function and code in it.get("source", "")]
-            rows.append({"library": library.name, "function": function, "found by": f"`{calls[0]}`" if calls else "-"})
+            hits = [it for it in findings if it["function"] == function and code in it.get("source", "")]
+            best = min((it for it in hits if "test" in it), key=lambda it: it["rank"], default=None)
+            cells = {"found by": "-", "verdict": "-"}
+            if best:
+                changed = [call.rsplit(" at line ", 1)[0] for call in best["test"]["changed_calls"]]
+                cells["found by"] = ", ".join(f"`{call}`" for call in [*changed, best["call"]])
+                cells["verdict"] = best["verdict"] + (", set aside" if "set_aside" in best else "")
+            rows.append({"library": library.name, "function": function} | cells)
     record("calls-bugs", rows, f"1 x {SECONDS}s")
 
 
 if __name__ == "__main__":
-    main(__doc__, [builds, campaigns, scores, bug_builds, bug_campaigns, bug_scores])
+    main(__doc__, [builds, campaigns, scores, label_scores, bug_builds, bug_campaigns, bug_scores])

@@ -82,14 +82,13 @@ BUGS = {
     ): {"pcre2_jit_stack_create_8": "maxsize + STACK_GROWTH_RATE"},
     Library(
         "libarchive",
-        "autoreconf -fi && CC=clang-19 CFLAGS=-O0 ./configure --disable-shared --disable-dependency-tracking"
-        " --disable-acl --without-xml2"
-        " --without-expat --without-openssl --without-nettle --without-bz2lib --without-lzma --without-zstd --without-lz4"
-        " --without-libb2 && make libarchive.la"
+        "CC=clang-19 CFLAGS=-O0 ./configure --disable-acl --without-xml2 --without-expat --without-openssl"
+        " --without-nettle --without-bz2lib --without-lzma --without-zstd --without-lz4 --without-libb2"
+        " && clang-19 -w -DHAVE_CONFIG_H -I. -c libarchive/*.c && ar rc plain.a *.o"
         " && grep -h ^DEFINE_TEST libarchive/test/test_write_format_zip.c > list.h"
         " && $CC $CFLAGS -DHAVE_CONFIG_H -I. -Ilibarchive -Ilibarchive/test -Itest_utils test_utils/test_*.c"
         " libarchive/test/read_open_memory.c libarchive/test/test_write_format_zip.c libarchive/archive_entry.c"
-        " libarchive/archive_write_set_format_zip.c .libs/libarchive.a -lz -o zip_test",
+        " libarchive/archive_write_set_format_zip.c plain.a -lz -o zip_test",
         "./zip_test -r libarchive/test test_write_format_zip_traditional_pkware_encryption",
     ): {"archive_write_zip_header": "entry_compressed_size +="},
 }
